@@ -28,7 +28,7 @@ func (e *events) noteSession(before, after *session.Stats) {
 		return
 	}
 	// Suspicion comes and goes too quickly to be news.
-	out := func(h session.HostStats) bool { return h.State == "down" || h.State == "ejected" }
+	out := func(h session.HostStats) bool { return h.State == session.HostDown || h.State == session.HostEjected }
 	wasOut := make(map[string]bool)
 	for _, h := range before.Hosts {
 		if out(h) {

@@ -173,7 +173,7 @@ func proven(stats *session.Stats) bool {
 	if stats.Err != nil || dc.ProbeTable != "" {
 		return stats.Err == nil && !dc.ProvenAt.IsZero()
 	}
-	return slices.ContainsFunc(stats.Hosts, func(h session.HostStats) bool { return h.DC == dc.Name && h.State == "up" })
+	return slices.ContainsFunc(stats.Hosts, func(h session.HostStats) bool { return h.DC == dc.Name && h.State == session.HostUp })
 }
 
 // worry returns the gravest thing about the cluster that an operator should see.
@@ -184,7 +184,7 @@ func worry(stats *session.Stats) string {
 		return reasonProbe
 	case !stats.DCs[0].Active:
 		return reasonFailedOver
-	case slices.ContainsFunc(stats.Hosts, func(h session.HostStats) bool { return h.DC == active && h.State != "up" }):
+	case slices.ContainsFunc(stats.Hosts, func(h session.HostStats) bool { return h.DC == active && h.State != session.HostUp }):
 		return reasonHost
 	case slices.ContainsFunc(stats.DCs, func(dc session.DCStats) bool { return dc.Err != nil || dc.NeedsRepair }):
 		return reasonStandby

@@ -5,6 +5,8 @@ import (
 	"io"
 	"strconv"
 	"time"
+
+	"github.com/cqlguard/cqlguard/session"
 )
 
 // The statuses of application/health+json.
@@ -62,7 +64,7 @@ func (r *report) writeJSON(w io.Writer) error {
 		millis := float64(h.RoundTrip) / float64(time.Millisecond)
 		add("cassandra:responseTime", check{
 			ComponentID: h.Addr, ComponentType: "datastore", Status: statusOfHost(h.State), Output: h.Reason,
-			ObservedValue: &millis, ObservedUnit: "ms", State: h.State, DC: h.DC, Breaker: h.Breaker,
+			ObservedValue: &millis, ObservedUnit: "ms", State: string(h.State), DC: h.DC, Breaker: h.Breaker,
 		})
 	}
 	for _, p := range r.Processes {
@@ -94,11 +96,11 @@ func statusOf(state State) string {
 	}
 }
 
-func statusOfHost(state string) string {
+func statusOfHost(state session.HostState) string {
 	switch state {
-	case "up":
+	case session.HostUp:
 		return pass
-	case "suspect":
+	case session.HostSuspect:
 		return warn
 	default:
 		return fail

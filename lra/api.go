@@ -133,7 +133,7 @@ func (c *Coordinator) end(op shard.Op) func(exchange) error {
 			return err
 		}
 		code := http.StatusOK
-		if x.version() == "2.0" && reply.Action.Status.Ending() {
+		if x.speaksVersion2() && reply.Action.Status.Ending() {
 			code = http.StatusAccepted
 			x.w.Header().Set("Location", c.settings.base.JoinPath(uidOf(reply.Action.ID), "status").String())
 		}
@@ -213,7 +213,7 @@ func (c *Coordinator) askNested(x exchange, op shard.Op, unknown saga.Status) (s
 		return reply.Action.Status, err
 	case refusal.Outcome != "":
 		return refusal.Outcome, nil
-	case refusal.Code == http.StatusNotFound && x.version() == "2.0":
+	case refusal.Code == http.StatusNotFound && x.speaksVersion2():
 		refusal.Code = http.StatusGone
 	case refusal.Code == http.StatusNotFound && unknown != "":
 		return unknown, nil
@@ -237,9 +237,9 @@ func (c *Coordinator) nestedEnd(op shard.Op) func(exchange) error {
 		}
 		code := http.StatusOK
 		switch {
-		case x.version() == "2.0" && status.Ending():
+		case x.speaksVersion2() && status.Ending():
 			code = http.StatusAccepted
-		case x.version() == "2.0" && status.Failed():
+		case x.speaksVersion2() && status.Failed():
 			code = http.StatusConflict
 		}
 		return x.text(code, string(status.AsParticipant()))

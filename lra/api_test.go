@@ -83,7 +83,7 @@ func TestVersionTwoSaysWhatIsUnfinished(t *testing.T) {
 		accepted := s.want(s.call("PUT", id+"/close", "", headerVersion, "2.0"), 202, "Closing")
 		equal(t, "Location", accepted.header.Get("Location"), id+"/status")
 		s.want(s.call("PUT", groupURL+"/nested/"+uidOf(id)+"/complete", "", headerVersion, "2.0"), 202, "Completing")
-		s.want(s.call("GET", groupURL+"/nested/0none/status", "", headerVersion, "2.0"), 410, "")
+		s.want(s.call("GET", groupURL+"/nested/0none/status", "", headerVersion, "2.1"), 410, "")
 	})
 }
 

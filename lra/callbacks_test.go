@@ -41,6 +41,8 @@ func TestAnswersToACompensation(t *testing.T) {
 		"accepted and forgotten": {script{say(202, "")}, script{say(410, "")}, []string{put, status, forget}, Cancelled},
 		"accepted and failed":    {script{say(202, "")}, script{say(200, "FailedToCompensate")}, []string{put, status, forget}, FailedToCancel},
 		"failed":                 {script{say(409, "FailedToCompensate")}, nil, []string{put, forget}, FailedToCancel},
+		"failed, with a 200":     {script{say(200, "FailedToCompensate")}, nil, []string{put, forget}, FailedToCancel},
+		"accepted, with a 200":   {script{say(200, "Compensating")}, script{say(200, "Compensated")}, []string{put, status, forget}, Cancelled},
 		"a bare conflict":        {script{say(409, "")}, script{say(410, "")}, []string{put, status}, Cancelled},
 		"silent but done":        {script{hang}, script{say(200, "Compensated")}, []string{put, status, forget}, Cancelled},
 		"never arrived":          {script{say(500, "FailedToCompensate"), say(200, "")}, script{say(200, "Active")}, []string{put, status, put}, Cancelled},

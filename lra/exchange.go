@@ -110,6 +110,8 @@ func checkData(data string) error {
 
 func (x exchange) version() string { return x.Header.Get(headerVersion) }
 
+func (x exchange) speaksVersion2() bool { return strings.HasPrefix(x.version(), "2.") }
+
 // wantsJSON is strict, for Narayana's client lists JSON first and can read only text.
 func (x exchange) wantsJSON() bool {
 	return strings.Join(x.Header.Values("Accept"), ",") == "application/json"

@@ -121,6 +121,25 @@ func TestACompletionUnderWayEndsBeforeItIsUndone(t *testing.T) {
 	})
 }
 
+func TestAForgottenCompletionIsStillUndone(t *testing.T) {
+	onStage(t, 2, func(s *stage) {
+		parent := s.start("")
+		child := s.nest(parent)
+		s.join(child, "p", saga.RelCompensate, saga.RelComplete, saga.RelStatus)
+		s.script("/p/status", say(410, ""))
+		s.script("/p/compensate", say(503, ""))
+		s.close(child, Closed)
+		s.cancel(parent, Cancelling)
+		s.holder(parent).kill()
+		s.takeHeard()
+
+		s.script("/p/compensate", say(202, ""))
+		time.Sleep(time.Minute)
+		s.wantHeard("/p/status", "/p/compensate", "/p/status")
+		s.wantGone(parent)
+	})
+}
+
 func TestAChildExpiresAlone(t *testing.T) {
 	onStage(t, 1, func(s *stage) {
 		parent := s.start("")

@@ -105,7 +105,8 @@ func (c *Coordinator) exchange(ctx context.Context, base string, r shard.Request
 	if !c.signed(response.Header, signature, body) {
 		return answer, errors.New("the answer, " + response.Status + ", is not from a member of this group")
 	}
-	return answer, json.Unmarshal(body, &answer)
+	err = json.Unmarshal(body, &answer)
+	return answer, err
 }
 
 // servePeer never forwards, so a request cannot go round in circles.

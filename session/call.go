@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/cqlguard/cqlguard/internal/decide"
@@ -87,11 +86,6 @@ type flight struct {
 	sentAt  time.Time
 	lateAt  time.Time
 	lostAt  time.Time // when it is taken for lost, although its host answers others
-}
-
-type landing struct {
-	attempt *driver.Attempt
-	result  driver.Result
 }
 
 func (c *call) init(s *Session, request *driver.Request) {
@@ -231,33 +225,6 @@ func (c *call) launch(host *fleet.Host, now time.Time) *driver.Attempt {
 	c.launched = true
 	c.wakeBy(f.lateAt)
 	return attempt
-}
-
-// land takes the result of an attempt. The first success wins, even after the
-// call has given up.
-func (c *call) land(l landing) {
-	i := slices.IndexFunc(c.flights, func(f flight) bool { return f.attempt == l.attempt })
-	f := c.flights[i]
-	c.flights = slices.Delete(c.flights, i, i+1)
-	if l.attempt.Reusable() {
-		c.spare = l.attempt
-	}
-	if c.observed {
-		c.noteAttempt(f, l.result)
-	}
-
-	switch {
-	case l.result.Failure != decide.None:
-		c.noteFailure(f, l.result)
-	case c.server != nil:
-		c.unknown = c.terms.writes
-	default:
-		c.over, c.server, c.answer = true, f.host, l.result
-		c.latency.Observe(l.result.Latency)
-		if c.refund {
-			c.session.budget.Refund()
-		}
-	}
 }
 
 func (c *call) wakeBy(t time.Time) {

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/cqlguard/cqlguard/internal/address"
+	"github.com/cqlguard/cqlguard/internal/cql"
 	"github.com/cqlguard/cqlguard/internal/decide"
 	"github.com/cqlguard/cqlguard/policy"
 )
@@ -149,9 +150,9 @@ func (c Config) complete() (Config, error) {
 		"Config.Consistency is %v: use a level that suits both reads and writes, such as LocalQuorum", c.Consistency)
 	refuse(c.Credentials != nil && c.Username+c.Password != "", "Config.Credentials is set as well as Username or Password: keep one way to log in")
 	refuse(c.Username == "" && c.Password != "" && c.Credentials == nil, "Config.Password is set without Config.Username: set both")
-	refuse(c.Keyspace != "" && !isName(c.Keyspace), "Config.Keyspace is %q: use the bare name, of letters, digits and underscores", c.Keyspace)
+	refuse(c.Keyspace != "" && !cql.IsName(c.Keyspace), "Config.Keyspace is %q: use the bare name, of letters, digits and underscores", c.Keyspace)
 	if keyspace, table := c.probe(); c.ProbeTable != "" {
-		refuse(!isName(keyspace) || !isName(table), `Config.ProbeTable is %q: use "keyspace.table", or a table of Config.Keyspace`, c.ProbeTable)
+		refuse(!cql.IsName(keyspace) || !cql.IsName(table), `Config.ProbeTable is %q: use "keyspace.table", or a table of Config.Keyspace`, c.ProbeTable)
 	}
 
 	settings, err := c.settings().Complete()
@@ -160,6 +161,7 @@ func (c Config) complete() (Config, error) {
 	c.Consistency = cmp.Or(c.Consistency, LocalQuorum)
 	c.MaxCalls = cmp.Or(c.MaxCalls, defaultMaxCalls)
 	c.MaxRows = cmp.Or(c.MaxRows, defaultMaxRows)
+	c.Hosts = slices.Clone(c.Hosts)
 	c.Authenticators, c.PageKey, c.TLS = slices.Clone(c.Authenticators), bytes.Clone(c.PageKey), c.TLS.Clone()
 	return c, errors.Join(append(errs, err)...)
 }
@@ -174,10 +176,4 @@ func (c *Config) probe() (keyspace, table string) {
 		return keyspace, table
 	}
 	return c.Keyspace, c.ProbeTable
-}
-
-// isName reports whether Cassandra would take s as a keyspace's or table's name.
-func isName(s string) bool {
-	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
-	return s != "" && strings.Trim(s, allowed) == ""
 }

@@ -78,7 +78,8 @@ func (c *cursor) fetch(ctx context.Context) error {
 func (c *cursor) exchange(ctx context.Context) error {
 	defer c.session.leave()
 	call := &c.call
-	if call.run(ctx, &c.statement.Latency); call.server == nil {
+	call.run(ctx, &c.statement.Latency)
+	if call.server == nil {
 		c.session.failures.Add(1)
 		return &callError{subject: c.subject(), reasons: call.verdict(), tries: call.tries}
 	}

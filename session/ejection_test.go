@@ -17,7 +17,7 @@ func shareOf(c *fake.Cluster, node *fake.Node, d time.Duration) float64 {
 }
 
 func firstHostIs(s *session.Session, state string) func() bool {
-	return func() bool { return s.Stats().Hosts[0].State == state }
+	return func() bool { return s.Stats().Hosts[0].State == session.HostState(state) }
 }
 
 func TestASilentNodeCostsNoCallAndComesBack(t *testing.T) {

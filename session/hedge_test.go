@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -81,6 +82,15 @@ func TestTheFirstSuccessWinsAndNoErrorBeatsAPendingAttempt(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARefusalOutranksItsHedgesLaterFailure(t *testing.T) {
+	withWarmSession(t, nil, func(t *testing.T, c *fake.Cluster, s *session.Session) {
+		answerAttempts(c, fake.Invalid("unknown table").After(12*time.Millisecond), fake.Overloaded().After(20*time.Millisecond))
+		err := s.Query(readName, 1).Scan(t.Context(), new(string))
+		equal(t, "hedges", s.Stats().Hedges, 1)
+		equal(t, "the error is the refusal", errors.Is(err, session.ErrInvalidQuery), true)
+	})
 }
 
 func TestTheHedgeDelayFollowsEachStatement(t *testing.T) {

@@ -219,7 +219,7 @@ func TestBadQueriesHarmNobody(t *testing.T) {
 		equal(t, "retries, hedges, ejections and rebuilds", stats.Retries+stats.Hedges+stats.Ejections+stats.Rebuilds, 0)
 		must(t, stats.DCs[0].Err)
 		for _, host := range stats.Hosts {
-			equal(t, host.Addr, host.State+" "+host.Breaker, "up closed")
+			equal(t, host.Addr, string(host.State)+" "+host.Breaker, "up closed")
 		}
 	})
 }

@@ -17,7 +17,7 @@ import (
 
 // abortGrace bounds the wait for calls that have been told to stop. Only one
 // that is stuck in the caller's own marshalling code can outlast it.
-const abortGrace = 250 * time.Millisecond
+const abortGrace = maxUnwatched + 50*time.Millisecond
 
 // Session is a connection to a cluster that looks after itself. It is safe for
 // concurrent use.

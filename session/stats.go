@@ -44,12 +44,23 @@ type DCStats struct {
 // HostStats is the state of one node.
 type HostStats struct {
 	Addr, DC   string
-	State      string // "up", "suspect", "ejected" or "down"
+	State      HostState
 	Reason     string // why it is not up
 	Breaker    string // "closed", "open" or "half-open"
 	Unanswered int
 	RoundTrip  time.Duration // of the last ping
 }
+
+// HostState is how far the session relies on a node.
+type HostState string
+
+// The states of a node. A later version may add others.
+const (
+	HostUp      HostState = fleet.Up      // it takes its share of calls
+	HostSuspect HostState = fleet.Suspect // it answers worse than its peers, which are preferred
+	HostEjected HostState = fleet.Ejected // its breaker is open
+	HostDown    HostState = fleet.Down    // it has no connection
+)
 
 // Stats describes the session now. It sends no query.
 func (s *Session) Stats() Stats {
@@ -71,7 +82,10 @@ func (s *Session) Stats() Stats {
 		stats.Err = cmp.Or(s.fleet.View().Err, fleet.ErrNotConnected)
 	}
 	for _, h := range hosts {
-		stats.Hosts = append(stats.Hosts, HostStats(h))
+		stats.Hosts = append(stats.Hosts, HostStats{
+			Addr: h.Addr, DC: h.DC, State: HostState(h.State), Reason: h.Reason,
+			Breaker: h.Breaker, Unanswered: h.Unanswered, RoundTrip: h.RoundTrip,
+		})
 	}
 	return stats
 }

@@ -1,8 +1,6 @@
 package session
 
 import (
-	"math/rand/v2"
-	"runtime"
 	"slices"
 	"time"
 
@@ -42,6 +40,7 @@ func (c *call) step(view *fleet.View, now time.Time) *driver.Attempt {
 	case c.terms.staysHome && dc.NeedsRepair != nil:
 		c.end(ErrNoHostAvailable, dc.NeedsRepair)
 	case dc.Name != c.dc && !c.arrive(dc):
+		// It was turned away, and has ended.
 	case view.Leaving && c.movable():
 		// Sent now it would most likely be sent in vain, and a write that cannot
 		// be repeated would be lost to the switch.
@@ -98,7 +97,8 @@ func (c *call) choose(dc *fleet.DC, avoid []*fleet.Host) (*fleet.Host, decide.Ra
 // advance starts an attempt when none is under way.
 func (c *call) advance(dc *fleet.DC, now time.Time) *driver.Attempt {
 	s := c.session
-	if c.spent(dc) {
+	c.reprieve(dc)
+	if c.spent() {
 		if !c.mayBeReprieved() || slices.ContainsFunc(dc.Hosts, (*fleet.Host).Usable) || s.closing.Load() {
 			c.giveUpUnlessSwitching(now)
 		}
@@ -138,16 +138,19 @@ func (c *call) advance(dc *fleet.DC, now time.Time) *driver.Attempt {
 	return c.launch(host, now)
 }
 
-// spent reports whether the call has no attempt left. An outage can swallow them
-// all before it is noticed, so a call that no node has answered gets one more
-// once there is a new connection.
-func (c *call) spent(dc *fleet.DC) bool {
-	limit := c.session.cfg.Retry.Attempts
+// spent reports whether the call has no attempt left in this data centre.
+func (c *call) spent() bool { return c.sent >= c.session.cfg.Retry.Attempts }
+
+// forfeit gives up the attempts that are left in this data centre.
+func (c *call) forfeit() { c.sent = c.session.cfg.Retry.Attempts }
+
+// reprieve gives one more attempt to a spent call that no node has answered, once
+// there is a new connection: an outage can swallow them all before it is noticed.
+func (c *call) reprieve(dc *fleet.DC) {
 	renewed := func(h *fleet.Host) bool { return h.Usable() && h.Conn().Opened.After(c.began) }
-	if c.sent >= limit && c.mayBeReprieved() && slices.ContainsFunc(dc.Hosts, renewed) {
-		c.reprieved, c.sent = true, limit-1
+	if c.spent() && c.mayBeReprieved() && slices.ContainsFunc(dc.Hosts, renewed) {
+		c.reprieved, c.sent = true, c.session.cfg.Retry.Attempts-1
 	}
-	return c.sent >= limit
 }
 
 func (c *call) mayBeReprieved() bool {
@@ -162,117 +165,8 @@ func (c *call) movable() bool {
 // giveUpUnlessSwitching lets a call that found replicas missing wait for a failover.
 func (c *call) giveUpUnlessSwitching(now time.Time) {
 	if c.movable() && !c.scout && now.Sub(c.deniedAt) < c.session.cfg.Failover.After+fleet.SwitchSlack {
-		c.sent = c.session.cfg.Retry.Attempts // no more here
+		c.forfeit()
 		return
 	}
 	c.giveUp()
-}
-
-// reinforce may start an attempt beside those under way, the last of which is
-// late or has been stranded.
-func (c *call) reinforce(dc *fleet.DC, now time.Time, overslept time.Duration) *driver.Attempt {
-	s, last := c.session, &c.flights[len(c.flights)-1]
-	if grace := s.cfg.Hedge.MinDelay; overslept > grace && last.lateAt.Before(now) {
-		// It is this process that was slow. The answer may be waiting to be read.
-		last.lateAt = now.Add(grace)
-	}
-	late := !now.Before(last.lateAt)
-	stranded := last.dc != c.dc || !last.host.Usable() || late && last.conn != last.host.Conn()
-	if !late {
-		c.wakeBy(last.lateAt)
-	}
-	if !late && !stranded {
-		return nil
-	}
-
-	// A blip too short to condemn a connection can still swallow a request.
-	lost := late && c.terms.hedges && !now.Before(last.lostAt)
-	mayHedge := c.terms.hedges && (!c.hedged || lost)
-	host, rank := c.choose(dc, c.tried)
-	if rank >= decide.Silent && stranded {
-		host, rank = c.choose(dc, c.hostsAwaited())
-	} else if rank >= decide.Silent && lost {
-		host, rank = c.choose(dc, nil)
-	}
-	switch {
-	case rank >= decide.Silent:
-	case !c.idempotent():
-		// One that is still being prepared can be taken back with nothing sent.
-		if stranded || last.host.Rank(c.turn) > max(rank, decide.Spare) {
-			last.attempt.Withdraw()
-		}
-	case !stranded && c.sent >= s.cfg.Retry.Attempts, c.spent(dc):
-	case len(c.flights) == maxFlights:
-		c.flights[0].attempt.Abort()
-	case stranded:
-		s.retries.Add(1)
-		return c.launch(host, now)
-	case !lost && (!host.Conn().Outpaces(last.sentAt, now) || mayHedge && saturated()):
-		// All are as slow, or this process is saturated: a hedge would only queue.
-		c.wakeBy(now.Add(s.cfg.Hedge.MinDelay))
-	case mayHedge && s.budget.Spend():
-		c.hedged = true
-		s.hedges.Add(1)
-		attempt := c.launch(host, now)
-		c.flights[len(c.flights)-1].hedge = true
-		return attempt
-	}
-	return nil
-}
-
-// saturated reports whether goroutines are queueing for a core, in which case the
-// answer may be here already and waiting its turn.
-func saturated() bool {
-	began := time.Now()
-	runtime.Gosched()
-	return time.Since(began) > time.Millisecond
-}
-
-// hostsAwaited lists those that have the request on their present connection.
-func (c *call) hostsAwaited() (hosts []*fleet.Host) {
-	for _, f := range c.flights {
-		if f.conn == f.host.Conn() {
-			hosts = append(hosts, f.host)
-		}
-	}
-	return hosts
-}
-
-// noteFailure applies the retry table to a failed attempt.
-func (c *call) noteFailure(f flight, result driver.Result) {
-	c.unknown = c.unknown || c.terms.writes && result.Unknown(c.terms.checkedWhole)
-	c.refused = c.refused || result.Failure.Poor() || result.Failure.Final()
-	if result.Misfit {
-		c.misfit = f.host
-	}
-	c.noteTry(f.host, result)
-	if c.over {
-		return
-	}
-	if result.Failure != decide.Abandoned {
-		c.failure, c.answer.Warnings = result.Failure, result.Warnings
-	}
-	next := result.Next(c.idempotent(), c.terms.checkedWhole)
-	switch {
-	case next == decide.GiveUp && len(c.flights) > 0:
-		c.sent = c.session.cfg.Retry.Attempts // an error never beats a pending attempt
-		return
-	case next == decide.GiveUp:
-		c.giveUp()
-		return
-	case f.dc != c.dc:
-		return
-	}
-
-	now := time.Now()
-	if !result.Sent && next == decide.Move {
-		c.sent--
-	}
-	if result.Failure.NoQuorum() && c.deniedAt.IsZero() {
-		c.deniedAt = now
-	}
-	c.mustPay = c.mustPay || next != decide.Move
-	if next == decide.BackOff {
-		c.notBefore = now.Add(minBackOff + rand.N(maxBackOff-minBackOff))
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"unicode"
 
 	"github.com/cqlguard/cqlguard/internal/address"
+	"github.com/cqlguard/cqlguard/internal/cql"
 )
 
 // ParseURL reads a Config from
@@ -69,7 +70,7 @@ func (c *Config) readURL(rawURL string) error {
 	}
 	c.Port = contacts[len(contacts)-1].Port
 
-	if c.Keyspace = strings.TrimSuffix(keyspace, "/"); c.Keyspace != "" && !isName(c.Keyspace) {
+	if c.Keyspace = strings.TrimSuffix(keyspace, "/"); c.Keyspace != "" && !cql.IsName(c.Keyspace) {
 		return errors.New("the path must be one keyspace, of letters, digits and underscores")
 	}
 	typed, err := url.ParseQuery(query)
@@ -131,7 +132,7 @@ func (c *Config) readParams(params url.Values) error {
 		read := readers[name]
 		switch {
 		case read == nil:
-			if !isName(name) || params.Get(name) == "" {
+			if !cql.IsName(name) || params.Get(name) == "" {
 				name = "..." // it is not name=value, so it may be a stray secret
 			}
 			return fmt.Errorf("unknown parameter %q: use %s", name, strings.Join(slices.Sorted(maps.Keys(readers)), ", "))

@@ -79,12 +79,12 @@ func (st *state) collect(_ context.Context, o metric.Observer) error {
 		name := dcKey.String(dc.Name)
 		observe(st.dcActive, oneIf(dc.Active), name)
 		observe(st.dcAvailable, oneIf(dc.Err == nil), name)
-		for _, hostState := range [...]string{"up", "suspect", "ejected", "down"} {
+		for _, hostState := range [...]session.HostState{session.HostUp, session.HostSuspect, session.HostEjected, session.HostDown} {
 			var hosts int64
 			for _, host := range stats.Hosts {
 				hosts += oneIf(host.DC == dc.Name && host.State == hostState)
 			}
-			observe(st.hosts, hosts, name, stateKey.String(hostState))
+			observe(st.hosts, hosts, name, stateKey.String(string(hostState)))
 		}
 	}
 	if st.monitor != nil {

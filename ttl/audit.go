@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cqlguard/cqlguard/internal/cql"
 	"github.com/cqlguard/cqlguard/internal/shape"
 	"github.com/cqlguard/cqlguard/session"
 )
@@ -98,7 +99,7 @@ func (o tableOptions) audit(ctx context.Context, t table) (findings []Finding, e
 	if o.dropsExpiredFiles() {
 		return findings, nil // and a sample would cross old partitions, which the application does not
 	}
-	columns, err := t.columns(ctx)
+	columns, err := t.shape().Read(ctx, t.session)
 	if !slices.ContainsFunc(columns, func(c shape.Column) bool { return c.Kind == "clustering" }) {
 		return findings, err // a partition is one row
 	}
@@ -126,7 +127,7 @@ func (t table) sample(ctx context.Context, columns []shape.Column) (expires, bur
 	selectors := []string{"now()" + sampleAlias}
 	for _, c := range columns {
 		if c.Kind == "regular" && hasOneTTL(c.Type) && len(selectors) <= sampleColumns {
-			selectors = append(selectors, "TTL("+quote(c.ColumnName)+")")
+			selectors = append(selectors, "TTL("+cql.Quote(c.ColumnName)+")")
 		}
 	}
 	query := fmt.Sprintf("SELECT %s FROM %s LIMIT %d", strings.Join(selectors, ", "), t.quoted(), sampleRows)

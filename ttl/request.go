@@ -70,11 +70,16 @@ func (r *request) await() error {
 	}
 }
 
+// interrupted returns what a session's call would, when ctx has ended.
 func interrupted(ctx context.Context) error {
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("%w: %w", session.ErrOperationTimedOut, ctx.Err())
+	err := ctx.Err()
+	if cause := context.Cause(ctx); !errors.Is(err, cause) {
+		err = fmt.Errorf("%w: %w", err, cause)
 	}
-	return ctx.Err()
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("%w: %w", session.ErrOperationTimedOut, err)
+	}
+	return err
 }
 
 // batch is the requests that one round serves. They all overlap in time, so any

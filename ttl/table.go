@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cqlguard/cqlguard/internal/cql"
 	"github.com/cqlguard/cqlguard/internal/shape"
 	"github.com/cqlguard/cqlguard/session"
 )
@@ -47,7 +48,7 @@ func Schema(name string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("ttl: %w", err)
 	}
-	return fmt.Sprintf(schema, t.quoted()), nil
+	return t.shape().Create, nil
 }
 
 // CreateTable creates a table for any number of counters and limiters, unless it
@@ -57,12 +58,7 @@ func Schema(name string) (string, error) {
 func CreateTable(ctx context.Context, s *session.Session, name string) error {
 	t, err := newTable(s, name)
 	if err == nil {
-		err = t.check(ctx)
-	}
-	if errors.Is(err, errNoTable) {
-		if err = s.Query(fmt.Sprintf(schema, t.quoted())).Idempotent(true).Exec(ctx); err == nil {
-			err = t.check(ctx)
-		}
+		err = t.shape().Ensure(ctx, s)
 	}
 	if err != nil {
 		return fmt.Errorf("ttl: create table: %w", err)
@@ -76,8 +72,8 @@ type table struct {
 }
 
 func parseTable(name string) (table, error) {
-	const allowed, maxLength = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_", 48
-	invalid := func(s string) bool { return s == "" || len(s) > maxLength || strings.Trim(s, allowed) != "" }
+	const maxLength = 48
+	invalid := func(s string) bool { return !cql.IsName(s) || len(s) > maxLength }
 	parts := strings.SplitN(name, ".", 2)
 	if slices.ContainsFunc(parts, invalid) {
 		return table{}, fmt.Errorf(`the Table is %.100q: use "table" or "keyspace.table", each of 1 to %d letters, digits and underscores`, name, maxLength)
@@ -109,29 +105,14 @@ func (t table) String() string { return t.keyspace + "." + t.name }
 
 func (t table) quoted() string {
 	if t.keyspace == "" {
-		return quote(t.name)
+		return cql.Quote(t.name)
 	}
-	return quote(t.keyspace) + "." + quote(t.name)
+	return cql.Quote(t.keyspace) + "." + cql.Quote(t.name)
 }
 
-func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
-func (t table) columns(ctx context.Context) ([]shape.Column, error) {
-	return shape.Read(ctx, t.session, t.keyspace, t.name)
-}
-
-var errNoTable = errors.New("does not exist: make it with ttl.CreateTable")
-
-func (t table) check(ctx context.Context) error {
-	found, err := t.columns(ctx)
-	if err != nil {
-		return err
+func (t table) shape() shape.Table {
+	return shape.Table{
+		Keyspace: t.keyspace, Name: t.name, Create: fmt.Sprintf(schema, t.quoted()), Columns: wantedColumns(),
+		IfMissing: "make it with ttl.CreateTable", IfMisshapen: "choose another name, or see ttl.Schema",
 	}
-	if len(found) == 0 {
-		return fmt.Errorf("table %s %w", t, errNoTable)
-	}
-	if err := shape.Compare(found, wantedColumns()); err != nil {
-		return fmt.Errorf("table %s %w: choose another name, or see ttl.Schema", t, err)
-	}
-	return nil
 }

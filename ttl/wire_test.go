@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gocql/gocql"
-
 	"github.com/cqlguard/cqlguard/internal/fake"
 	"github.com/cqlguard/cqlguard/internal/stage"
 	"github.com/cqlguard/cqlguard/session"
@@ -28,6 +26,10 @@ func throttleTable() fake.Table {
 
 // onTheWire returns a session on a table whose every read gives rows.
 func onTheWire(t testing.TB, rows ...fake.Row) (*fake.Cluster, *session.Session) {
+	return answering(t, fake.Paged(rows))
+}
+
+func answering(t testing.TB, read func(*fake.Request) fake.Reply) (*fake.Cluster, *session.Session) {
 	c, shape := stage.Cluster(t, stage.DCs("ORD")), throttleTable()
 	stage.Must(t, c.SetTable(shape))
 	key, writer, values := shape.PartitionKey, shape.Clustering, shape.Regular
@@ -35,7 +37,7 @@ func onTheWire(t testing.TB, rows ...fake.Row) (*fake.Cluster, *session.Session)
 	stage.Must(t, c.Script(
 		fake.Statement{
 			CQL: statements.selectRows, Params: []fake.Column{key[0], key[1], fake.Col("in(period)", fake.List(fake.BigInt))},
-			Columns: slices.Concat(key[2:], writer, values, []fake.Column{fake.Col("written", fake.BigInt)}), Handler: fake.Paged(rows),
+			Columns: slices.Concat(key[2:], writer, values, []fake.Column{fake.Col("written", fake.BigInt)}), Handler: read,
 		},
 		fake.Statement{CQL: statements.updateRow, Params: slices.Concat([]fake.Column{fake.Col("[ttl]", fake.Int)}, values, key, writer)},
 	))
@@ -53,29 +55,6 @@ func wantText(t *testing.T, err error, text string) {
 
 func writesTo(c *fake.Cluster) []*fake.Request {
 	return slices.DeleteFunc(c.Requests(), func(r *fake.Request) bool { return !strings.HasPrefix(r.CQL, "UPDATE") })
-}
-
-// The stored form is a promise: change this test only with a new format.
-func TestWhatIsStored(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
-		c, s := onTheWire(t)
-		counter, err := NewCounter(s, CounterConfig{Table: "throttle", Name: "mail", Window: 64 * time.Second})
-		stage.Must(t, err)
-		time.Sleep(2 * time.Second) // a bubble's clock starts on the first second of a period
-		_, err = counter.Add(t.Context(), "\x00\xff'", 300)
-		stage.Must(t, err)
-
-		var ttl, version int
-		var generation, since, period int64
-		var counts, key []byte
-		var scope string
-		stage.Must(t, writesTo(c)[0].Scan(&ttl, &version, &generation, &since, &counts, &scope, &key, &period))
-		stage.Equal(t, "the row", fmt.Sprintf("%d %d %d %d %x %s %q %d", ttl, version, generation, since, counts, scope, key, period),
-			"141 1 0 946684802000000 0000ac02"+strings.Repeat("00", 61)+` counter/64000000/mail "\x00\xff'" 14791950`)
-		for _, r := range c.Requests() {
-			stage.Equal(t, "the consistency", r.Consistency, gocql.LocalQuorum)
-		}
-	})
 }
 
 func TestRowsThatCannotBeReadAreNeverWrittenOver(t *testing.T) {

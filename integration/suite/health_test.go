@@ -8,8 +8,8 @@ import (
 
 	"github.com/cqlguard/cqlguard/health"
 	"github.com/cqlguard/cqlguard/integration/internal/farm"
-	"github.com/cqlguard/cqlguard/integration/proxy"
-	"github.com/cqlguard/cqlguard/integration/soak"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/soak"
 	"github.com/cqlguard/cqlguard/session"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/flood"
-	"github.com/cqlguard/cqlguard/integration/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 	"github.com/cqlguard/cqlguard/session"
 	"github.com/cqlguard/cqlguard/ttl"
 )

@@ -22,7 +22,7 @@ import (
 
 	"github.com/cqlguard/cqlguard/integration/internal/child"
 	"github.com/cqlguard/cqlguard/integration/internal/loginapp"
-	"github.com/cqlguard/cqlguard/integration/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 )
 
 // TestLoginExample runs the example's binary as two servers, of three processes and

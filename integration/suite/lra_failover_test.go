@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/coordinator"
-	"github.com/cqlguard/cqlguard/integration/proxy"
-	"github.com/cqlguard/cqlguard/integration/soak"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/soak"
 	"github.com/cqlguard/cqlguard/lra"
 )
 

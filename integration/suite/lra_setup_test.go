@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/coordinator"
-	"github.com/cqlguard/cqlguard/integration/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 	"github.com/cqlguard/cqlguard/lra"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cqlguard/cqlguard/integration/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 	"github.com/cqlguard/cqlguard/session"
 )
 

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
-	"github.com/cqlguard/cqlguard/integration/proxy"
-	"github.com/cqlguard/cqlguard/integration/soak"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/soak"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -39,7 +39,7 @@ func isOutage(err error) bool {
 func hostState(s *session.Session, n *cluster.Node) string {
 	hosts := s.Stats().Hosts
 	if i := slices.IndexFunc(hosts, func(h session.HostStats) bool { return h.Addr == n.Addr() }); i >= 0 {
-		return hosts[i].State
+		return string(hosts[i].State)
 	}
 	return "unknown"
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/cqlguard/cqlguard/integration/soak"
+	"github.com/cqlguard/cqlguard/integration/internal/soak"
 	"github.com/cqlguard/cqlguard/internal/ring"
 	"github.com/cqlguard/cqlguard/session"
 )

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/chaos"
-	"github.com/cqlguard/cqlguard/integration/soak"
+	"github.com/cqlguard/cqlguard/integration/internal/soak"
 )
 
 // chaosSettings returns a new seed and the usual length, unless the environment

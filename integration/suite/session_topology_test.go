@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
-	"github.com/cqlguard/cqlguard/integration/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 	"github.com/cqlguard/cqlguard/session"
 )
 

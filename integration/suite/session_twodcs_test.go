@@ -14,8 +14,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
-	"github.com/cqlguard/cqlguard/integration/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 	"github.com/cqlguard/cqlguard/session"
 )
 

@@ -61,3 +61,9 @@ func isSpace(l lexeme) bool { return l.kind == space || l.kind == oddSpace }
 func Quote(name string) string {
 	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 }
+
+// IsName reports whether Cassandra would take s as a keyspace's or table's name.
+func IsName(s string) bool {
+	const allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+	return s != "" && strings.Trim(s, allowed) == ""
+}

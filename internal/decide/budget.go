@@ -1,6 +1,9 @@
 package decide
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"time"
+)
 
 const (
 	token = 1000 // the budget counts thousandths of a request
@@ -10,7 +13,7 @@ const (
 
 	// budgetTrickle, two requests a second, lets a lone caller retry even when
 	// it earns too little.
-	budgetTrickle = 2 * token / 40
+	budgetTrickle = 2 * token * int64(Tick) / int64(time.Second)
 )
 
 // Budget is the one allowance that a session's retries and hedges draw on. It

@@ -51,8 +51,8 @@ type Quorum struct {
 }
 
 // NewQuorum returns a tracker that knows nothing yet.
-func NewQuorum(keys []Key) *Quorum {
-	return &Quorum{keys: newKeyring(keys), sinceProbe: int(Standby), sinceProof: math.MaxInt32}
+func NewQuorum() *Quorum {
+	return &Quorum{keys: newKeyring(nil), sinceProbe: int(Standby), sinceProof: math.MaxInt32}
 }
 
 // SetKeys follows a change of table or of ring. What is known of the data centre stands.

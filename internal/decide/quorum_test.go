@@ -30,7 +30,7 @@ func probeFor(q *Quorum, ticks int, pace Pace, answer func(key int) Failure) (pr
 func TestWhichProbeResultsCountAgainstAQuorum(t *testing.T) {
 	against := map[Failure]bool{Unconnected: true, Lost: true, Abandoned: true, NotServing: true, Unavailable: true, TimedOut: true}
 	for failure := None; failure <= Tombstones; failure++ {
-		q := NewQuorum(keys(1))
+		q := quorumOf(keys(1))
 		probeFor(q, 20, Steady, func(int) Failure { return failure })
 		if lost, proven := q.SomeLostFor() == 20, q.ProvenWithin(20); lost != against[failure] || proven != (failure == None) {
 			t.Errorf("failure %d: lost for %d ticks, proven %t", failure, q.SomeLostFor(), proven)
@@ -48,7 +48,7 @@ func TestProbesKeepTheirPace(t *testing.T) {
 		{Standby, Overloaded, 10}, {Steady, Broken, 10},
 		{Standby, Unavailable, 10}, {Steady, Unavailable, 10 + 36}, {Urgent, Unavailable, 10 + 36},
 	} {
-		if got := probeFor(NewQuorum(keys(1)), 400, tc.pace, func(int) Failure { return tc.answer }); got != tc.want {
+		if got := probeFor(quorumOf(keys(1)), 400, tc.pace, func(int) Failure { return tc.answer }); got != tc.want {
 			t.Errorf("pace %d, answer %d: %d probes, want %d", tc.pace, tc.answer, got, tc.want)
 		}
 	}
@@ -57,7 +57,7 @@ func TestProbesKeepTheirPace(t *testing.T) {
 func TestProbesFindAnyLostPartOfTheRingAndItsReturn(t *testing.T) {
 	checkSeeded(t, func(t *rapid.T) {
 		lost := rapid.SliceOfN(rapid.Bool(), 1, 16).Draw(t, "lost keys")
-		q, round, n := NewQuorum(keys(len(lost))), 2*len(lost)*int(Steady), 0
+		q, round, n := quorumOf(keys(len(lost))), 2*len(lost)*int(Steady), 0
 		for _, l := range lost {
 			n += count(l)
 		}
@@ -72,7 +72,7 @@ func TestProbesFindAnyLostPartOfTheRingAndItsReturn(t *testing.T) {
 }
 
 func TestWithoutKeysCallsDecide(t *testing.T) {
-	q := NewQuorum(nil)
+	q := NewQuorum()
 	for i, step := range []struct {
 		ticks          int
 		served, denied bool
@@ -97,10 +97,16 @@ func TestWithoutKeysCallsDecide(t *testing.T) {
 }
 
 func TestADeniedCallBringsTheNextProbeForward(t *testing.T) {
-	q, served := NewQuorum(keys(1)), func(int) Failure { return None }
+	q, served := quorumOf(keys(1)), func(int) Failure { return None }
 	probeFor(q, 1, Steady, served)
 	q.Tick(Calls{Troubled: true}, time.Second)
 	if got := probeFor(q, 3*int(Urgent), Steady, served); got != 1 {
 		t.Errorf("%d probes followed, want 1", got)
 	}
+}
+
+func quorumOf(keys []Key) *Quorum {
+	q := NewQuorum()
+	q.SetKeys(keys)
+	return q
 }

@@ -137,7 +137,8 @@ func (a *Attempt) binder(i int) func(*gocql.QueryInfo) ([]any, error) {
 	if i == len(a.binders) {
 		a.binders = append(a.binders, func(info *gocql.QueryInfo) ([]any, error) {
 			values, err := a.request.bind(i, info)
-			if a.refusal, a.misfit = err, err != nil; err == nil && i == len(a.request.entries)-1 {
+			a.refusal, a.misfit = err, err != nil
+			if err == nil && i == len(a.request.entries)-1 {
 				err = a.commit()
 			}
 			return values, err
@@ -164,29 +165,16 @@ func (a *Attempt) commit() error {
 }
 
 // Withdraw aborts the attempt only if that proves that nothing was sent.
-func (a *Attempt) Withdraw() bool {
-	if !a.stage.CompareAndSwap(preparing, withdrawn) {
-		return false
+func (a *Attempt) Withdraw() {
+	if a.stage.CompareAndSwap(preparing, withdrawn) {
+		a.Abort()
 	}
-	a.Abort()
-	return true
 }
 
 // Abort makes Run return at once. It may be called at any time, from any goroutine.
 func (a *Attempt) Abort() {
 	if !a.aborted.Swap(true) {
 		close(a.done)
-	}
-}
-
-// Expire tells the connection that the attempt's call has run out of time. That
-// says something of the cluster, as losing to a hedge or being cancelled does not.
-func (a *Attempt) Expire() {
-	if a.lateAfter > 0 {
-		a.conn.troubled.set(true)
-	}
-	if a.request.Witness {
-		a.conn.ignored.set(true)
 	}
 }
 
@@ -201,52 +189,6 @@ func (a *Attempt) Reusable() bool {
 	return true
 }
 
-// orphan keeps an unanswered request counted against its host.
-func (a *Attempt) orphan() {
-	if a.stage.Load() != streaming {
-		return
-	}
-	a.orphans = a.conn.youngOrphans()
-	a.orphans.Add(1)
-	if !a.stage.CompareAndSwap(streaming, orphaned) {
-		a.orphans.Add(-1)
-	}
-}
-
-func (a *Attempt) record(result Result) {
-	c, failure := a.conn, result.Failure
-	if failure != decide.None && serverCode(result.Err) < 0 {
-		return
-	}
-	a.answered()
-	if a.lateAfter > 0 {
-		c.answeredUpTo.Store(int64(a.started.Sub(c.Opened)))
-	}
-	switch {
-	case a.lateAfter == 0, failure.Final():
-	case failure.Poor(), result.Latency > a.lateAfter:
-		c.poor.Add(1)
-	default:
-		c.prompt.Add(1)
-	}
-	if a.lateAfter > 0 && failure.NoQuorum() {
-		c.troubled.set(true)
-	}
-	if a.request.Witness && failure == decide.None {
-		c.served.set(true)
-	} else if a.request.Witness && failure.NoQuorum() {
-		c.denied.set(true)
-	}
-}
-
-func (a *Attempt) answered() {
-	a.conn.heard.set(true)
-	a.conn.waiting.set(false)
-	if a.lateAfter > 0 {
-		a.conn.replied.set(true)
-	}
-}
-
 func (a *Attempt) offerHost() gocql.SelectedHost {
 	if a.offered {
 		return nil
@@ -254,31 +196,6 @@ func (a *Attempt) offerHost() gocql.SelectedHost {
 	a.offered = true
 	return a.conn.link
 }
-
-// StreamStarted implements gocql.StreamObserverContext.
-func (a *Attempt) StreamStarted(gocql.ObservedStream) {
-	a.stage.Store(streaming)
-	if a.lateAfter > 0 {
-		a.conn.asked.set(true)
-	}
-}
-
-// StreamFinished implements gocql.StreamObserverContext. For an orphan it runs
-// on gocql's goroutine, whenever the answer comes.
-func (a *Attempt) StreamFinished(gocql.ObservedStream) {
-	if a.stage.CompareAndSwap(streaming, committed) {
-		return
-	}
-	a.orphans.Add(-1)
-	a.answered()
-	if a.lateAfter > 0 && time.Since(a.started) > a.lateAfter {
-		a.conn.poor.Add(1)
-	}
-}
-
-// StreamAbandoned implements gocql.StreamObserverContext. The connection is
-// gone by then, and its counts with it.
-func (*Attempt) StreamAbandoned(gocql.ObservedStream) {}
 
 // Deadline implements context.Context. The attempt's owner keeps the deadline.
 func (*Attempt) Deadline() (time.Time, bool) { return time.Time{}, false }

@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"github.com/gocql/gocql"
-
-	"github.com/cqlguard/cqlguard/internal/decide"
 )
 
 // Conn is a connection to one node. It is safe for concurrent use.
@@ -101,38 +99,6 @@ func (c *Conn) alone() bool { return c.Running()+c.Orphans() <= 1 }
 func (c *Conn) Sweep() bool {
 	c.generation.Add(1)
 	return c.youngOrphans().Load() > 0 || c.link.controlLost.Load()
-}
-
-// Traffic is what a connection saw between two calls of [Conn.Traffic].
-type Traffic struct {
-	decide.Sample
-	Asked   bool // a call's statement was sent
-	Replied bool // one was answered, however late or badly
-	Served  bool // a call that needs a local quorum got one
-	Denied  bool // such a call failed for want of replicas
-	Ignored bool // such a call ran out of time without an answer
-}
-
-// Traffic returns what c has seen since the last call.
-func (c *Conn) Traffic() Traffic {
-	if !c.Alive() {
-		return Traffic{}
-	}
-	return Traffic{
-		Sample: decide.Sample{
-			Connected: true,
-			Heard:     c.heard.Swap(false),
-			Waiting:   c.waiting.Load() && c.Running()+c.Orphans() > 0,
-			Troubled:  c.troubled.Swap(false),
-			Prompt:    int(c.prompt.Swap(0)),
-			Poor:      int(c.poor.Swap(0)),
-		},
-		Asked:   c.asked.Swap(false),
-		Replied: c.replied.Swap(false),
-		Served:  c.served.Swap(false),
-		Denied:  c.denied.Swap(false),
-		Ignored: c.ignored.Swap(false),
-	}
 }
 
 // Retire makes c refuse new attempts. Once Running is 0 it stays 0.

@@ -40,7 +40,6 @@ type Options struct {
 type Dialer struct {
 	options  Options
 	template gocql.ClusterConfig
-	log      *zap.Logger
 	spoken   atomic.Bool            // some node has been connected to, so the port and TLS are right
 	peerName atomic.Pointer[string] // the name that the last peer's certificate held
 }
@@ -76,7 +75,7 @@ func NewDialer(o Options) (*Dialer, error) {
 	if t.ConnectTimeout <= 0 {
 		return nil, errors.New("Config.Driver must leave ConnectTimeout positive")
 	}
-	return &Dialer{options: o, template: *t, log: o.Log}, nil
+	return &Dialer{options: o, template: *t}, nil
 }
 
 // Timeout bounds one Dial.

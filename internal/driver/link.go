@@ -171,7 +171,7 @@ func (l *link) log(line string) {
 	if !l.open.Load() || l.broken.Load() || l.controlLost.Load() || strings.Contains(line, "schema versions not consistent") {
 		level = zap.DebugLevel
 	}
-	l.dialer.log.Log(level, "gocql", zap.String("host", l.target.Addr), zap.String("line", strings.TrimSpace(line)))
+	l.dialer.options.Log.Log(level, "gocql", zap.String("host", l.target.Addr), zap.String("line", strings.TrimSpace(line)))
 }
 
 // The rest implements gocql.HostSelectionPolicy for a session of one host.

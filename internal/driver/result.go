@@ -105,3 +105,6 @@ func serverFailure(code int, err error) decide.Failure {
 		return decide.Broken
 	}
 }
+
+// Refused reports whether err is the node's own answer, not a want of one.
+func Refused(err error) bool { return serverCode(err) >= 0 }

@@ -142,6 +142,3 @@ func (c *Conn) ReadKeyspaces(ctx context.Context) (map[string]ring.Replication, 
 	}
 	return keyspaces, err
 }
-
-// Refused reports whether err is the node's own answer, not a want of one.
-func Refused(err error) bool { return serverCode(err) >= 0 }

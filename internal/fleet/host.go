@@ -30,7 +30,7 @@ type Host struct {
 	dialErr   error // why the last dial failed; nil since one succeeded
 	worn      bool  // conn is to be replaced whatever it does next
 	doubted   bool  // conn has been silent, and may have lost requests
-	ejected   bool  // as last logged
+	ejected   bool  // as of the last tick
 	pings     int   // under way
 	roundTrip time.Duration
 	schema    string

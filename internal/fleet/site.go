@@ -44,7 +44,7 @@ type site struct {
 	provenAt     time.Time
 	probeLatency decide.Latency
 	turn         uint64 // takes the hosts in turn for pings and probes
-	lost, barred bool   // as last logged
+	lost, barred bool   // as of the last tick: see Fleet.noteCondition
 }
 
 // status is the part of a site whose change must wake waiting calls.
@@ -53,7 +53,7 @@ type status struct {
 	down, noQuorum bool
 }
 
-func newSite(name string) *site { return &site{name: name, quorum: decide.NewQuorum(nil)} }
+func newSite(name string) *site { return &site{name: name, quorum: decide.NewQuorum()} }
 
 func (s *site) setHosts(hosts, byNode []*Host) {
 	s.hosts, s.byNode, s.judges = hosts, byNode, make([]*decide.Host, len(hosts))

@@ -21,7 +21,10 @@ type DCReport struct {
 	ProvenAt    time.Time
 }
 
-// HostReport is the state of one host. Its fields are those of session.HostStats.
+// The states of a host.
+const Up, Suspect, Ejected, Down = "up", "suspect", "ejected", "down"
+
+// HostReport is the state of one host.
 type HostReport struct {
 	Addr, DC   string
 	State      string
@@ -55,19 +58,19 @@ func (f *Fleet) Report() (counts Counts, dcs []DCReport, hosts []HostReport) {
 }
 
 func (h *Host) report(dc string) HostReport {
-	r := HostReport{Addr: h.Addr, DC: dc, State: "up", Breaker: h.judge.Breaker(), RoundTrip: h.roundTrip}
+	r := HostReport{Addr: h.Addr, DC: dc, State: Up, Breaker: h.judge.Breaker(), RoundTrip: h.roundTrip}
 	ejected, reason := h.judge.Ejected()
 	switch rank := h.Rank(0); {
 	case rank == decide.Unreachable:
-		r.State, r.Reason = "down", "it has no connection"
+		r.State, r.Reason = Down, "it has no connection"
 		if h.dialErr != nil {
 			r.Reason = h.dialErr.Error()
 		}
 		return r
 	case ejected:
-		r.State, r.Reason = "ejected", reason
+		r.State, r.Reason = Ejected, reason
 	case rank >= decide.Suspect:
-		r.State, r.Reason = "suspect", "it is not answering as its peers do"
+		r.State, r.Reason = Suspect, "it is not answering as its peers do"
 	}
 	r.Unanswered = h.Conn().Running() + h.Conn().Orphans()
 	return r

@@ -44,7 +44,7 @@ func (f *Fleet) tick(now time.Time) {
 		changed = s.observe(now, &f.cfg) || changed
 		for _, h := range s.hosts {
 			h.reviewConn(s.roundTrip, f.ticks%sweepEvery == 0)
-			f.logStanding(s, h)
+			f.noteStanding(s, h)
 		}
 	}
 	changed = f.reviewFailover(now) || changed
@@ -71,7 +71,7 @@ func (f *Fleet) closeDrained() {
 	})
 }
 
-func (f *Fleet) logStanding(s *site, h *Host) {
+func (f *Fleet) noteStanding(s *site, h *Host) {
 	ejected, reason := h.judge.Ejected()
 	if ejected == h.ejected {
 		return
@@ -106,7 +106,7 @@ func (f *Fleet) reviewFailover(now time.Time) bool {
 	active, refuge, newlyBarred := f.failover.Active(), false, false
 	for i, s := range f.sites {
 		newlyBarred = newlyBarred || f.failover.NeedsRepair(i) && !s.barred
-		f.logCondition(i, s, conditions[i].Lost || conditions[i].Refusing)
+		f.noteCondition(i, s, conditions[i].Lost || conditions[i].Refusing)
 		refuge = refuge || i != active && !s.inDoubt() && !s.lost && !s.barred
 	}
 	wasLeaving := f.leaving
@@ -118,7 +118,7 @@ func (f *Fleet) reviewFailover(now time.Time) bool {
 	return active != was || f.leaving != wasLeaving || newlyBarred
 }
 
-func (f *Fleet) logCondition(i int, s *site, lost bool) {
+func (f *Fleet) noteCondition(i int, s *site, lost bool) {
 	dc, failover := zap.String("dc", s.name), zap.Bool("failover", i > 0)
 	switch {
 	case lost == s.lost:

@@ -1,8 +1,9 @@
-// Package shape checks that a table has the columns that its user expects.
+// Package shape makes a table, and checks that it has the columns that its user expects.
 package shape
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,14 +36,8 @@ func (c Column) String() string {
 	return fmt.Sprintf("the %s column %q of type %s", strings.ReplaceAll(c.Kind, "_", " "), c.ColumnName, c.Type)
 }
 
-// Read returns a table's columns, or none if it does not exist.
-func Read(ctx context.Context, s *session.Session, keyspace, table string) ([]Column, error) {
-	const query = "SELECT column_name, kind, position, type FROM system_schema.columns WHERE keyspace_name = ? AND table_name = ?"
-	return session.All[Column](ctx, s.Query(query, keyspace, table).Consistency(session.LocalOne))
-}
-
-// Compare lets a table have further columns outside its key, which a later format may add.
-func Compare(found, wanted []Column) error {
+// compare lets a table have further columns outside its key, which a later format may add.
+func compare(found, wanted []Column) error {
 	for _, c := range wanted {
 		if !slices.Contains(found, c) {
 			return fmt.Errorf("has the wrong shape, for it lacks %s", c)
@@ -54,4 +49,49 @@ func Compare(found, wanted []Column) error {
 		}
 	}
 	return nil
+}
+
+// Table is a table as its user expects it.
+type Table struct {
+	Keyspace, Name string
+	Create         string // the statement, with IF NOT EXISTS
+	Columns        []Column
+
+	// The cures that errors offer.
+	IfMissing, IfMisshapen string
+}
+
+var errMissing = errors.New("does not exist")
+
+// Read returns the columns that the table has: none if it does not exist.
+func (t Table) Read(ctx context.Context, s *session.Session) ([]Column, error) {
+	const query = "SELECT column_name, kind, position, type FROM system_schema.columns WHERE keyspace_name = ? AND table_name = ?"
+	return session.All[Column](ctx, s.Query(query, t.Keyspace, t.Name).Consistency(session.LocalOne))
+}
+
+// Check fails if the table is missing or has another shape.
+func (t Table) Check(ctx context.Context, s *session.Session) error {
+	found, err := t.Read(ctx, s)
+	if err != nil {
+		return err
+	}
+	if len(found) == 0 {
+		return fmt.Errorf("table %s.%s %w: %s", t.Keyspace, t.Name, errMissing, t.IfMissing)
+	}
+	if err := compare(found, t.Columns); err != nil {
+		return fmt.Errorf("table %s.%s %w: %s", t.Keyspace, t.Name, err, t.IfMisshapen)
+	}
+	return nil
+}
+
+// Ensure creates the table if it is missing, and checks it: another process may
+// have made one of that name meanwhile.
+func (t Table) Ensure(ctx context.Context, s *session.Session) error {
+	if err := t.Check(ctx, s); !errors.Is(err, errMissing) {
+		return err
+	}
+	if err := s.Query(t.Create).Idempotent(true).Exec(ctx); err != nil {
+		return err
+	}
+	return t.Check(ctx, s)
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"net"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 )
 
 // server is three nodes with three replicas, which run in other processes.

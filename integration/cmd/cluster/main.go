@@ -16,7 +16,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 )
 
 // stopSocket is an abstract Unix socket of the background process. Connecting

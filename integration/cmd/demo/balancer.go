@@ -6,8 +6,8 @@ import (
 	"io"
 	"time"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/client"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/farm"
 )
 

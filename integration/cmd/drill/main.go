@@ -15,8 +15,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/client"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/command"
 	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 )

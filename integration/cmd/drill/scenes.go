@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/client"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 	"github.com/cqlguard/cqlguard/integration/internal/traffic"
-	"github.com/cqlguard/cqlguard/integration/proxy"
 )
 
 // scene is one fault. Each begins with a well cluster and new clients, so that

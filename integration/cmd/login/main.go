@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/child"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/command"
 	"github.com/cqlguard/cqlguard/integration/internal/farm"
 	"github.com/cqlguard/cqlguard/integration/internal/loginapp"

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/coordinator"
 	"github.com/cqlguard/cqlguard/integration/internal/maven"
 )

@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/command"
 	"github.com/cqlguard/cqlguard/integration/internal/coordinator"
 	"github.com/cqlguard/cqlguard/integration/internal/maven"

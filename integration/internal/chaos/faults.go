@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
-	"github.com/cqlguard/cqlguard/integration/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 )
 
 // A fault is something that can go wrong with a node.

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 )
 
 // A Plan is a schedule of faults in two lanes, one for processes and one for the

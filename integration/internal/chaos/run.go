@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 	"github.com/cqlguard/cqlguard/session"
 )
 

@@ -6,8 +6,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
-	"github.com/cqlguard/cqlguard/integration/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 )
 
 // Keyspace holds the workload's tables.

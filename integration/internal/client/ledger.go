@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 )
 
 // Ledger sends increments and remembers what the client said of each. Every one

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/cqlguard/cqlguard/integration/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 )
 
 func TestAudit(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 )
 
 const source = "github.com/cqlguard/cqlguard/lra/cmd/lra-coordinator"

@@ -14,9 +14,9 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/cqlguard/cqlguard/integration/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/child"
-	"github.com/cqlguard/cqlguard/integration/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 )
 
 const servers, processes = 2, 4

@@ -3,9 +3,13 @@ package main
 import (
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/cqlguard/cqlguard/lra"
 )
 
 func parse(args string, env map[string]string) (options, string, error) {
@@ -34,5 +38,24 @@ func TestBadFlagsNameTheCauseAndNoPassword(t *testing.T) {
 		if _, said, err := parse(args, env); err == nil || !strings.Contains(said, phrase) || strings.Contains(said, "hunter2") {
 			t.Errorf("%q: got %v, and it said %s", args, err, said)
 		}
+	}
+}
+
+// Scripts and unit files hold these flags: add to them, and never take one away.
+func TestReleasedFlagsStillParse(t *testing.T) {
+	o, said, err := parse("-cassandra cassandra://db/app -create-tables -group g -listen :1 -advertise http://lb -member-url http://me"+
+		" -allow-callbacks a -span-dcs -call-timeout 2s -max-actions 3 -drain 4s -list", nil)
+	if err != nil {
+		t.Fatal(said)
+	}
+	want := options{
+		cassandra: o.cassandra, listen: ":1", drain: 4 * time.Second, createTables: true, list: true,
+		lra: lra.Config{
+			Group: "g", URL: "http://lb", MemberURL: "http://me", AllowCallbacks: []string{"a"},
+			SpanDCs: true, CallTimeout: 2 * time.Second, MaxActions: 3,
+		},
+	}
+	if !reflect.DeepEqual(o, want) {
+		t.Errorf("got %+v, want %+v", o, want)
 	}
 }

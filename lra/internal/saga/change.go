@@ -235,9 +235,11 @@ func (a *Action) cancel() {
 	if a.Status.cancels() {
 		return
 	}
+	closed := a.Status != Active
 	a.Status, a.Ended = Cancelling, 0
 	for _, step := range a.Steps {
 		if p := step.Participant; p != nil {
+			p.Undoing = closed && p.links[RelComplete] != "" && p.links[RelCompensate] != ""
 			p.begin(RelCompensate, Compensating, Compensated)
 			p.Remembers = false // until its answer to this says otherwise
 		} else {

@@ -24,7 +24,8 @@ const (
 // A Family is a top-level action with all that is nested in it. It is stored as one
 // record, so that a parent and its children change together or not at all.
 //
-// The JSON of these types is the stored format: add fields, and never change one.
+// The JSON of these types is the stored format: never change a field. A member
+// drops fields that it does not know, so one that must survive needs a new format.
 type Family struct {
 	// Base is the coordinator's URL when the family began. Participants know the
 	// action by its whole id, so that must outlast a change of address.
@@ -63,6 +64,9 @@ type Participant struct {
 	Location string `json:"location,omitempty"`
 	// Remembers means that it keeps a record until it is told to forget.
 	Remembers bool `json:"remembers,omitempty"`
+	// Undoing means that it was asked to complete, and is not known to have had the
+	// compensate since. If its status is gone, it may be the completion that it forgot.
+	Undoing bool `json:"undoing,omitempty"`
 	// Told means that its after link has heard the outcome.
 	Told bool `json:"told,omitempty"`
 

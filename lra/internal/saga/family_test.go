@@ -7,7 +7,7 @@ import (
 
 // storedInFormat1 has every field. Every later version must read it: never edit it.
 const storedInFormat1 = `{"base":"http://lra/lra-coordinator","root":{"uid":"0A","client":"trip","status":"Cancelling","started":1000,"deadline":9000,"steps":[` +
-	`{"participant":{"id":"P","link":"\u003chttp://p/undo\u003e; rel=compensate","data":"c2VhdA==","progress":"Compensating","location":"http://p/job","remembers":true}},` +
+	`{"participant":{"id":"P","link":"\u003chttp://p/undo\u003e; rel=compensate","data":"c2VhdA==","progress":"Compensating","location":"http://p/job","remembers":true,"undoing":true}},` +
 	`{"child":{"uid":"0A_B","status":"FailedToCancel","started":2000,"ended":3000,"steps":[` +
 	`{"participant":{"id":"Q","link":"\u003chttp://q\u003e; rel=\"compensate after\"","progress":"FailedToCompensate","told":true}}]}}]}}`
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cqlguard/cqlguard/internal/shape"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -35,10 +36,8 @@ var ErrNoGroup = errors.New("no member of it has run in this keyspace: check its
 
 // Open reads a group that exists.
 func Open(ctx context.Context, s *session.Session, name string) (*Group, error) {
-	for _, t := range tables() {
-		if err := t.check(ctx, s); err != nil {
-			return nil, err
-		}
+	if err := eachTable(ctx, s, shape.Table.Check); err != nil {
+		return nil, err
 	}
 	const query = "SELECT format, dc, secret FROM lra_groups WHERE name = ?"
 	found, err := session.One[terms](ctx, s.Query(query, name).Consistency(session.LocalQuorum))

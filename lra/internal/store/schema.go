@@ -81,35 +81,22 @@ func Schema() string {
 
 // CreateTables makes those of the tables that do not exist, and checks the others.
 func CreateTables(ctx context.Context, s *session.Session) error {
-	for _, t := range tables() {
-		err := t.check(ctx, s)
-		if errors.Is(err, errNoTable) {
-			if err = s.Query(t.create).Idempotent(true).Exec(ctx); err == nil {
-				err = t.check(ctx, s)
-			}
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return eachTable(ctx, s, shape.Table.Ensure)
 }
 
-var errNoTable = errors.New("does not exist: make it with lra.CreateTables, or the flag -create-tables")
-
-func (t table) check(ctx context.Context, s *session.Session) error {
+func eachTable(ctx context.Context, s *session.Session, do func(shape.Table, context.Context, *session.Session) error) error {
 	if s == nil || s.Keyspace() == "" {
 		return errors.New("it needs a session with a keyspace: set Config.Keyspace, or end the URL with /keyspace")
 	}
-	found, err := shape.Read(ctx, s, s.Keyspace(), t.name)
-	if err != nil {
-		return err
-	}
-	if len(found) == 0 {
-		return fmt.Errorf("table %s.%s %w", s.Keyspace(), t.name, errNoTable)
-	}
-	if err := shape.Compare(found, t.columns); err != nil {
-		return fmt.Errorf("table %s.%s %w: choose another keyspace, or see lra.Schema", s.Keyspace(), t.name, err)
+	for _, t := range tables() {
+		expected := shape.Table{
+			Keyspace: s.Keyspace(), Name: t.name, Create: t.create, Columns: t.columns,
+			IfMissing:   "make it with lra.CreateTables, or the flag -create-tables",
+			IfMisshapen: "choose another keyspace, or see lra.Schema",
+		}
+		if err := do(expected, ctx, s); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -82,8 +82,7 @@ func (g *Group) Confirm(ctx context.Context, shard int, lease Lease) error {
 
 func (g *Group) lease(ctx context.Context, shard int) (Lease, error) {
 	q := g.session.Query("SELECT epoch, sequence FROM lra_shards WHERE group_name = ? AND shard = ? LIMIT 1", g.name, shard)
-	// A hedge would only contend with the first attempt.
-	lease, err := session.One[Lease](ctx, g.quorum(q).Consistency(g.serial()).Idempotent(false))
+	lease, err := session.One[Lease](ctx, g.quorum(q).Consistency(g.serial()))
 	if errors.Is(err, session.ErrNotFound) {
 		return Lease{}, nil
 	}

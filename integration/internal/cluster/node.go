@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/child"
-	"github.com/cqlguard/cqlguard/integration/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 )
 
 const (

@@ -1,0 +1,126 @@
+package driver
+
+import (
+	"time"
+
+	"github.com/gocql/gocql"
+
+	"github.com/cqlguard/cqlguard/internal/decide"
+)
+
+// Traffic is what a connection saw between two calls of [Conn.Traffic].
+type Traffic struct {
+	decide.Sample
+	Asked   bool // a call's statement was sent
+	Replied bool // one was answered, however late or badly
+	Served  bool // a call that needs a local quorum got one
+	Denied  bool // such a call failed for want of replicas
+	Ignored bool // such a call ran out of time without an answer
+}
+
+// Traffic returns what c has seen since the last call.
+func (c *Conn) Traffic() Traffic {
+	if !c.Alive() {
+		return Traffic{}
+	}
+	return Traffic{
+		Sample: decide.Sample{
+			Connected: true,
+			Heard:     c.heard.Swap(false),
+			Waiting:   c.waiting.Load() && c.Running()+c.Orphans() > 0,
+			Troubled:  c.troubled.Swap(false),
+			Prompt:    int(c.prompt.Swap(0)),
+			Poor:      int(c.poor.Swap(0)),
+		},
+		Asked:   c.asked.Swap(false),
+		Replied: c.replied.Swap(false),
+		Served:  c.served.Swap(false),
+		Denied:  c.denied.Swap(false),
+		Ignored: c.ignored.Swap(false),
+	}
+}
+
+func (a *Attempt) judgesHost() bool { return a.lateAfter > 0 }
+
+// record adds what came of the attempt to its connection's traffic.
+func (a *Attempt) record(result Result) {
+	c, failure := a.conn, result.Failure
+	if failure != decide.None && serverCode(result.Err) < 0 {
+		return
+	}
+	a.answered()
+	if a.judgesHost() {
+		c.answeredUpTo.Store(int64(a.started.Sub(c.Opened)))
+	}
+	switch {
+	case !a.judgesHost(), failure.Final():
+	case failure.Poor(), result.Latency > a.lateAfter:
+		c.poor.Add(1)
+	default:
+		c.prompt.Add(1)
+	}
+	if a.judgesHost() && failure.NoQuorum() {
+		c.troubled.set(true)
+	}
+	if a.request.Witness && failure == decide.None {
+		c.served.set(true)
+	} else if a.request.Witness && failure.NoQuorum() {
+		c.denied.set(true)
+	}
+}
+
+func (a *Attempt) answered() {
+	a.conn.heard.set(true)
+	a.conn.waiting.set(false)
+	if a.judgesHost() {
+		a.conn.replied.set(true)
+	}
+}
+
+// Expire tells the connection that the attempt's call has run out of time. That
+// says something of the cluster, as losing to a hedge or being cancelled does not.
+func (a *Attempt) Expire() {
+	if a.judgesHost() {
+		a.conn.troubled.set(true)
+	}
+	if a.request.Witness {
+		a.conn.ignored.set(true)
+	}
+}
+
+// orphan keeps an unanswered request counted against its host.
+func (a *Attempt) orphan() {
+	if a.stage.Load() != streaming {
+		return
+	}
+	a.orphans = a.conn.youngOrphans()
+	a.orphans.Add(1)
+	if !a.stage.CompareAndSwap(streaming, orphaned) {
+		a.orphans.Add(-1)
+	}
+}
+
+// StreamStarted implements gocql.StreamObserverContext.
+func (a *Attempt) StreamStarted(gocql.ObservedStream) {
+	a.stage.Store(streaming)
+	if a.judgesHost() {
+		a.conn.asked.set(true)
+	}
+}
+
+// StreamFinished implements gocql.StreamObserverContext. For an orphan it runs
+// on gocql's goroutine, whenever the answer comes.
+func (a *Attempt) StreamFinished(gocql.ObservedStream) {
+	if a.stage.CompareAndSwap(streaming, committed) {
+		return
+	}
+	a.orphans.Add(-1)
+	a.answered()
+	if a.judgesHost() && time.Since(a.started) > a.lateAfter {
+		a.conn.poor.Add(1)
+	}
+}
+
+// StreamAbandoned implements gocql.StreamObserverContext. The connection is
+// gone by then, and its counts with it.
+func (*Attempt) StreamAbandoned(gocql.ObservedStream) {}
