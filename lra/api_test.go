@@ -224,7 +224,7 @@ func TestBadConfigNamesTheCause(t *testing.T) {
 		"-member-url":      {URL: groupURL, MemberURL: "host:80"},
 		"plain path":       {URL: "http://host//a"},
 		"only at its end":  {URL: groupURL + saga.BasePath},
-		"the Group":        {URL: groupURL, Group: "a b"},
+		"Config.Group":     {URL: groupURL, Group: "a b"},
 		"negative":         {URL: groupURL, MaxActions: -1},
 		"-allow-callbacks": {URL: groupURL, AllowCallbacks: []string{"*"}},
 		"keyspace":         {URL: groupURL},

@@ -5,16 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"github.com/cqlguard/cqlguard/lra/internal/saga"
-	"github.com/cqlguard/cqlguard/session"
 )
 
 // Header carries an action's id from one service to the next.
@@ -35,15 +31,15 @@ const (
 )
 
 // ErrEnded means that it is too late: the action is ending, has finished or never was.
+// From [Client.Close] or [Client.Cancel], it may be ending the other way.
 var ErrEnded = errors.New("the action has ended")
-
-// clientPatience outlasts a takeover, and a balancer's noticing it.
-const clientPatience = 30 * time.Second
 
 // Client starts, joins and ends actions. It is safe for concurrent use.
 //
 // A call is repeated while the coordinator cannot be reached or says 503, for up to
-// 30 s. It then fails with [session.ErrOutcomeUnknown].
+// 30 s. It then fails with [session.ErrNoHostAvailable], with [session.ErrOperationTimedOut]
+// if time ran out, and with [session.ErrOutcomeUnknown] if it may have taken effect.
+// A coordinator that holds [Config.MaxActions] gives [session.ErrTooManyCalls].
 type Client struct {
 	// URL is the group's [Config.URL]. Every call goes there, and never to the host
 	// inside an id, so an id from a stranger's request is safe to pass.
@@ -57,7 +53,7 @@ type StartOptions struct {
 	// Name is shown to operators, as the protocol's ClientID.
 	Name string
 	// TimeLimit cancels the action if it is still active then. Without one, an action
-	// whose starter dies stays for ever, and so a start is never repeated.
+	// whose starter dies stays for ever, and so a start that was sent is never repeated.
 	TimeLimit time.Duration
 	// Parent is the id of an action to nest this one in.
 	Parent string
@@ -78,7 +74,7 @@ func (c *Client) Start(ctx context.Context, options StartOptions) (id string, er
 // be a header's value. Join before doing the work. Joining again replaces the data.
 func (c *Client) Join(ctx context.Context, id string, p *Participant, data string) error {
 	link, err := p.link()
-	if err != nil {
+	if err = cmp.Or(err, checkID(id), checkData(data)); err != nil {
 		return fmt.Errorf("lra: join: %w", err)
 	}
 	header := http.Header{"Link": {link}}
@@ -87,15 +83,29 @@ func (c *Client) Join(ctx context.Context, id string, p *Participant, data strin
 	return err
 }
 
-// Close has every participant complete, and returns once each has been tried. Look at
-// the status: an action whose time ran out first is Cancelling or Cancelled.
+// Close has every participant complete, and returns once each has been tried. With no
+// error the status is Closed or Closing. It also comes with [ErrEnded] if the action was
+// cancelled first, as by its time limit, and with [ErrFailed].
 func (c *Client) Close(ctx context.Context, id string) (Status, error) {
-	return c.status(ctx, http.MethodPut, id, "close")
+	return c.end(ctx, id, "close", Closing, Closed, FailedToClose)
 }
 
-// Cancel has every participant compensate, the last to join first, and returns once each has been tried.
+// Cancel has every participant compensate, the last to join first, and returns once each has
+// been tried. With no error the status is Cancelled or Cancelling. It also comes with
+// [ErrEnded] if the action was closed first, and with [ErrFailed].
 func (c *Client) Cancel(ctx context.Context, id string) (Status, error) {
-	return c.status(ctx, http.MethodPut, id, "cancel")
+	return c.end(ctx, id, "cancel", Cancelling, Cancelled, FailedToCancel)
+}
+
+func (c *Client) end(ctx context.Context, id, verb string, ending, ended, failed Status) (Status, error) {
+	switch status, err := c.status(ctx, http.MethodPut, id, verb); {
+	case err != nil, status == ending, status == ended:
+		return status, err
+	case status == failed:
+		return status, fmt.Errorf("lra: %s: a participant has %w, and the action is kept for an operator", verb, ErrFailed)
+	default:
+		return status, fmt.Errorf("lra: %s: %w: it is %s", verb, ErrEnded, status)
+	}
 }
 
 // Status returns an action's state. One that has finished well is soon forgotten, and gives [ErrEnded].
@@ -104,8 +114,18 @@ func (c *Client) Status(ctx context.Context, id string) (Status, error) {
 }
 
 func (c *Client) status(ctx context.Context, method, id, verb string) (Status, error) {
+	if err := checkID(id); err != nil {
+		return "", fmt.Errorf("lra: %s: %w", verb, err)
+	}
 	status, err := c.call(ctx, clientCall{verb: verb, method: method, path: actionPath(id) + "/" + verb, takesOutcome: true})
 	return Status(status), err
+}
+
+func checkID(id string) error {
+	if id == "" {
+		return errors.New("the id is empty: pass the one from Start, which goes between services in the header " + Header)
+	}
+	return nil
 }
 
 // actionPath makes one segment of any id, that names no other route.
@@ -115,76 +135,4 @@ func actionPath(id string) string {
 		uid = "none"
 	}
 	return "/" + url.PathEscape(uid)
-}
-
-type clientCall struct {
-	verb, method, path string
-	header             http.Header
-	once               bool // it must not be repeated
-	takesOutcome       bool // the outcome of an action that has ended is an answer
-}
-
-func (c *Client) call(ctx context.Context, call clientCall) (string, error) {
-	base, err := parseBase(c.URL)
-	if err != nil {
-		return "", fmt.Errorf("lra: %s: the Client's URL %w", call.verb, err)
-	}
-	if err := cmp.Or(checkData(call.header.Get(saga.HeaderData)), ctx.Err()); err != nil {
-		return "", fmt.Errorf("lra: %s: %w", call.verb, err)
-	}
-	ctx, cancel := context.WithTimeout(ctx, clientPatience)
-	defer cancel()
-
-	var unknown error // of the last attempt that may have taken effect
-	waits := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(time.Second))
-	body, err := backoff.RetryWithData(func() (string, error) {
-		body, settled, err := c.attempt(ctx, base.String(), call)
-		if !settled {
-			unknown = err
-		}
-		if settled || call.once {
-			return body, backoff.Permanent(err)
-		}
-		return body, err
-	}, backoff.WithContext(waits, ctx))
-	switch {
-	case err == nil:
-		return body, nil
-	case unknown == nil:
-		return "", fmt.Errorf("lra: %s: %w", call.verb, err)
-	case errors.Is(unknown, err):
-		return "", fmt.Errorf("lra: %s: %w: %w", call.verb, session.ErrOutcomeUnknown, unknown)
-	}
-	return "", fmt.Errorf("lra: %s: %w: %w, after %w", call.verb, session.ErrOutcomeUnknown, err, unknown)
-}
-
-func (c *Client) attempt(ctx context.Context, base string, call clientCall) (body string, settled bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience+2*time.Second)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, call.method, base+call.path, nil)
-	if err != nil {
-		return "", true, err
-	}
-	if call.header != nil {
-		request.Header = call.header
-	}
-	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(request)
-	if err != nil {
-		return "", false, errors.Unwrap(err) // without the URL, for an id is a secret
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(response.Body, 64<<10))
-	outcome := response.Header.Get(headerOutcome)
-	switch code := response.StatusCode; {
-	case err != nil:
-		return "", false, err
-	case code == http.StatusOK || code == http.StatusCreated:
-		return string(text), true, nil
-	case call.takesOutcome && outcome != "":
-		return outcome, true, nil
-	case response.Header.Get(headerVersion) != "" && (code == http.StatusNotFound || code == http.StatusPreconditionFailed):
-		return "", true, fmt.Errorf("%w: %s", ErrEnded, text)
-	default:
-		return "", code < http.StatusInternalServerError, fmt.Errorf("the coordinator said %d: %.300s", code, text)
-	}
 }

@@ -3,10 +3,14 @@ package lra
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cqlguard/cqlguard/session"
@@ -59,7 +63,7 @@ func TestClientAndParticipant(t *testing.T) {
 		equal(t, "the child", status, Closing)
 		time.Sleep(time.Second)
 		status, err = client.Cancel(ctx, parent)
-		must(s.t, err)
+		wantError(t, err, ErrFailed, "kept for an operator")
 		equal(t, "the parent", status, FailedToCancel)
 		s.with(func() {
 			if want := []string{"complete " + child + " seat 7", "complete " + child + " seat 7", "compensate " + child + " seat 7"}; !slices.Equal(calls, want) {
@@ -76,7 +80,7 @@ func TestClientLearnsAnOutcomeThatItMissed(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		s.holder(id).kill()
 		status, err := s.client().Close(s.t.Context(), id)
-		must(s.t, err)
+		wantError(t, err, ErrEnded, "it is Cancelled")
 		equal(t, "the status", status, Cancelled)
 	})
 }
@@ -93,7 +97,27 @@ func TestClientSaysWhenItCannotTell(t *testing.T) {
 		_, err = s.client().Close(ctx, id)
 		wantError(t, err, session.ErrOutcomeUnknown, "")
 		wantError(t, err, context.DeadlineExceeded, "")
+		wantError(t, err, session.ErrOperationTimedOut, "")
 		equal(t, "the id's being in the error", strings.Contains(err.Error(), uidOf(id)), false)
+
+		_, err = s.client().Status(ctx, id)
+		wantError(t, err, session.ErrNoHostAvailable, "")
+		equal(t, "a read's being of unknown outcome", errors.Is(err, session.ErrOutcomeUnknown), false)
+	})
+}
+
+func TestAStartThatWasNeverSentIsRepeatedAndNotUnknown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var dials atomic.Int32
+		refuse := func(context.Context, string, string) (net.Conn, error) {
+			dials.Add(1)
+			return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
+		}
+		client := &Client{URL: groupURL, HTTP: &http.Client{Transport: &http.Transport{DialContext: refuse}}}
+		_, err := client.Start(t.Context(), StartOptions{})
+		wantError(t, err, session.ErrNoHostAvailable, "refused")
+		equal(t, "its being of unknown outcome", errors.Is(err, session.ErrOutcomeUnknown), false)
+		equal(t, "its being repeated", dials.Load() > 1, true)
 	})
 }
 
@@ -101,14 +125,17 @@ func TestClientRefusesBadInput(t *testing.T) {
 	onStage(t, 1, func(s *stage) {
 		ctx, client, id := s.t.Context(), s.client(), s.start("")
 		p := s.participant(new([]string))
-		for _, stranger := range []string{"", "..", "recovery", "http://b.shop.test/lra-coordinator/0x", "%2e%2e%2f"} {
+		for _, stranger := range []string{"/", "..", "recovery", "http://b.shop.test/lra-coordinator/0x", "%2e%2e%2f"} {
 			wantError(t, client.Join(ctx, stranger, p, ""), ErrEnded, "no such action")
 		}
 		s.wantHeard()
+		wantError(t, client.Join(ctx, "", p, ""), nil, Header)
+		_, err := client.Close(ctx, "")
+		wantError(t, err, nil, "the id is empty")
 		wantError(t, client.Join(ctx, id, p, "two\nlines"), nil, "base64")
 		wantError(t, client.Join(ctx, id, nil, ""), nil, "Compensate")
 		wantError(t, client.Join(ctx, id, &Participant{Compensate: p.Compensate}, ""), nil, "URL")
-		_, err := new(Client).Status(ctx, id)
+		_, err = new(Client).Status(ctx, id)
 		wantError(t, err, nil, "the Client's URL")
 		s.want(s.call("GET", p.URL+"/compensate", "", Header, id), 400, "PUT")
 	})

@@ -70,19 +70,19 @@ func (c Config) settle() (s settings, err error) {
 	c.CallTimeout, c.MaxActions = cmp.Or(c.CallTimeout, 5*time.Second), cmp.Or(c.MaxActions, 1<<16)
 	switch {
 	case !groupName.MatchString(c.Group):
-		return s, fmt.Errorf(`the Group is %.100q: use up to 64 letters, digits and any of "._-"`, c.Group)
+		return s, fmt.Errorf(`Config.Group (-group) is %.100q: use up to 64 letters, digits and any of "._-"`, c.Group)
 	case c.CallTimeout < 0 || c.MaxActions < 0:
-		return s, errors.New("CallTimeout and MaxActions cannot be negative: leave them zero for the defaults")
+		return s, errors.New("Config.CallTimeout and Config.MaxActions cannot be negative: leave them zero for the defaults")
 	}
 	s.Config = c
 	if s.base, err = parseBase(cmp.Or(c.URL, c.MemberURL)); err != nil {
-		return s, fmt.Errorf("the URL (-advertise) %w", err)
+		return s, fmt.Errorf("Config.URL (-advertise) %w", err)
 	}
 	if s.memberBase, err = parseBase(cmp.Or(c.MemberURL, c.URL)); err != nil {
-		return s, fmt.Errorf("the MemberURL (-member-url) %w", err)
+		return s, fmt.Errorf("Config.MemberURL (-member-url) %w", err)
 	}
 	if s.allowed, err = callback.ParseAllowList(c.AllowCallbacks); err != nil {
-		return s, fmt.Errorf("in AllowCallbacks (-allow-callbacks), %w", err)
+		return s, fmt.Errorf("in Config.AllowCallbacks (-allow-callbacks), %w", err)
 	}
 	return s, nil
 }

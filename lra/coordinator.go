@@ -19,7 +19,7 @@ import (
 )
 
 // Schema returns the statements that [CreateTables] runs, for migration tools.
-func Schema() string { return store.Schema() }
+func Schema() []string { return store.Schema() }
 
 // CreateTables creates the tables for any number of groups in the session's keyspace,
 // unless they exist. One that exists in another shape is an error, and is left as it is.
@@ -83,7 +83,7 @@ func start(ctx context.Context, settings settings, w world) (*Coordinator, error
 	c := &Coordinator{settings: settings, world: w, requests: make(chan struct{}, maxRequests), closed: make(chan struct{})}
 	c.routes = c.newRoutes()
 	// One outage can touch every shard and action at once.
-	c.logger = settings.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+	c.logger = settings.Logger.Named("cqlguard").WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 		return zapcore.NewSamplerWithOptions(core, 10*time.Second, 4, 0)
 	}))
 	caller := &callback.Caller{Allowed: settings.allowed, Timeout: settings.CallTimeout, Logger: c.logger, First: w.firstCalls, Again: w.retries}

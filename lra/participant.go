@@ -11,7 +11,8 @@ import (
 )
 
 // ErrFailed is how a [Participant]'s function says that it can never succeed. It is
-// not called again, and the action is kept for an operator.
+// not called again, and the action is kept for an operator. [Client.Close] and
+// [Client.Cancel] return it for such an action.
 var ErrFailed = errors.New("failed for good")
 
 // Participant is a service's part in actions. Serve it under URL, where only the

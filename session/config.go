@@ -143,7 +143,7 @@ func (c Config) complete() (Config, error) {
 		}
 	}
 	refuse(c.Port < 0 || c.Port > math.MaxUint16, "Config.Port is %d: use 1 to 65535, or 0 for %d", c.Port, defaultPort)
-	refuse(c.Timeout < 0, "Config.Timeout is %v: make it positive, or 0 for the default of %v", c.Timeout, defaultTimeout)
+	refuse(c.Timeout != 0 && c.Timeout < time.Millisecond, "Config.Timeout is %v: use 1ms or more, or 0 for the default of %v", c.Timeout, defaultTimeout)
 	refuse(c.MaxCalls < 0, "Config.MaxCalls is %d: make it positive, or 0 for the default of %d", c.MaxCalls, defaultMaxCalls)
 	refuse(c.MaxRows < 0, "Config.MaxRows is %d: make it positive, or 0 for the default of %d", c.MaxRows, defaultMaxRows)
 	refuse(!c.Consistency.known() || c.Consistency.serial() || c.Consistency == AnyNode,

@@ -49,6 +49,7 @@ func TestBadConfigIsRefusedBeforeAnyDial(t *testing.T) {
 			"session.ParseURL":             func(c *config) { c.Hosts = []string{"cassandra://app:" + classified + "@db"} },
 			"host number 2: the port":      func(c *config) { c.Hosts = []string{"db", "app:" + classified} },
 			"Config.Port is 65536":         func(c *config) { c.Port = 65536 },
+			"Config.Timeout is 5ns":        func(c *config) { c.Timeout = 5 },
 			"Config.Timeout is -1ns":       func(c *config) { c.Timeout = -1 },
 			"Config.MaxCalls is -1":        func(c *config) { c.MaxCalls = -1 },
 			"Config.MaxRows is -1":         func(c *config) { c.MaxRows = -1 },
@@ -69,7 +70,9 @@ func TestBadConfigIsRefusedBeforeAnyDial(t *testing.T) {
 				cfg := configFor(c)
 				cfg.Lazy = lazy
 				spoil(&cfg)
-				errorSays(t, openError(t, cfg), want)
+				err := openError(t, cfg)
+				errorSays(t, err, want)
+				is(t, err, session.ErrBadConfig)
 			}
 		}
 		equal(t, "addresses dialled", len(c.Dials()), 0)

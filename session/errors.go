@@ -30,7 +30,11 @@ var (
 	ErrTooManyCalls = errors.New("too many calls in flight")
 	// ErrClosed means that [Session.Close] was called.
 	ErrClosed = errors.New("the session is closed")
-	// ErrAuthentication means that the cluster refused the login.
+	// ErrBadConfig means that someone must correct the [Config], or the cluster to suit
+	// it: a setting, the keyspace, a data centre's name, the login or TLS. [Open] returns
+	// it. So do calls, with ErrNoHostAvailable, if a lazy session cannot connect for it.
+	ErrBadConfig = driver.ErrBadConfig
+	// ErrAuthentication means that the cluster refused the login. It is also ErrBadConfig.
 	ErrAuthentication = driver.ErrAuthentication
 
 	// ErrInvalidQuery means that the statement, its values, its options or what

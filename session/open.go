@@ -32,7 +32,7 @@ const (
 func Open(ctx context.Context, cfg Config) (*Session, error) {
 	s, err := start(cfg)
 	if err != nil {
-		return nil, fmt.Errorf("session: open: %w", err)
+		return nil, fmt.Errorf("session: open: %w", driver.Misconfigured(err))
 	}
 	if cfg.Lazy {
 		return s, nil

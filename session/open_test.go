@@ -68,6 +68,7 @@ func TestOpenNamesTheMistake(t *testing.T) {
 				cfg.LocalDC, cfg.Keyspace = tc.dc, tc.keyspace
 				err := openError(t, cfg)
 				errorSays(t, err, tc.want...)
+				is(t, err, session.ErrBadConfig)
 				equal(t, "looks like an outage", errors.Is(err, session.ErrNoHostAvailable), false)
 				equal(t, "prompt", time.Since(began) < time.Second, true)
 				equal(t, "sockets left open", c.OpenSockets(), 0)
@@ -115,6 +116,7 @@ func TestLazySessionWaitsForItsKeyspace(t *testing.T) {
 		s := open(t, cfg)
 		time.Sleep(10 * time.Second)
 		errorSays(t, read(t, s, 1), "later")
+		is(t, read(t, s, 1), session.ErrBadConfig)
 		if n := c.Nodes()[0].Counts().Accepted; n > 12 {
 			t.Errorf("%d connections to one node in 10 s", n)
 		}

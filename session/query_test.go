@@ -187,6 +187,7 @@ func TestBadQueriesHarmNobody(t *testing.T) {
 			"panicked":                 s.Query(writeName, 1, panickyValue{}),
 			"Consistency(99)":          good.Consistency(99),
 			"SERIAL is for reads":      write.Consistency(session.Serial),
+			"give it to Consistency":   s.Query(readName, 1).SerialConsistency(session.LocalSerial),
 			"use LocalSerial":          write.SerialConsistency(session.Quorum),
 			"PageSize is -1":           good.PageSize(-1),
 			"Timeout is -1ns":          good.Timeout(-1),

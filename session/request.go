@@ -79,6 +79,8 @@ func (o *options) check(statement *driver.Statement) error {
 		return fmt.Errorf("%v is for reads: give it to SerialConsistency for a conditional write", o.consistency)
 	case o.serial != 0 && !o.serial.serial():
 		return fmt.Errorf("SerialConsistency is %v: use LocalSerial or Serial", o.serial)
+	case o.serial != 0 && !statement.Writes():
+		return fmt.Errorf("SerialConsistency is for conditional writes: to read at %v, give it to Consistency", o.serial)
 	case o.pageSize < 0 || o.pageSize > math.MaxInt32:
 		return fmt.Errorf("PageSize is %d: use 1 to %d, or 0 for the default", o.pageSize, math.MaxInt32)
 	case o.timeout < 0:

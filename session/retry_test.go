@@ -74,6 +74,8 @@ func TestOutcomeTable(t *testing.T) {
 		{"write failure", fake.WriteFailure(1, 2, "SIMPLE"), unknown, session.ErrNoHostAvailable},
 		{"read failure", fake.ReadFailure(1, 2, "UNKNOWN"), unknown, session.ErrNoHostAvailable},
 		{"hang-up", fake.HangUp(), unknown, session.ErrNoHostAvailable},
+		{"too large a read", fake.ReadFailure(1, 2, "READ_SIZE from /127.0.1.1:7000"), statementsFault, session.ErrInvalidQuery},
+		{"too many indexes", fake.ReadFailure(1, 2, "READ_TOO_MANY_INDEXES from /127.0.1.1:7000"), statementsFault, session.ErrInvalidQuery},
 		{"tombstones", fake.ReadFailure(1, 2, "READ_TOO_MANY_TOMBSTONES"), statementsFault, session.ErrTombstones},
 		{"syntax", fake.Syntax("no"), statementsFault, session.ErrInvalidQuery},
 		{"invalid", fake.Invalid("no"), statementsFault, session.ErrInvalidQuery},

@@ -86,6 +86,33 @@ func TestResultsFollowTheSchema(t *testing.T) {
 	})
 }
 
+func TestANodeThatLaggedDoesNotKeepTheOldType(t *testing.T) {
+	withSession(t, func(t *testing.T, c *fake.Cluster, s *session.Session) {
+		const move = "UPDATE users SET home = ? WHERE id = 1"
+		script := func(fields ...fake.Column) {
+			must(t, c.Script(fake.Statement{CQL: move, Params: []fake.Column{fake.Col("home", fake.UDT("app", "address", fields...))}}))
+		}
+		city, laggard := fake.Col("city", fake.Text), c.Nodes()[2]
+		script(city)
+		scriptAlter(t, c)
+		laggard.EditLocalRow(func(r *fake.HostRow) { r.SchemaVersion = "00000000-0000-1000-8000-000000000001" })
+		time.Sleep(20 * time.Second)
+
+		altered := make(chan error)
+		go func() { altered <- s.Query(alterUsers).Exec(t.Context()) }()
+		time.Sleep(200 * time.Millisecond)
+		for range 9 {
+			must(t, s.Query(move, map[string]any{"city": "York"}).Exec(t.Context()))
+		}
+		script(city, fake.Col("street", fake.Text))
+		laggard.Heal()
+		must(t, <-altered)
+		for range 9 {
+			must(t, s.Query(move, struct{ City, Street string }{"York", "Shambles"}).Exec(t.Context()))
+		}
+	})
+}
+
 func TestNewFieldOfATypeIsWritten(t *testing.T) {
 	for _, ours := range []bool{true, false} {
 		withSession(t, func(t *testing.T, c *fake.Cluster, s *session.Session) {

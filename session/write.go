@@ -3,8 +3,6 @@ package session
 import (
 	"context"
 	"errors"
-
-	"github.com/cqlguard/cqlguard/internal/driver/codec"
 )
 
 // Exec runs q and drops any rows. After a schema change it waits until every
@@ -44,7 +42,7 @@ func (q Query) CAS(ctx context.Context) (applied bool, err error) {
 // CASRow is [Query.CAS] that also returns the row which failed the condition,
 // mapped as by [One]. The server sends the columns that the condition names, or
 // all of them for IF NOT EXISTS. current is zero if the write was applied or
-// there is no such row.
+// there is no such row, so let T be a pointer to tell that from a row of zeros.
 func CASRow[T any](ctx context.Context, q Query) (applied bool, current T, err error) {
 	c, err := q.open()
 	if err != nil {
@@ -54,7 +52,7 @@ func CASRow[T any](ctx context.Context, q Query) (applied bool, current T, err e
 	if applied, err = c.decide(ctx); applied || err != nil || len(c.page.Columns()) == 0 {
 		return applied, current, err
 	}
-	mapper := codec.NewMapper[T](&c.session.layouts, true)
+	mapper := mapperFor[T](c)
 	var row T
 	if err := mapper.Map(&c.page, &row); err != nil {
 		return false, current, c.fail(ErrNotApplied, ErrInvalidQuery, err)

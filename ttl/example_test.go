@@ -58,7 +58,7 @@ func ExampleLimiter_Allow_failOpen() {
 	ctx, _, logins := application()
 	d, err := logins.Allow(ctx, "ada")
 	down := errors.Is(err, session.ErrNoHostAvailable) || errors.Is(err, session.ErrOperationTimedOut)
-	if d.Allowed || down {
+	if d.Allowed || down && !errors.Is(err, session.ErrBadConfig) {
 		fmt.Println("check the password")
 	}
 }

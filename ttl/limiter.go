@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -24,6 +26,8 @@ type LimiterConfig struct {
 	// Window is for how long an attempt counts: 100 ms to 366 days. It may count up to
 	// 8% longer, and never shorter.
 	Window time.Duration
+	// Logger hears why [Limiter.Middleware] answers 503, at most every 10 s. Nil is silent.
+	Logger *zap.Logger
 }
 
 // Limiter allows each key so many attempts in a sliding window. Within one data
@@ -34,6 +38,7 @@ type Limiter struct {
 	keeper *keeper
 	lanes  lanes
 	locks  locks
+	log    *zap.Logger
 }
 
 // Decision is a [Limiter]'s answer. The zero Decision does not allow.
@@ -64,11 +69,15 @@ func NewLimiter(s *session.Session, cfg LimiterConfig) (*Limiter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("ttl: LimiterConfig: %w", err)
 	}
-	return newLimiter(k, cfg.Limit), nil
+	l := newLimiter(k, cfg.Limit)
+	if cfg.Logger != nil {
+		l.log = sampled(cfg.Logger)
+	}
+	return l, nil
 }
 
 func newLimiter(k *keeper, limit int) *Limiter {
-	l := &Limiter{limit: int64(limit), keeper: k}
+	l := &Limiter{limit: int64(limit), keeper: k, log: zap.NewNop()}
 	l.lanes.round = l.round
 	return l
 }

@@ -6,6 +6,9 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 )
 
 // decisionKey keeps apart the decisions of limiters that are stacked.
@@ -19,8 +22,11 @@ func (l *Limiter) Middleware(key func(*http.Request) string) func(http.Handler) 
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch d, err := l.Allow(r.Context(), key(r)); {
 			case errors.Is(err, ErrBadKey):
-				http.Error(w, "what this request is counted by is missing or too long", http.StatusBadRequest)
+				http.Error(w, "this request lacks what identifies its sender, or that is too long", http.StatusBadRequest)
 			case err != nil:
+				if r.Context().Err() == nil {
+					l.log.Warn("cannot count attempts, so they get 503", zap.Error(err))
+				}
 				http.Error(w, "try again later", http.StatusServiceUnavailable)
 			case !d.Allowed:
 				w.Header().Set("Retry-After", strconv.FormatInt(ceilDiv(int64(d.RetryAfter), int64(time.Second)), 10))
@@ -37,4 +43,10 @@ func (l *Limiter) Middleware(key func(*http.Request) string) func(http.Handler) 
 func (l *Limiter) Admitted(r *http.Request) Decision {
 	d, _ := r.Context().Value(decisionKey{l}).(Decision)
 	return d
+}
+
+func sampled(log *zap.Logger) *zap.Logger {
+	return log.Named("cqlguard").WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+		return zapcore.NewSamplerWithOptions(core, 10*time.Second, 1, 0)
+	}))
 }

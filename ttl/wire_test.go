@@ -3,12 +3,17 @@ package ttl
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/cqlguard/cqlguard/internal/fake"
 	"github.com/cqlguard/cqlguard/internal/stage"
@@ -97,6 +102,22 @@ func TestATableOfAnotherShapeIsLeftAlone(t *testing.T) {
 			stage.Equal(t, "requests", len(c.Requests()), 0)
 		})
 	}
+}
+
+func TestTheMiddlewareLogsWhyItFailsAndNotForEachRequest(t *testing.T) {
+	stage.Bubble(t, func(t *testing.T) {
+		_, s := onTheWire(t)
+		core, logs := observer.New(zap.InfoLevel)
+		l, err := NewLimiter(s, LimiterConfig{Table: "mistyped", Limit: 5, Window: time.Minute, Logger: zap.New(core)})
+		stage.Must(t, err)
+		handler := l.Middleware(func(*http.Request) string { return "k" })(http.NotFoundHandler())
+		for range 15 {
+			handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+			time.Sleep(time.Second)
+		}
+		stage.Equal(t, "lines", logs.Len(), 2)
+		stage.Equal(t, "the cause is named", strings.Contains(fmt.Sprint(logs.All()[0].ContextMap()), "app.mistyped does not exist"), true)
+	})
 }
 
 func TestBadInputIsRefusedBeforeAnyQuery(t *testing.T) {

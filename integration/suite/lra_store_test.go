@@ -52,7 +52,7 @@ func TestSagaTablesAndGroupsAreChecked(t *testing.T) {
 	must(t, s.Query("CREATE TABLE lra_groups (name int PRIMARY KEY)").Exec(ctx))
 	wantError(t, lra.CreateTables(ctx, s), nil, "wrong shape", `"name" of type text`)
 	must(t, s.Query("DROP TABLE lra_groups").Exec(ctx))
-	for statement := range strings.SplitSeq(lra.Schema(), "\n\n") {
+	for _, statement := range lra.Schema() {
 		must(t, s.Query(statement).Exec(ctx))
 	}
 	must(t, lra.CreateTables(ctx, s))

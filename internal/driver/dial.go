@@ -165,14 +165,17 @@ func (d *Dialer) configure(c *Conn) gocql.ClusterConfig {
 	return cfg
 }
 
-// misconfigured marks an error that trying again will not cure.
+// ErrBadConfig matches an error that trying again will not cure.
+var ErrBadConfig = errors.New("bad configuration")
+
+// misconfigured matches ErrBadConfig without adding to its error's text.
 type misconfigured struct{ error }
 
-func (m misconfigured) Unwrap() error { return m.error }
+func (m misconfigured) Unwrap() []error { return []error{m.error, ErrBadConfig} }
 
 // Misconfigured marks err as one that someone must act on, as opposed to a
 // fault of the network.
 func Misconfigured(err error) error { return misconfigured{err} }
 
 // IsMisconfigured reports whether err holds such an error.
-func IsMisconfigured(err error) bool { return errors.As(err, new(misconfigured)) }
+func IsMisconfigured(err error) bool { return errors.Is(err, ErrBadConfig) }

@@ -12,8 +12,8 @@ import (
 	"github.com/cqlguard/cqlguard/internal/ring"
 )
 
-// MaxValueBytes is Cassandra's default limit on a frame. A node drops the whole
-// connection over a larger one, and other callers' requests with it.
+// MaxValueBytes is Cassandra's default limit on a frame. A larger one would hold
+// up other callers' requests, only to be refused.
 const MaxValueBytes = 16 << 20
 
 // Consistency is a level as the protocol numbers it.

@@ -94,10 +94,14 @@ func serverFailure(code int, err error) decide.Failure {
 		return decide.TimedOut
 	case gocql.ErrCodeReadFailure:
 		// Version 4 of the protocol has the reason only in the message.
-		if strings.Contains(err.Error(), "READ_TOO_MANY_TOMBSTONES") {
+		switch said := err.Error(); {
+		case strings.Contains(said, "READ_TOO_MANY_TOMBSTONES"):
 			return decide.Tombstones
+		case strings.Contains(said, "READ_SIZE"), strings.Contains(said, "READ_TOO_MANY_INDEXES"):
+			return decide.Invalid
+		default:
+			return decide.Broken
 		}
-		return decide.Broken
 	case gocql.ErrCodeSyntax, gocql.ErrCodeInvalid, gocql.ErrCodeUnauthorized, gocql.ErrCodeConfig,
 		gocql.ErrCodeAlreadyExists, gocql.ErrCodeFunctionFailure, gocql.ErrCodeProtocol, gocql.ErrCodeCredentials:
 		return decide.Invalid

@@ -66,6 +66,7 @@ type Fleet struct {
 	probesRetried bool            // their refusal has been logged
 	warnedBlind   bool            // that failover has no probe
 	schemaVersion string
+	lagged        bool // a host has reached schemaVersion since it was last counted
 	rebuild       *rebuild
 	seekErr       error // why the contact points last failed
 	retired       []*driver.Conn

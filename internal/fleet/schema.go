@@ -26,6 +26,7 @@ func (f *Fleet) noteSchema(h *Host, version string) {
 		return
 	}
 	if h.schema != "" && h.schema != version {
+		f.lagged = f.lagged || version == f.schemaVersion
 		f.schemaChanged(version)
 	}
 	h.schema = version
@@ -41,11 +42,18 @@ func (f *Fleet) schemaChanged(version string) {
 
 // RecheckSchema is Schema after asking h, for a call that cannot wait for the
 // next routine ping to learn of another client's change.
+//
+// A host that was slow to take the last change may have prepared statements for the
+// schema before it, so that change is counted once more, now that it matters.
 func (f *Fleet) RecheckSchema(ctx context.Context, h *Host) uint64 {
 	if version, err := ping(ctx, h); err == nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.noteSchema(h, version)
+		if f.lagged {
+			f.lagged = false
+			f.schema.Add(1)
+		}
 	}
 	return f.Schema()
 }

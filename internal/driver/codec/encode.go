@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"database/sql/driver"
 	"encoding/binary"
 	"errors"
@@ -123,21 +122,28 @@ func (c *Cache) encodeCollection(buf []byte, info gocql.CollectionType, v reflec
 	case isMap || !isSequence(v.Type()):
 		return nil, mismatch(info, v.Type())
 	}
+	start, entries, isSet := len(buf), make([]span, 0, 16), info.Type() == gocql.TypeSet
 	buf = appendLength(buf, v.Len())
 	for i := range v.Len() {
 		var err error
+		from := len(buf)
 		if buf, err = c.encodeElement(buf, info.Elem, v.Index(i)); err != nil {
 			return nil, err
 		}
+		if isSet {
+			entries = append(entries, span{from, len(buf)})
+		}
+	}
+	if isSet {
+		return sortEntries(buf, start, info.Elem, entries), nil
 	}
 	return buf, nil
 }
 
-// encodeMap appends only the keys when elemInfo is nil. Equal maps give equal
-// bytes, which page tokens rely on.
+// encodeMap appends only the keys when elemInfo is nil.
 func (c *Cache) encodeMap(buf []byte, keyInfo, elemInfo gocql.TypeInfo, v reflect.Value) ([]byte, error) {
-	buf = appendLength(buf, v.Len())
 	start, entries := len(buf), make([]span, 0, 16)
+	buf = appendLength(buf, v.Len())
 	key, elem := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
 	for entry := v.MapRange(); entry.Next(); {
 		var err error
@@ -154,19 +160,7 @@ func (c *Cache) encodeMap(buf []byte, keyInfo, elemInfo gocql.TypeInfo, v reflec
 		}
 		entries = append(entries, span{from, len(buf)})
 	}
-	return sortSpans(buf, start, entries), nil
-}
-
-type span struct{ from, to int }
-
-// sortSpans orders the spans that make up buf[start:] by their bytes.
-func sortSpans(buf []byte, start int, spans []span) []byte {
-	slices.SortFunc(spans, func(a, b span) int { return bytes.Compare(buf[a.from:a.to], buf[b.from:b.to]) })
-	end := len(buf)
-	for _, s := range spans {
-		buf = append(buf, buf[s.from:s.to]...)
-	}
-	return append(buf[:start], buf[end:]...)
+	return sortEntries(buf, start, keyInfo, entries), nil
 }
 
 func (c *Cache) encodeTuple(buf []byte, info gocql.TupleTypeInfo, v reflect.Value) ([]byte, error) {

@@ -33,7 +33,7 @@ type Mapper[T any] struct {
 }
 
 // NewMapper returns a Mapper. With star, the statement did not name its columns,
-// so one that matches no field is skipped.
+// so one that matches no field is skipped, unless none matches.
 func NewMapper[T any](cache *Cache, star bool) Mapper[T] {
 	return Mapper[T]{cache: cache, star: star}
 }
@@ -135,7 +135,7 @@ func (c *Cache) rowPlan(t reflect.Type, columns []gocql.ColumnInfo, star bool) (
 	if single && p.matched == 0 && c.holdsWhole(l, columns[0].TypeInfo, star) {
 		return asSingleValue, nil, nil
 	}
-	if i := slices.Index(p.fields, nil); i >= 0 && !star {
+	if i := slices.Index(p.fields, nil); i >= 0 && (!star || p.matched == 0 && len(l.fields) > 0) {
 		return unplanned, nil, fmt.Errorf("column %d (%s %s) matches no field of %s; add an exported field with the tag `cql:%q`, or leave the column out",
 			i+1, columns[i].Name, typeName(columns[i].TypeInfo), t, columns[i].Name)
 	}

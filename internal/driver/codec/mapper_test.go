@@ -123,6 +123,8 @@ func TestMappingErrors(t *testing.T) {
 	wantError(t, err, "both name and n_ame")
 	_, err = mapRow[time.Time](p, true)
 	wantError(t, err, "2 columns")
+	_, err = mapRow[struct{ Text string }](p, true)
+	wantError(t, err, "matches no field")
 
 	p = onRow(t, cols(col("name", tText)), "61")
 	_, err = mapRow[struct{ *other }](p, false)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/cqlguard/cqlguard/internal/shape"
 	"github.com/cqlguard/cqlguard/session"
@@ -71,12 +70,11 @@ func tables() []table {
 }
 
 // Schema returns the statements that make the tables.
-func Schema() string {
-	var statements []string
+func Schema() (statements []string) {
 	for _, t := range tables() {
 		statements = append(statements, t.create)
 	}
-	return strings.Join(statements, "\n\n")
+	return statements
 }
 
 // CreateTables makes those of the tables that do not exist, and checks the others.
