@@ -8,7 +8,7 @@ MODULES := $(sort $(dir $(wildcard go.mod */go.mod)))
 INTEGRATION_TEST := go -C integration test -race -p 1 -count=1 -v
 
 .DEFAULT_GOAL := help
-.PHONY: help test test-4.1 unit check-install soak demo login bench drill drill-docs regions tck bench-lra lint cluster-up cluster-down need-race need-cassandra need-tools
+.PHONY: help test test-4.1 unit check-install soak demo login bench drill drill-docs regions tck bench-lra lint check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -76,6 +76,12 @@ lint: ## Run go vet and golangci-lint on every module
 		echo "Linting $$module"; \
 		(cd $$module && go vet -tags regions ./... && "$$linter" run --allow-parallel-runners ./...); \
 	done
+
+check-api: ## Compare the exported API with its record in api/
+	scripts/api check
+
+record-api: ## Add new exported names to that record
+	scripts/api record
 
 cluster-up: need-cassandra ## Leave a cluster running: ORD on 127.0.1.1-3, DFW on 127.0.2.1-3
 	@go -C integration run ./cmd/cluster up
