@@ -22,7 +22,12 @@ type DCReport struct {
 }
 
 // The states of a host.
-const Up, Suspect, Ejected, Down = "up", "suspect", "ejected", "down"
+const (
+	Up      = "up"
+	Suspect = "suspect"
+	Ejected = "ejected"
+	Down    = "down"
+)
 
 // HostReport is the state of one host.
 type HostReport struct {
