@@ -42,6 +42,8 @@ func TestAnswersToACompensation(t *testing.T) {
 		"accepted and failed":    {script{say(202, "")}, script{say(200, "FailedToCompensate")}, []string{put, status, forget}, FailedToCancel},
 		"failed":                 {script{say(409, "FailedToCompensate")}, nil, []string{put, forget}, FailedToCancel},
 		"failed, with a 200":     {script{say(200, "FailedToCompensate")}, nil, []string{put, forget}, FailedToCancel},
+		"failed the other way":   {script{say(200, "FailedToComplete")}, nil, []string{put, forget}, FailedToCancel},
+		"still completing":       {script{say(200, "Completing"), say(200, "")}, script{say(200, "Completed")}, []string{put, status, put}, Cancelled},
 		"accepted, with a 200":   {script{say(200, "Compensating")}, script{say(200, "Compensated")}, []string{put, status, forget}, Cancelled},
 		"a bare conflict":        {script{say(409, "")}, script{say(410, "")}, []string{put, status}, Cancelled},
 		"silent but done":        {script{hang}, script{say(200, "Compensated")}, []string{put, status, forget}, Cancelled},

@@ -121,6 +121,21 @@ func TestACompletionUnderWayEndsBeforeItIsUndone(t *testing.T) {
 	})
 }
 
+func TestAnUndoingSeenUnderWayIsNotSentAgain(t *testing.T) {
+	onStage(t, 1, func(s *stage) {
+		parent := s.start("")
+		child := s.nest(parent)
+		s.join(child, "p", saga.RelCompensate, saga.RelComplete, saga.RelStatus)
+		s.close(child, Closed)
+		s.script("/p/compensate", say(503, ""))
+		s.script("/p/status", say(200, "Compensating"), say(410, ""))
+		s.cancel(parent, Cancelling)
+		time.Sleep(time.Minute)
+		s.wantHeard("/p/complete", "/p/compensate", "/p/status", "/p/status")
+		s.wantGone(parent)
+	})
+}
+
 func TestAForgottenCompletionIsStillUndone(t *testing.T) {
 	onStage(t, 2, func(s *stage) {
 		parent := s.start("")

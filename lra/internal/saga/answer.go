@@ -72,10 +72,12 @@ func (p *Participant) heardOutcome(answer Answer) (wait bool) {
 	success, failure := p.goal()
 	switch said := answer.progress(); {
 	case answer.Code == http.StatusConflict && said.settled() && said != success,
-		answer.Code == http.StatusOK && said == failure: // Narayana's participants may say it in the body alone
+		answer.Code == http.StatusOK && said.failed(): // Narayana's participants may say it in the body alone
 		p.settle(failure, true)
 	case answer.Code == http.StatusAccepted, answer.Code == http.StatusOK && said == p.Progress:
 		p.unsure, p.Remembers, p.Location, p.Undoing = true, true, answer.Location, false
+	case answer.Code == http.StatusOK && said.pending(): // busy with the opposite, so it has not taken this request
+		p.unsure = true
 	case answer.accepted():
 		p.settle(success, false)
 	default:
@@ -105,6 +107,7 @@ func (p *Participant) heardStatus(answer Answer) (wait bool) {
 
 	switch said := answer.progress(); {
 	case said.pending():
+		p.Undoing = p.Undoing && said != Compensating
 		return true
 	case said == success:
 		p.settle(success, true)
