@@ -57,7 +57,7 @@ type Breaker struct {
 type Failover struct {
 	// DCs lists the data centres to move to, most preferred first. Each must
 	// hold replicas of the keyspace. Failover is off when DCs is empty, and the
-	// session then dials no node outside the local data centre.
+	// session then dials no node outside the local data centre but a contact point.
 	DCs []string
 
 	// After is how long the active data centre must be without a quorum before

@@ -32,9 +32,10 @@ var (
 	ErrClosed = errors.New("the session is closed")
 	// ErrBadConfig means that someone must correct the [Config], or the cluster to suit
 	// it: a setting, the keyspace, a data centre's name, the login or TLS. [Open] returns
-	// it. So do calls, with ErrNoHostAvailable, if a lazy session cannot connect for it.
+	// it. So do calls, with ErrNoHostAvailable, while it keeps the session from connecting.
 	ErrBadConfig = driver.ErrBadConfig
-	// ErrAuthentication means that the cluster refused the login. It is also ErrBadConfig.
+	// ErrAuthentication means that the login failed. It is also ErrBadConfig, unless
+	// the cause is an error from [Config.Credentials], which may pass.
 	ErrAuthentication = driver.ErrAuthentication
 
 	// ErrInvalidQuery means that the statement, its values, its options or what

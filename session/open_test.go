@@ -129,6 +129,7 @@ func TestLazySessionWaitsForItsKeyspace(t *testing.T) {
 func TestLogin(t *testing.T) {
 	const vendor = "com.example.VendorAuthenticator"
 	sealed := func(context.Context) (string, string, error) { return "", "", errors.New("the vault is sealed") }
+	silent := func(ctx context.Context) (string, string, error) { <-ctx.Done(); return "", "", ctx.Err() }
 	for name, tc := range map[string]struct {
 		class, want string
 		cfg         session.Config
@@ -137,6 +138,7 @@ func TestLogin(t *testing.T) {
 		"wrong password":    {cfg: session.Config{Username: "app", Password: classified + "!"}, want: "Config.Password"},
 		"no password":       {want: "set Config.Username"},
 		"callback fails":    {cfg: session.Config{Credentials: sealed}, want: "Config.Credentials: the vault is sealed"},
+		"callback hangs":    {cfg: session.Config{Credentials: silent}, want: "Config.Credentials"},
 		"vendor's class":    {class: vendor, cfg: session.Config{Username: "app", Password: classified}, want: "Config.Authenticators"},
 		"vendor is allowed": {class: vendor, cfg: session.Config{Username: "app", Password: classified, Authenticators: []string{vendor}}},
 	} {
@@ -153,6 +155,7 @@ func TestLogin(t *testing.T) {
 				err := openError(t, cfg)
 				is(t, err, session.ErrAuthentication)
 				errorSays(t, err, tc.want, tc.class)
+				equal(t, "is ErrBadConfig", errors.Is(err, session.ErrBadConfig), cfg.Credentials == nil)
 
 				cfg.Lazy = true
 				logs, s := captureLogs(&cfg), open(t, cfg)

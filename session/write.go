@@ -41,7 +41,8 @@ func (q Query) CAS(ctx context.Context) (applied bool, err error) {
 
 // CASRow is [Query.CAS] that also returns the row which failed the condition,
 // mapped as by [One]. The server sends the columns that the condition names, or
-// all of them for IF NOT EXISTS. current is zero if the write was applied or
+// all of them for IF NOT EXISTS. If T takes none of them, the error is both
+// [ErrNotApplied] and [ErrInvalidQuery]. current is zero if the write was applied or
 // there is no such row, so let T be a pointer to tell that from a row of zeros.
 func CASRow[T any](ctx context.Context, q Query) (applied bool, current T, err error) {
 	c, err := q.open()

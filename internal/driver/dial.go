@@ -123,7 +123,7 @@ func (d *Dialer) Dial(ctx context.Context, target Target, heard func()) (*Conn, 
 	}
 
 	err = cmp.Or(l.failure(), err)
-	if setup.Err() != nil && !IsMisconfigured(err) {
+	if setup.Err() != nil && !IsMisconfigured(err) && !errors.Is(err, ErrAuthentication) {
 		err = cmp.Or(ctx.Err(), fmt.Errorf("no answer within %v", d.Timeout()))
 	}
 	if session != nil {

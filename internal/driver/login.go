@@ -20,7 +20,8 @@ func (a login) Challenge(class []byte) ([]byte, gocql.Authenticator, error) {
 	}
 	username, password, err := o.Credentials(a.link.setup)
 	if err != nil {
-		return nil, nil, loginError(fmt.Errorf("Config.Credentials: %w", err))
+		// Not Misconfigured: a store of secrets has outages of its own.
+		return nil, nil, fmt.Errorf("%w: Config.Credentials: %w", ErrAuthentication, err)
 	}
 	plain := gocql.PasswordAuthenticator{Username: username, Password: password, AllowedAuthenticators: o.Authenticators}
 	response, _, err := plain.Challenge(class)
