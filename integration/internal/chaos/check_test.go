@@ -89,18 +89,31 @@ func TestTally(t *testing.T) {
 		"enough":        {map[error]int{nil: 30, doubt: 10, session.ErrNoHostAvailable: 10}, ""},
 		"no calls":      {nil, "too little"},
 		"few calls":     {map[error]int{nil: 29}, "too little"},
-		"mostly doubt":  {map[error]int{nil: 30, doubt: 40}, "too little"},
+		"mostly doubt":  {map[error]int{nil: 30, doubt: 40}, "most calls"},
 		"another error": {map[error]int{nil: 30, session.ErrInvalidQuery: 7}, "7 violations"},
 	} {
 		var tally Tally
 		for err, n := range c.calls {
 			for range n {
-				tally.add(err)
+				tally.add(err, true)
 			}
 		}
 		wantVerdict(t, name, tally.Check(15*time.Second), c.phrase)
 		if got, want := tally.Unknown(), c.calls[doubt]; got != want {
 			t.Errorf("%s: %d unknown, want %d", name, got, want)
 		}
+	}
+}
+
+func TestATallyExcusesCallsThatHadNoQuorum(t *testing.T) {
+	for hadQuorum, phrase := range map[bool]string{false: "", true: "most calls"} {
+		var tally Tally
+		for range 172 {
+			tally.add(nil, true)
+		}
+		for range 184 {
+			tally.add(session.ErrNoHostAvailable, hadQuorum)
+		}
+		wantVerdict(t, fmt.Sprint("had a quorum: ", hadQuorum), tally.Check(30*time.Second), phrase)
 	}
 }

@@ -60,7 +60,7 @@ const overtime = time.Minute
 
 // carryOut skips nothing until its overtime is up: a slow restart makes the rest of
 // its lane late.
-func (p Plan) carryOut(ctx context.Context, nodes []*cluster.Node) error {
+func (p Plan) carryOut(ctx context.Context, nodes []*cluster.Node, d *damage) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	began := time.Now()
@@ -78,9 +78,11 @@ func (p Plan) carryOut(ctx context.Context, nodes []*cluster.Node) error {
 				if p.Logf != nil {
 					p.Logf("%6.1f s: %s on %v for %v", time.Since(began).Seconds(), s.name, victims, s.lasts)
 				}
+				undo := d.strike(s.victims)
 				if err := s.inflict(ctx, victims); err != nil {
 					abort(fmt.Errorf("%s on %v: %w", s.name, victims, err))
 				}
+				undo()
 			}
 		})
 	}

@@ -57,19 +57,21 @@ func Run(ctx context.Context, s *session.Session, nodes []*cluster.Node, plan Pl
 	defer group.Wait()
 	defer stop()
 
-	tallies := make([]*Tally, len(workloads))
+	tallies, d := make([]*Tally, len(workloads)), newDamage(len(nodes))
 	for i, workload := range workloads {
 		tallies[i] = new(Tally)
 		for id := range workers {
 			w := Worker{ID: id, Random: rand.New(rand.NewPCG(plan.seed, uint64(len(plan.lanes)+i*workers+id)))}
 			group.Go(func() {
 				for sleep(calling, between(w.Random, 0, 2*meanPause)) == nil {
-					tallies[i].add(workload.Call(ctx, s, w))
+					hadQuorum := d.sparesQuorum()
+					err := workload.Call(ctx, s, w)
+					tallies[i].add(err, hadQuorum && d.sparesQuorum())
 				}
 			})
 		}
 	}
-	return tallies, plan.carryOut(ctx, nodes)
+	return tallies, plan.carryOut(ctx, nodes, d)
 }
 
 func between(random *rand.Rand, least, most time.Duration) time.Duration {
