@@ -1,4 +1,4 @@
-# Cassandra 5 in two data centres, and the login example behind HAProxy on
+# Cassandra 5 in two datacenters, and the login example behind HAProxy on
 # http://127.0.0.1:8080. docs/login.md says what to try, and what has been tested.
 #
 #   docker compose up --build --wait

@@ -10,12 +10,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 )
 
 func servedCall() session.Call {
-	return session.Call{Statement: stage.ReadName, Consistency: session.LocalQuorum}
+	return session.Call{Statement: testutil.ReadName, Consistency: session.LocalQuorum}
 }
 
 func TestRecordingAllocatesNothing(t *testing.T) {
@@ -25,8 +25,8 @@ func TestRecordingAllocatesNothing(t *testing.T) {
 		r.record(t.Context(), servedCall())
 		r.record(t.Context(), failed)
 	})
-	stage.Equal(t, "allocations", allocations, 0)
-	stage.Equal(t, "the calls recorded", r.drain().tally, tally{101, 101})
+	testutil.Equal(t, "allocations", allocations, 0)
+	testutil.Equal(t, "the calls recorded", r.drain().tally, tally{101, 101})
 }
 
 // churn gives j so many ticks, each with more new statements than there are slots.
@@ -43,15 +43,15 @@ func churn(j *judge, r *recorder, ticks int) {
 func TestMemoryIsBoundedAndNoCallIsLost(t *testing.T) {
 	j := newJudge(new(Config))
 	churn(j, newRecorder(), 2*windowTicks)
-	stage.Equal(t, "samples", len(j.window), windowTicks)
-	stage.Equal(t, "calls", j.window.calls().served, windowTicks*2*slots)
-	stage.Equal(t, "statements are bounded", len(j.window[0].statements) <= slots, true)
+	testutil.Equal(t, "samples", len(j.window), windowTicks)
+	testutil.Equal(t, "calls", j.window.calls().served, windowTicks*2*slots)
+	testutil.Equal(t, "statements are bounded", len(j.window[0].statements) <= slots, true)
 
 	var log events
 	for range 2 * keptEvents {
 		log.add("news")
 	}
-	stage.Equal(t, "events", len(log), keptEvents)
+	testutil.Equal(t, "events", len(log), keptEvents)
 }
 
 // BenchmarkRecord sets the recorder beside the obvious design, a map under a mutex.
@@ -77,8 +77,8 @@ func BenchmarkRecord(b *testing.B) {
 
 // BenchmarkReady sets Ready beside a handler that only says "ok".
 func BenchmarkReady(b *testing.B) {
-	m, err := New(stage.Open(b, stage.Config(stage.Cluster(b, stage.DCs("ORD")))), Config{Group: b.TempDir()})
-	stage.Must(b, err)
+	m, err := New(testutil.Open(b, testutil.Config(testutil.Cluster(b, testutil.DCs("ORD")))), Config{Group: b.TempDir()})
+	testutil.Must(b, err)
 	defer m.Close()
 	bare := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	request := httptest.NewRequest(http.MethodGet, "/", nil)

@@ -14,11 +14,11 @@ import (
 
 	"github.com/cqlguard/cqlguard/health"
 	"github.com/cqlguard/cqlguard/internal/fake"
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 )
 
 func TestEndpointsServeGetAndHeadFromMemory(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		p := start(t, health.Config{})
 		time.Sleep(10 * time.Millisecond)
 		before := p.cluster.Counts()
@@ -26,26 +26,26 @@ func TestEndpointsServeGetAndHeadFromMemory(t *testing.T) {
 			for method, want := range map[string]int{"GET": 200, "HEAD": 200, "POST": 405} {
 				w := httptest.NewRecorder()
 				h.ServeHTTP(w, httptest.NewRequest(method, "/", nil))
-				stage.Equal(t, method, w.Code, want)
-				stage.Equal(t, method+" has no body", w.Body.Len() == 0, method == http.MethodHead)
-				stage.Equal(t, "Cache-Control", w.Header().Get("Cache-Control"), "no-store")
+				testutil.Equal(t, method, w.Code, want)
+				testutil.Equal(t, method+" has no body", w.Body.Len() == 0, method == http.MethodHead)
+				testutil.Equal(t, "Cache-Control", w.Header().Get("Cache-Control"), "no-store")
 			}
 		}
-		stage.Must(t, p.Check(t.Context()))
+		testutil.Must(t, p.Check(t.Context()))
 		time.Sleep(time.Millisecond)
-		stage.Equal(t, "what the cluster received", p.cluster.Counts(), before)
+		testutil.Equal(t, "what the cluster received", p.cluster.Counts(), before)
 
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		stage.Equal(t, "Check with a cancelled context", p.Check(ctx), context.Canceled)
+		testutil.Equal(t, "Check with a cancelled context", p.Check(ctx), context.Canceled)
 	})
 }
 
 func TestOnlyStatusRevealsTopologyAndItsTextStaysText(t *testing.T) {
 	const markup = `<script>alert("x")</script>`
-	stage.Bubble(t, func(t *testing.T) {
-		c := stage.Cluster(t, stage.DCs("<b>ORD"))
-		p := watch(t, c, stage.Config(c), health.Config{})
+	testutil.Bubble(t, func(t *testing.T) {
+		c := testutil.Cluster(t, testutil.DCs("<b>ORD"))
+		p := watch(t, c, testutil.Config(c), health.Config{})
 		p.load(10)
 		time.Sleep(time.Second)
 		c.Nodes()[0].Stop()
@@ -61,13 +61,13 @@ func TestOnlyStatusRevealsTopologyAndItsTextStaysText(t *testing.T) {
 		}
 
 		w := get(p.Status(), "Accept", "text/html,application/xhtml+xml,*/*;q=0.8")
-		stage.Equal(t, "the page's status", w.Code, http.StatusServiceUnavailable)
+		testutil.Equal(t, "the page's status", w.Code, http.StatusServiceUnavailable)
 		page := w.Body.String()
 		for text, want := range map[string]bool{
 			"<script": false, "<b>": false, "ZgotmplZ": false,
 			"&lt;script&gt;": true, "&lt;b&gt;ORD": true, "127.0.1.1:9042 is down": true, "<rect": true,
 		} {
-			stage.Equal(t, "the page holds "+text, strings.Contains(page, text), want)
+			testutil.Equal(t, "the page holds "+text, strings.Contains(page, text), want)
 		}
 	})
 }
@@ -81,23 +81,23 @@ func TestStatusForPrograms(t *testing.T) {
 			Status string
 			Checks map[string][]check
 		}
-		stage.Must(t, json.Unmarshal(w.Body.Bytes(), &doc))
-		stage.Equal(t, "the content type", w.Header().Get("Content-Type"), "application/health+json")
-		stage.Equal(t, "the code", w.Code, code)
-		stage.Equal(t, "the status", doc.Status, status)
+		testutil.Must(t, json.Unmarshal(w.Body.Bytes(), &doc))
+		testutil.Equal(t, "the content type", w.Header().Get("Content-Type"), "application/health+json")
+		testutil.Equal(t, "the code", w.Code, code)
+		testutil.Equal(t, "the status", doc.Status, status)
 		return doc.Checks
 	}
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		p := startAloof(t, health.Config{})
-		stage.Equal(t, "the quorum at first", read(t, p, 503, "fail")["cassandra:quorum"][0].Status, "fail")
-		stage.Equal(t, "the page at first", get(p.Status(), "Accept", "text/html").Code, 503)
+		testutil.Equal(t, "the quorum at first", read(t, p, 503, "fail")["cassandra:quorum"][0].Status, "fail")
+		testutil.Equal(t, "the page at first", get(p.Status(), "Accept", "text/html").Code, 503)
 		p.heal()
 		time.Sleep(2 * time.Second)
-		stage.Equal(t, "the quorum", read(t, p, 200, "pass")["cassandra:quorum"][0], check{"ORD", "pass", ""})
+		testutil.Equal(t, "the quorum", read(t, p, 200, "pass")["cassandra:quorum"][0], check{"ORD", "pass", ""})
 		p.cluster.Nodes()[2].Stop()
 		time.Sleep(3 * time.Second)
 		for _, host := range read(t, p, 200, "warn")["cassandra:responseTime"] {
-			stage.Equal(t, host.ComponentID+" is out", host.Status == "fail" && host.Breaker != "closed", host.ComponentID == "127.0.1.3:9042")
+			testutil.Equal(t, host.ComponentID+" is out", host.Status == "fail" && host.Breaker != "closed", host.ComponentID == "127.0.1.3:9042")
 		}
 	})
 }
@@ -125,7 +125,7 @@ func (l *pipes) Accept() (net.Conn, error) {
 }
 
 func TestAgent(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		p := start(t, health.Config{})
 		l := &pipes{conns: make(chan net.Conn)}
 		l.open, l.close = context.WithCancel(context.Background())
@@ -136,8 +136,8 @@ func TestAgent(t *testing.T) {
 			ours, theirs := net.Pipe()
 			l.conns <- theirs
 			line, err := io.ReadAll(ours)
-			stage.Must(t, err)
-			stage.Equal(t, "the agent's line", string(line), want+"\n")
+			testutil.Must(t, err)
+			testutil.Equal(t, "the agent's line", string(line), want+"\n")
 		}
 
 		l.conns <- nil
@@ -151,8 +151,8 @@ func TestAgent(t *testing.T) {
 		p.Drain()
 		says("drain")
 		p.Close()
-		stage.Must(t, <-ended)
-		stage.Equal(t, "the listener is closed", l.open.Err() != nil, true)
+		testutil.Must(t, <-ended)
+		testutil.Equal(t, "the listener is closed", l.open.Err() != nil, true)
 
 		if err := start(t, health.Config{}).ServeAgent(l); !errors.Is(err, net.ErrClosed) {
 			t.Errorf("on a closed listener the error is %v", err)

@@ -46,13 +46,13 @@ func (e *events) noteSession(before, after *session.Stats) {
 		if was := before.DCs[i].Err; dc.Err != nil && was == nil {
 			e.add(dc.Err.Error())
 		} else if dc.Err == nil && was != nil {
-			e.add(fmt.Sprintf("data centre %s is back", dc.Name))
+			e.add(fmt.Sprintf("datacenter %s is back", dc.Name))
 		}
 	}
 	if after.Rebuilds > before.Rebuilds {
 		e.add("the session was rebuilt")
 	}
 	if from, to := activeDC(before).Name, activeDC(after).Name; from != to {
-		e.add(fmt.Sprintf("switched from data centre %s to %s", from, to))
+		e.add(fmt.Sprintf("switched from datacenter %s to %s", from, to))
 	}
 }

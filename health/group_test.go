@@ -15,7 +15,7 @@ import (
 
 	"github.com/cqlguard/cqlguard/health"
 	"github.com/cqlguard/cqlguard/internal/fake"
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 )
 
 type siblings []*process
@@ -39,21 +39,21 @@ func (g siblings) alive() bool {
 func plant(t *testing.T, dir string) *os.File {
 	const body = `{"pid":7,"state":"healthy","reason":"","excused":false,"troubled":false,"beat":1}`
 	file, err := os.Create(filepath.Join(dir, "7-PLANTED.cqlguard-health"))
-	stage.Must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(func() { file.Close() })
-	stage.Must(t, syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
+	testutil.Must(t, syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
 	_, err = fmt.Fprintf(file, "%08x %s", crc32.ChecksumIEEE([]byte(body)), body)
-	stage.Must(t, err)
+	testutil.Must(t, err)
 	return file
 }
 
 func TestAGroupAnswersAsItsWorstMember(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		g, _ := startGroup(t, 3, health.Config{})
 		time.Sleep(100 * time.Millisecond)
 		g[1].cut()
 		within(t, 5*time.Second, "unready", g.unready)
-		stage.Equal(t, "a well member's body", get(g[0].Ready()).Body.String(),
+		testutil.Equal(t, "a well member's body", get(g[0].Ready()).Body.String(),
 			"unhealthy: a sibling process: the database cannot be reached at quorum\n")
 		g[1].heal()
 		within(t, 15*time.Second, "ready", g.ready) // so members do not echo each other
@@ -64,7 +64,7 @@ func TestAGroupAnswersAsItsWorstMember(t *testing.T) {
 }
 
 func TestASiblingThatExitsDropsOut(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		g, dir := startGroup(t, 2, health.Config{})
 		g[1].cut()
 		within(t, 5*time.Second, "unready", g.unready)
@@ -72,19 +72,19 @@ func TestASiblingThatExitsDropsOut(t *testing.T) {
 		within(t, time.Second, "ready", g[0].ready)
 		g[0].Close()
 		left, err := os.ReadDir(dir)
-		stage.Must(t, err)
-		stage.Equal(t, "files left", len(left), 0)
+		testutil.Must(t, err)
+		testutil.Equal(t, "files left", len(left), 0)
 	})
 }
 
 func TestAFrozenSiblingIsSickUntilItIsKilled(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		g, dir := startGroup(t, 2, health.Config{StayInRotation: true}) // which is no excuse for it
 		frozen := plant(t, dir)
 		throughout(t, 2*time.Second, "ready", g.ready)
 		within(t, 3*time.Second, "unready", g.unready)
 		throughout(t, time.Minute, "unready but alive", func() bool { return g.unready() && g.alive() })
-		stage.Must(t, frozen.Close())
+		testutil.Must(t, frozen.Close())
 		within(t, time.Second, "ready", g.ready)
 		if _, err := os.Stat(frozen.Name()); !os.IsNotExist(err) {
 			t.Errorf("the dead member's file was not cleared away: %v", err)
@@ -93,7 +93,7 @@ func TestAFrozenSiblingIsSickUntilItIsKilled(t *testing.T) {
 }
 
 func TestStartingAndDrainingSiblingsHaveGrace(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		g, dir := startGroup(t, 2, health.Config{})
 		g = append(g, startAloof(t, health.Config{Group: dir}))
 		throughout(t, 9500*time.Millisecond, "ready", g.ready)
@@ -111,55 +111,55 @@ func TestStartingAndDrainingSiblingsHaveGrace(t *testing.T) {
 		g[0].Drain()
 		g[1].Drain()
 		within(t, time.Second, "unready once all drain", g.unready)
-		stage.Equal(t, "the state", g[0].Verdict().State, health.Draining)
+		testutil.Equal(t, "the state", g[0].Verdict().State, health.Draining)
 	})
 }
 
 func TestTornAndForeignFilesDoNoHarm(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		g, dir := startGroup(t, 2, health.Config{})
 		own, err := filepath.Glob(filepath.Join(dir, "*"))
-		stage.Must(t, err)
+		testutil.Must(t, err)
 		foreign := map[string]string{
 			"empty.cqlguard-health": "", "notes.txt": "hello", "huge.cqlguard-health": string(make([]byte, 1<<20)),
 			"torn.cqlguard-health": `00000000 {"pid":7,"state":"unhealthy"}`, "half.cqlguard-health": `1234abcd {"pid":7,"sta`,
 		}
 		for name, content := range foreign {
-			stage.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+			testutil.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 		}
 		locked, err := os.Open(filepath.Join(dir, "torn.cqlguard-health"))
-		stage.Must(t, err)
+		testutil.Must(t, err)
 		defer locked.Close()
-		stage.Must(t, syscall.Flock(int(locked.Fd()), syscall.LOCK_EX))
-		stage.Must(t, os.Mkdir(filepath.Join(dir, "folder.cqlguard-health"), 0o700))
-		stage.Must(t, syscall.Mkfifo(filepath.Join(dir, "pipe.cqlguard-health"), 0o600))
-		stage.Must(t, os.Symlink("pipe.cqlguard-health", filepath.Join(dir, "link.cqlguard-health")))
-		stage.Must(t, os.WriteFile(own[0], []byte("overwritten"), 0o600))
+		testutil.Must(t, syscall.Flock(int(locked.Fd()), syscall.LOCK_EX))
+		testutil.Must(t, os.Mkdir(filepath.Join(dir, "folder.cqlguard-health"), 0o700))
+		testutil.Must(t, syscall.Mkfifo(filepath.Join(dir, "pipe.cqlguard-health"), 0o600))
+		testutil.Must(t, os.Symlink("pipe.cqlguard-health", filepath.Join(dir, "link.cqlguard-health")))
+		testutil.Must(t, os.WriteFile(own[0], []byte("overwritten"), 0o600))
 
 		throughout(t, 10*time.Second, "healthy", func() bool { return g[0].Verdict() == health.Verdict{State: health.Healthy} && g.ready() })
 		for name := range foreign {
 			_, err := os.Stat(filepath.Join(dir, name))
-			stage.Must(t, err)
+			testutil.Must(t, err)
 		}
 	})
 }
 
 func TestAGroupOutlivesItsDirectory(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		g, dir := startGroup(t, 2, health.Config{})
 		time.Sleep(10 * time.Millisecond) // between ticks
-		stage.Must(t, os.RemoveAll(dir))
-		stage.Must(t, os.WriteFile(dir, nil, 0o600))
+		testutil.Must(t, os.RemoveAll(dir))
+		testutil.Must(t, os.WriteFile(dir, nil, 0o600))
 		time.Sleep(time.Second)
-		stage.Equal(t, "the verdict", g[0].Verdict().String(), "degraded: its group's directory cannot be used")
-		stage.Must(t, os.Remove(dir))
+		testutil.Equal(t, "the verdict", g[0].Verdict().String(), "degraded: its group's directory cannot be used")
+		testutil.Must(t, os.Remove(dir))
 		g[1].cut()
 		within(t, 5*time.Second, "unready", g.unready)
 	})
 }
 
 func TestLivenessOutlastsAnOutageOfTheDatabase(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		g, _ := startGroup(t, 2, health.Config{Rise: 40 * time.Second})
 		g = append(g, start(t, health.Config{}))
 		for _, p := range g {
@@ -171,12 +171,12 @@ func TestLivenessOutlastsAnOutageOfTheDatabase(t *testing.T) {
 			p.heal()
 		}
 		throughout(t, 45*time.Second, "alive", g.alive)
-		stage.Equal(t, "ready", g.ready(), true)
+		testutil.Equal(t, "ready", g.ready(), true)
 	})
 }
 
 func TestLivenessFailsForTheOneProcessThatARestartWouldHelp(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		g, dir := startGroup(t, 1, health.Config{})
 		g = append(g, start(t, health.Config{Group: dir, Rise: time.Minute}))
 		g[1].answer(fake.Unavailable(2, 1), anything)
@@ -186,7 +186,7 @@ func TestLivenessFailsForTheOneProcessThatARestartWouldHelp(t *testing.T) {
 		g[1].answer(fake.Unavailable(2, 1), anything)
 		throughout(t, 30*time.Second, "alive", g.alive)
 		within(t, 5*time.Second, "dead", func() bool { return !g[1].alive() })
-		stage.Equal(t, "the well sibling is alive", g[0].alive(), true)
+		testutil.Equal(t, "the well sibling is alive", g[0].alive(), true)
 		g[1].heal()
 		within(t, 3*time.Second, "alive", g.alive)
 		throughout(t, 50*time.Second, "alive while it waits to rise", func() bool { return g.alive() && g.unready() })
@@ -194,7 +194,7 @@ func TestLivenessFailsForTheOneProcessThatARestartWouldHelp(t *testing.T) {
 }
 
 func TestStayInRotationOnlyWhenNoMemberIsWell(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		g, dir := startGroup(t, 2, health.Config{StayInRotation: true})
 		g = append(g, start(t, health.Config{Group: dir, StayInRotation: true, Rise: 20 * time.Second}))
 		for _, p := range g {
@@ -203,7 +203,7 @@ func TestStayInRotationOnlyWhenNoMemberIsWell(t *testing.T) {
 		}
 		g = append(g, startAloof(t, health.Config{Group: dir, StayInRotation: true})) // as when one is recycled
 		throughout(t, 20*time.Second, "ready", g.ready)
-		stage.Equal(t, "the verdict", g[0].Verdict().String(), "degraded: the database cannot be reached at quorum")
+		testutil.Equal(t, "the verdict", g[0].Verdict().String(), "degraded: the database cannot be reached at quorum")
 		for _, p := range g {
 			p.heal()
 		}
@@ -214,7 +214,7 @@ func TestStayInRotationOnlyWhenNoMemberIsWell(t *testing.T) {
 }
 
 func TestAProcessThatCannotStartBesideAWellOneIsRestarted(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		_, dir := startGroup(t, 1, health.Config{})
 		time.Sleep(5 * time.Second)
 		p := startAloof(t, health.Config{Group: dir, RestartAfter: 15 * time.Second})
@@ -224,7 +224,7 @@ func TestAProcessThatCannotStartBesideAWellOneIsRestarted(t *testing.T) {
 }
 
 func TestDrainingDoesNotExcuseASickMember(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		g, _ := startGroup(t, 2, health.Config{})
 		g[0].cut()
 		within(t, 5*time.Second, "unready", g.unready)
@@ -234,7 +234,7 @@ func TestDrainingDoesNotExcuseASickMember(t *testing.T) {
 }
 
 func TestAnIdleSiblingIsNoProofThatCallsCanSucceed(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		g, _ := startGroup(t, 2, health.Config{StayInRotation: true})
 		g[0].answer(fake.Overloaded(), isCall)
 		g[0].load(20)
@@ -243,7 +243,7 @@ func TestAnIdleSiblingIsNoProofThatCallsCanSucceed(t *testing.T) {
 }
 
 func TestAProcessThatKeepsRelapsingAloneIsRestarted(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		g, _ := startGroup(t, 2, health.Config{StayInRotation: true})
 		g[0].answer(fake.ServerError("boom"), isCall)
 		for _, p := range g {

@@ -61,7 +61,7 @@ func (r *recorder) record(_ context.Context, call session.Call) {
 		}
 	case r.callersOwn(call.Err, call.Took):
 	case errors.Is(call.Err, session.ErrTombstones), call.DC != "" && call.DC != scope.dc:
-		// The data is at fault, or a data centre that the session has left. Every
+		// The data is at fault, or a datacenter that the session has left. Every
 		// other server would fail these calls too.
 		r.excused.Add(1)
 	default:

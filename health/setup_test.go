@@ -13,7 +13,7 @@ import (
 
 	"github.com/cqlguard/cqlguard/health"
 	"github.com/cqlguard/cqlguard/internal/fake"
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -36,28 +36,28 @@ type process struct {
 // start returns a process that has been healthy for a moment.
 func start(t *testing.T, cfg health.Config) *process {
 	t.Helper()
-	c := stage.Cluster(t, stage.DCs("ORD"))
-	p := watch(t, c, stage.Config(c), cfg)
+	c := testutil.Cluster(t, testutil.DCs("ORD"))
+	p := watch(t, c, testutil.Config(c), cfg)
 	time.Sleep(time.Second)
-	stage.Equal(t, "the verdict at the start", p.Verdict(), health.Verdict{State: health.Healthy})
+	testutil.Equal(t, "the verdict at the start", p.Verdict(), health.Verdict{State: health.Healthy})
 	return p
 }
 
 // startAloof returns a process that cannot connect until it is healed.
 func startAloof(t *testing.T, cfg health.Config) *process {
 	t.Helper()
-	c := stage.Cluster(t, stage.DCs("ORD"))
+	c := testutil.Cluster(t, testutil.DCs("ORD"))
 	for _, n := range c.Nodes() {
 		n.Stop()
 	}
-	sessionCfg := stage.Config(c)
+	sessionCfg := testutil.Config(c)
 	sessionCfg.Lazy = true
 	return watch(t, c, sessionCfg, cfg)
 }
 
 func watch(t *testing.T, c *fake.Cluster, sessionCfg session.Config, cfg health.Config) *process {
 	t.Helper()
-	p := &process{t: t, cluster: c, session: stage.Open(t, sessionCfg)}
+	p := &process{t: t, cluster: c, session: testutil.Open(t, sessionCfg)}
 	cfg.OnChange = func(v health.Verdict) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -65,7 +65,7 @@ func watch(t *testing.T, c *fake.Cluster, sessionCfg session.Config, cfg health.
 	}
 	var err error
 	p.Monitor, err = health.New(p.session, cfg)
-	stage.Must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(p.Close)
 	return p
 }
@@ -88,7 +88,7 @@ func (p *process) cut() {
 func (p *process) heal() {
 	for _, n := range p.cluster.Nodes() {
 		n.Heal()
-		stage.Must(p.t, n.Start())
+		testutil.Must(p.t, n.Start())
 	}
 }
 
@@ -102,9 +102,9 @@ func (p *process) answer(reply fake.Reply, matches func(*fake.Request) bool) {
 // call reads and writes in turn. Call n has id n.
 func (p *process) call(ctx context.Context, n int) {
 	if n%2 == 0 {
-		_ = p.session.Query(stage.ReadName, n).Exec(ctx)
+		_ = p.session.Query(testutil.ReadName, n).Exec(ctx)
 	} else {
-		_ = p.session.Query(stage.WriteName, n, "ada").Exec(ctx)
+		_ = p.session.Query(testutil.WriteName, n, "ada").Exec(ctx)
 	}
 }
 
@@ -168,6 +168,6 @@ func throughout(t *testing.T, span time.Duration, what string, holds func() bool
 
 func busyAndIdle(t *testing.T, test func(t *testing.T, rate int)) {
 	for name, rate := range map[string]int{"busy": 20, "idle": 0} {
-		t.Run(name, func(t *testing.T) { stage.Bubble(t, func(t *testing.T) { test(t, rate) }) })
+		t.Run(name, func(t *testing.T) { testutil.Bubble(t, func(t *testing.T) { test(t, rate) }) })
 	}
 }

@@ -63,7 +63,7 @@ func (m *Monitor) report() *report {
 	return r
 }
 
-// Hosts lists the hosts of one data centre.
+// Hosts lists the hosts of one datacenter.
 func (r *report) Hosts(dc string) []session.HostStats {
 	return slices.DeleteFunc(slices.Clone(r.Stats.Hosts), func(h session.HostStats) bool { return h.DC != dc })
 }

@@ -15,7 +15,7 @@ const (
 // Verdict is what a [Monitor] answers.
 type Verdict struct {
 	State  State
-	Reason string // empty when Healthy; it names no host, data centre or statement
+	Reason string // empty when Healthy; it names no host, datacenter or statement
 }
 
 // Ready reports whether the balancer should send traffic.
@@ -39,9 +39,9 @@ const (
 	reasonProbe        = "the quorum probe fails"
 	reasonOneStatement = "one statement's calls fail"
 	reasonSomeCalls    = "some database calls fail"
-	reasonFailedOver   = "it has failed over to another data centre"
+	reasonFailedOver   = "it has failed over to another datacenter"
 	reasonHost         = "a database node is out"
-	reasonStandby      = "a failover data centre cannot be used"
+	reasonStandby      = "a failover datacenter cannot be used"
 	reasonFrozen       = "it has stopped reporting"
 	reasonGroup        = "its group's directory cannot be used"
 	reasonStranded     = "it stays sick while its siblings are well"

@@ -14,7 +14,7 @@ import (
 
 	"github.com/cqlguard/cqlguard/health"
 	"github.com/cqlguard/cqlguard/internal/fake"
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -56,10 +56,10 @@ func TestFallsFastAndRisesUnaided(t *testing.T) {
 }
 
 func TestSuccessesThatNeedNoQuorumDoNotHideItsLoss(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		p := start(t, health.Config{})
 		p.repeat(20, func(ctx context.Context, n int) {
-			if err := p.session.Query(stage.ReadName, n).Consistency(session.LocalOne).Exec(ctx); err != nil && ctx.Err() == nil {
+			if err := p.session.Query(testutil.ReadName, n).Consistency(session.LocalOne).Exec(ctx); err != nil && ctx.Err() == nil {
 				t.Error(err)
 			}
 		})
@@ -88,7 +88,7 @@ func TestAFlappingNetworkChangesTheVerdictAtMostThreeTimes(t *testing.T) {
 }
 
 func TestEachRelapseSlowsTheRiseUntilItIsForgiven(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		p := start(t, health.Config{})
 		outage := func(want time.Duration) {
 			p.answer(fake.Unavailable(2, 1), anything)
@@ -112,7 +112,7 @@ func TestOneDeadNodeOnlyDegrades(t *testing.T) {
 		p.load(rate)
 		p.cluster.Nodes()[1].BlackHole()
 		throughout(t, 20*time.Second, "ready", p.ready)
-		stage.Equal(t, "the body", get(p.Ready()).Body.String(), "degraded: a database node is out\n")
+		testutil.Equal(t, "the body", get(p.Ready()).Body.String(), "degraded: a database node is out\n")
 		p.heal()
 		within(t, 15*time.Second, "healthy", func() bool { return p.Verdict().State == health.Healthy })
 	})
@@ -120,26 +120,26 @@ func TestOneDeadNodeOnlyDegrades(t *testing.T) {
 
 func TestASuccessfulFailoverOnlyDegrades(t *testing.T) {
 	busyAndIdle(t, func(t *testing.T, rate int) {
-		c := stage.Cluster(t, stage.DCs("ORD", "DFW"))
-		cfg := stage.Config(c)
+		c := testutil.Cluster(t, testutil.DCs("ORD", "DFW"))
+		cfg := testutil.Config(c)
 		cfg.Failover.DCs = []string{"DFW"}
 		p := watch(t, c, cfg, health.Config{})
 		p.load(rate)
 		// These stay behind and fail, on every server alike.
 		p.repeat(rate, func(ctx context.Context, n int) {
-			_ = p.session.Query(stage.ReadName, n).Consistency(session.LocalSerial).Exec(ctx)
-			_ = p.session.Query(stage.WriteName, n, "ada").InDC("ORD").Exec(ctx)
+			_ = p.session.Query(testutil.ReadName, n).Consistency(session.LocalSerial).Exec(ctx)
+			_ = p.session.Query(testutil.WriteName, n, "ada").InDC("ORD").Exec(ctx)
 		})
 		time.Sleep(time.Second)
 		p.cut()
 		throughout(t, 20*time.Second, "ready", p.ready)
-		stage.Equal(t, "the active data centre", p.session.ActiveDC(), "DFW")
-		stage.Equal(t, "the state", p.Verdict().State, health.Degraded)
+		testutil.Equal(t, "the active datacenter", p.session.ActiveDC(), "DFW")
+		testutil.Equal(t, "the state", p.Verdict().State, health.Degraded)
 	})
 }
 
 func TestFailedProbesDrainNoFleetWhoseCallsSucceed(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		var fleet []*process
 		for range 10 {
 			p := start(t, health.Config{})
@@ -154,7 +154,7 @@ func TestFailedProbesDrainNoFleetWhoseCallsSucceed(t *testing.T) {
 		}
 		throughout(t, 6*time.Second, "ready", allReady)
 		for i, p := range fleet {
-			stage.Equal(t, "changes after one failed probe", len(p.changes()), 0)
+			testutil.Equal(t, "changes after one failed probe", len(p.changes()), 0)
 			p.load(4)
 			var mu sync.Mutex
 			random := rand.New(rand.NewPCG(1, uint64(i)))
@@ -165,7 +165,7 @@ func TestFailedProbesDrainNoFleetWhoseCallsSucceed(t *testing.T) {
 			})
 		}
 		throughout(t, 20*time.Second, "ready", allReady)
-		stage.Equal(t, "the body", get(fleet[9].Ready()).Body.String(), "degraded: the quorum probe fails\n")
+		testutil.Equal(t, "the body", get(fleet[9].Ready()).Body.String(), "degraded: the quorum probe fails\n")
 	})
 }
 
@@ -173,7 +173,7 @@ func TestRealCallsDecideThoughProbesPass(t *testing.T) {
 	share := func(tenths int) func(*fake.Request) bool {
 		return func(r *fake.Request) bool { return !isProbe(r) && idOf(r)/2%10 < tenths }
 	}
-	reads := func(r *fake.Request) bool { return r.CQL == stage.ReadName }
+	reads := func(r *fake.Request) bool { return r.CQL == testutil.ReadName }
 	broken := fake.ServerError("boom")
 	for name, test := range map[string]struct {
 		reply   fake.Reply
@@ -191,7 +191,7 @@ func TestRealCallsDecideThoughProbesPass(t *testing.T) {
 		"mistakes":   {fake.Invalid("no such table"), share(10), "healthy"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			stage.Bubble(t, func(t *testing.T) {
+			testutil.Bubble(t, func(t *testing.T) {
 				p := start(t, health.Config{})
 				p.load(40)
 				p.answer(test.reply, test.matches)
@@ -203,7 +203,7 @@ func TestRealCallsDecideThoughProbesPass(t *testing.T) {
 }
 
 func TestABusyHealthyPastDoesNotDelayTheFall(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		p := start(t, health.Config{})
 		stop := p.load(200)
 		time.Sleep(10 * time.Second)
@@ -216,7 +216,7 @@ func TestABusyHealthyPastDoesNotDelayTheFall(t *testing.T) {
 
 func TestCallersThatWaitOnTimeoutsStillBringTheFall(t *testing.T) {
 	for workers, limit := range map[int]time.Duration{1: 13, 4: 7} {
-		stage.Bubble(t, func(t *testing.T) {
+		testutil.Bubble(t, func(t *testing.T) {
 			p := start(t, health.Config{})
 			p.answer(fake.NoReply(), isCall)
 			for worker := range workers {
@@ -232,7 +232,7 @@ func TestCallersThatWaitOnTimeoutsStillBringTheFall(t *testing.T) {
 }
 
 func TestFailureShareIsASetting(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		p := start(t, health.Config{FailureShare: 0.05})
 		p.load(100)
 		p.answer(fake.ServerError("boom"), func(r *fake.Request) bool { return isCall(r) && idOf(r)/2%10 == 0 })
@@ -241,7 +241,7 @@ func TestFailureShareIsASetting(t *testing.T) {
 }
 
 func TestOneBurstOfFailuresIsNoFall(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		p := start(t, health.Config{})
 		p.load(100)
 		time.Sleep(3 * time.Second)
@@ -253,16 +253,16 @@ func TestOneBurstOfFailuresIsNoFall(t *testing.T) {
 }
 
 func TestCallersWhoLeaveNeverCount(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		p := start(t, health.Config{})
 		for _, n := range p.cluster.Nodes() {
 			n.Latency(8 * time.Millisecond)
 		}
 		p.changes()
 		p.repeat(40, func(ctx context.Context, n int) {
-			q := p.session.Query(stage.ReadName, n)
+			q := p.session.Query(testutil.ReadName, n)
 			if n%2 == 0 {
-				q = p.session.Query(stage.WriteName, n, "ada")
+				q = p.session.Query(testutil.WriteName, n, "ada")
 			}
 			hurried, cancel := context.WithTimeout(ctx, time.Duration(n%3)*time.Millisecond)
 			defer cancel()
@@ -274,12 +274,12 @@ func TestCallersWhoLeaveNeverCount(t *testing.T) {
 			}
 		})
 		time.Sleep(10 * time.Second)
-		stage.Equal(t, "the changes", fmt.Sprint(p.changes()), "[]")
+		testutil.Equal(t, "the changes", fmt.Sprint(p.changes()), "[]")
 	})
 }
 
 func TestStartsUnreadyUntilAQuorumIsProven(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		p := startAloof(t, health.Config{StayInRotation: true})
 		starting := func() bool { return p.unready() && p.alive() && p.Verdict().State == health.Starting }
 		throughout(t, 3*time.Second, "starting", starting)
@@ -292,10 +292,10 @@ func TestStartsUnreadyUntilAQuorumIsProven(t *testing.T) {
 }
 
 func TestWithNoTableToProbeTheNetworkStillDecides(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
-		c := stage.Cluster(t, stage.DCs("ORD"))
+	testutil.Bubble(t, func(t *testing.T) {
+		c := testutil.Cluster(t, testutil.DCs("ORD"))
 		c.DropTable("app", "users")
-		p := watch(t, c, stage.Config(c), health.Config{})
+		p := watch(t, c, testutil.Config(c), health.Config{})
 		within(t, time.Second, "ready", p.ready)
 		time.Sleep(800 * time.Millisecond)
 		p.cut()
@@ -306,41 +306,41 @@ func TestWithNoTableToProbeTheNetworkStillDecides(t *testing.T) {
 }
 
 func TestAClosedSessionIsNeitherReadyNorAlive(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		p := start(t, health.Config{StayInRotation: true})
 		p.session.Close()
 		within(t, time.Second, "unready and dead", func() bool { return p.unready() && !p.alive() })
 		p.Drain()
-		stage.Equal(t, "alive while it shuts down", p.alive(), true)
+		testutil.Equal(t, "alive while it shuts down", p.alive(), true)
 	})
 }
 
 func TestDrainAndClose(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		p := start(t, health.Config{})
-		stage.Must(t, p.Check(t.Context()))
+		testutil.Must(t, p.Check(t.Context()))
 		p.Drain()
 		draining := func() bool { return p.unready() && p.alive() && p.Verdict().State == health.Draining }
 		throughout(t, 15*time.Second, "draining", draining)
-		stage.Equal(t, "Check", fmt.Sprint(p.Check(t.Context())), "health: draining: it is shutting down")
+		testutil.Equal(t, "Check", fmt.Sprint(p.Check(t.Context())), "health: draining: it is shutting down")
 		p.Close()
 		p.Close()
 		p.Drain()
 		throughout(t, time.Minute, "draining", draining)
-		stage.Equal(t, "the changes", fmt.Sprint(p.changes()), "[healthy draining]")
-		stage.Must(t, p.session.Query(stage.ReadName, 1).Exec(t.Context()))
+		testutil.Equal(t, "the changes", fmt.Sprint(p.changes()), "[healthy draining]")
+		testutil.Must(t, p.session.Query(testutil.ReadName, 1).Exec(t.Context()))
 	})
 }
 
 func TestAStuckMonitorStopsVouching(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
-		c := stage.Cluster(t, stage.DCs("ORD"))
-		m, err := health.New(stage.Open(t, stage.Config(c)), health.Config{OnChange: func(v health.Verdict) {
+	testutil.Bubble(t, func(t *testing.T) {
+		c := testutil.Cluster(t, testutil.DCs("ORD"))
+		m, err := health.New(testutil.Open(t, testutil.Config(c)), health.Config{OnChange: func(v health.Verdict) {
 			if v.State == health.Healthy {
 				<-t.Context().Done()
 			}
 		}})
-		stage.Must(t, err)
+		testutil.Must(t, err)
 		t.Cleanup(m.Close)
 		p := &process{Monitor: m}
 		within(t, time.Second, "ready", p.ready)
@@ -350,7 +350,7 @@ func TestAStuckMonitorStopsVouching(t *testing.T) {
 }
 
 func TestNewRefusesSenselessSettingsByName(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		s := start(t, health.Config{}).session
 		for want, cfg := range map[string]health.Config{
 			"Config.Fall is -1s":          {Fall: -time.Second},

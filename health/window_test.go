@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -38,13 +38,13 @@ func TestWhatCountsAsFailing(t *testing.T) {
 		"one statement, and a burst":     {append(repeated(8, tally{0, 20}, good), repeated(4, tally{0, 20}, bad)...), false},
 		"two rare statements":            {repeated(12, tally{0, 1}, tally{0, 1}, tally{50, 0}), false},
 	} {
-		stage.Equal(t, name, test.window.failing(0.25), test.want)
+		testutil.Equal(t, name, test.window.failing(0.25), test.want)
 	}
 }
 
 func TestWhatFailedBeforeTheRiseIsPaidFor(t *testing.T) {
 	cfg, err := Config{}.complete()
-	stage.Must(t, err)
+	testutil.Must(t, err)
 	j, stats := newJudge(&cfg), &session.Stats{DCs: []session.DCStats{{Active: true, ProbeTable: "t", ProvenAt: time.Now()}}}
 	play := func(w window) State {
 		for _, s := range w {
@@ -52,9 +52,9 @@ func TestWhatFailedBeforeTheRiseIsPaidFor(t *testing.T) {
 		}
 		return j.verdict.State
 	}
-	stage.Equal(t, "at first", play(repeated(14, tally{0, 9}, tally{0, 9})), Unhealthy)
-	stage.Equal(t, "with no traffic", play(repeated(21)), Healthy)
-	stage.Equal(t, "after one more failure", play(repeated(1, tally{0, 1})), Healthy)
+	testutil.Equal(t, "at first", play(repeated(14, tally{0, 9}, tally{0, 9})), Unhealthy)
+	testutil.Equal(t, "with no traffic", play(repeated(21)), Healthy)
+	testutil.Equal(t, "after one more failure", play(repeated(1, tally{0, 1})), Healthy)
 }
 
 func TestHowACallIsRecorded(t *testing.T) {
@@ -79,7 +79,7 @@ func TestHowACallIsRecorded(t *testing.T) {
 		test.edit(&call)
 		r.record(t.Context(), call)
 		got := r.drain()
-		stage.Equal(t, name, got.tally, test.want)
-		stage.Equal(t, name+" vouches", got.vouched, test.vouches)
+		testutil.Equal(t, name, got.tally, test.want)
+		testutil.Equal(t, name+" vouches", got.vouched, test.vouches)
 	}
 }

@@ -31,7 +31,7 @@ type Config struct {
 	// MemberURL is where the other members reach this one's handler. The default is
 	// URL, which is right only for a member that is alone.
 	MemberURL string
-	// SpanDCs lets the members run in several data centres, at the price of several
+	// SpanDCs lets the members run in several datacenters, at the price of several
 	// round trips between them for each change. Otherwise the group is pinned to
 	// the session's LocalDC. The first member fixes this for good.
 	SpanDCs bool

@@ -1,5 +1,5 @@
 // Package policy holds the settings behind a session's decisions: when to
-// retry, when to hedge, when to eject a host and when to leave a data centre.
+// retry, when to hedge, when to eject a host and when to leave a datacenter.
 //
 // Every zero value is the default, and the defaults are meant for production.
 // Only [Failover] is off until it is asked for. session.Open refuses a setting
@@ -11,7 +11,7 @@ import "time"
 // Retry limits how often a call is sent. Whether it may be sent again at all
 // depends on what is known of the failed attempt, and is not a setting.
 type Retry struct {
-	// Attempts is the most requests that one call sends to one data centre,
+	// Attempts is the most requests that one call sends to one datacenter,
 	// hedges included. An attempt that never reached a socket does not count.
 	// A call whose attempts all went unanswered gets one more on a new
 	// connection. The default is 3, and 1 turns retries and hedges off.
@@ -37,7 +37,7 @@ type Hedge struct {
 }
 
 // Breaker governs the ejection of a host that is silent, unreachable, failing
-// or far slower than its peers. At most half of a data centre is ejected.
+// or far slower than its peers. At most half of a datacenter is ejected.
 type Breaker struct {
 	// After is how long a host must look bad, while its peers look well, to be
 	// ejected. Calls avoid it well before that. The default is 500 ms.
@@ -48,37 +48,37 @@ type Breaker struct {
 	Hold time.Duration
 }
 
-// Failover moves the whole session to another data centre while the local one
+// Failover moves the whole session to another datacenter while the local one
 // cannot reach quorum.
 //
-// It trades consistency for availability: a LOCAL_QUORUM read in the new data
-// centre can miss a write that was acknowledged in the old one, and the same
+// It trades consistency for availability: a LOCAL_QUORUM read in the new
+// datacenter can miss a write that was acknowledged in the old one, and the same
 // holds on the way back.
 type Failover struct {
-	// DCs lists the data centres to move to, most preferred first. Each must
+	// DCs lists the datacenters to move to, most preferred first. Each must
 	// hold replicas of the keyspace. Failover is off when DCs is empty, and the
-	// session then dials no node outside the local data centre but a contact point.
+	// session then dials no node outside the local datacenter but a contact point.
 	DCs []string
 
-	// After is how long the active data centre must be without a quorum before
+	// After is how long the active datacenter must be without a quorum before
 	// the session moves. Keep it well under your calls' deadlines, so that the
 	// calls caught by a failure can still succeed. The default is 500 ms. A far
-	// data centre is given at least three round trips.
+	// datacenter is given at least three round trips.
 	After time.Duration
 
-	// ReturnAfter is how long a more preferred data centre must keep a quorum
+	// ReturnAfter is how long a more preferred datacenter must keep a quorum
 	// before the session returns to it, so that hints can replay first. The
 	// default is 1 minute.
 	ReturnAfter time.Duration
 
-	// HintWindow is the cluster's max_hint_window. A data centre that was away
+	// HintWindow is the cluster's max_hint_window. A datacenter that was away
 	// for longer needs a repair, so the session does not use it again until
 	// Session.Repaired is called. The default is 3 hours, as in Cassandra.
 	HintWindow time.Duration
 
 	// MoveConditions lets conditional writes and reads at LOCAL_SERIAL move
-	// with the session. Two data centres can then both apply conditions that
-	// exclude each other. By default such calls stay in the local data centre
+	// with the session. Two datacenters can then both apply conditions that
+	// exclude each other. By default such calls stay in the local datacenter
 	// and fail while it is down or needs a repair. Calls at SERIAL always move.
 	MoveConditions bool
 }

@@ -52,8 +52,8 @@ func (c *cursor) addBatch() error {
 			return fmt.Errorf("statement %d of the batch: %w", i+1, err)
 		}
 		statements[i], conditional = statement, conditional || statement.Conditional
-		if b.entries[i].idempotence == denied && c.query.idempotence == inferred {
-			c.query.idempotence = denied
+		if b.entries[i].idempotence == idempotentNo && c.query.idempotence == idempotentInferred {
+			c.query.idempotence = idempotentNo
 		}
 	}
 	if conditional {
@@ -61,7 +61,7 @@ func (c *cursor) addBatch() error {
 	}
 	c.statement, c.request.Batch = statements[0], driver.Logged+driver.BatchKind(b.kind)
 	for i, entry := range b.entries {
-		c.request.Add(statements[i], entry.args, c.query.idempotence == vouchedFor || entry.idempotence == vouchedFor)
+		c.request.Add(statements[i], entry.args, c.query.idempotence == idempotentYes || entry.idempotence == idempotentYes)
 	}
 	return nil
 }
@@ -95,8 +95,8 @@ func (c *cursor) addConditionalBatch(statements []*driver.Statement) error {
 		args = append(args, entry.args...)
 	}
 	text.WriteString("APPLY BATCH")
-	if c.query.idempotence == inferred && !slices.ContainsFunc(b.entries, func(q Query) bool { return q.idempotence != vouchedFor }) {
-		c.query.idempotence = vouchedFor
+	if c.query.idempotence == idempotentInferred && !slices.ContainsFunc(b.entries, func(q Query) bool { return q.idempotence != idempotentYes }) {
+		c.query.idempotence = idempotentYes
 	}
 	return c.addStatement(text.String(), args)
 }

@@ -73,7 +73,7 @@ type progress struct {
 	failure decide.Failure // of the last attempt that the cluster ended
 	unknown bool           // some attempt other than the answered one may have been applied
 	reasons []error
-	tries   []try
+	tries   []attemptError
 }
 
 // flight is an attempt under way.
@@ -118,9 +118,9 @@ func (c *call) run(ctx context.Context, latency *decide.Latency) {
 	if deadline, ok := ctx.Deadline(); ok && deadline.Before(c.deadline) {
 		c.deadline = deadline
 	}
-	s.budget.Earn()
+	s.budget.Deposit()
 
-	if attempt := c.step(s.fleet.View(), now); attempt != nil {
+	if attempt := c.step(s.fleet.Snapshot(), now); attempt != nil {
 		first := landing{attempt, c.runFirst(attempt)}
 		if c.escort.Stop() {
 			c.land(first)
@@ -137,13 +137,13 @@ func (c *call) run(ctx context.Context, latency *decide.Latency) {
 		c.pursue()
 	}
 	if c.scout {
-		s.scouting.Store(false)
+		s.halfOpenTaken.Store(false)
 	}
 }
 
 // runFirst starts the escort's timer, and runs the attempt.
 func (c *call) runFirst(attempt *driver.Attempt) driver.Result {
-	usual := min(max(c.latency.Usual(), minUnwatched), maxUnwatched)
+	usual := min(max(c.latency.HighEstimate(), minUnwatched), maxUnwatched)
 	ctx, wait := c.ctx, min(usual, c.flights[0].lateAt.Sub(c.began), c.deadline.Sub(c.began))
 	c.wakeAt = c.began.Add(wait)
 	c.escort.Reset(wait)
@@ -177,7 +177,7 @@ func (c *call) pursue() {
 			c.land(<-c.landed)
 			continue
 		}
-		view, now := c.session.fleet.View(), time.Now()
+		view, now := c.session.fleet.Snapshot(), time.Now()
 		if attempt := c.step(view, now); attempt != nil {
 			go func() { c.landed <- landing{attempt, attempt.Run()} }()
 		}
@@ -194,7 +194,7 @@ func (c *call) pursue() {
 		case <-alarm.C:
 		case <-view.Changed():
 		case <-c.ctx.Done():
-		case <-c.session.life.Done():
+		case <-c.session.ctx.Done():
 		}
 	}
 
@@ -213,7 +213,7 @@ func (c *call) launch(host *fleet.Host, now time.Time) *driver.Attempt {
 	if c.spare = nil; attempt == nil {
 		attempt = driver.NewAttempt()
 	}
-	usual := c.latency.Limit(c.session.cfg.Hedge.MinDelay)
+	usual := c.latency.HedgeDelay(c.session.cfg.Hedge.MinDelay)
 	f := flight{attempt: attempt, host: host, conn: host.Conn(), dc: c.dc, sentAt: now, lateAt: now.Add(usual)}
 	f.lostAt = now.Add(max(usual, c.terms.timeout/3))
 	if !c.terms.judgesHost {

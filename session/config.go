@@ -38,7 +38,7 @@ type Config struct {
 	// Port is for contact points that have none, and for nodes that report
 	// none. The default is 9042, or for those nodes the first port in Hosts.
 	Port int
-	// LocalDC is the data centre that calls go to. It may be empty only when
+	// LocalDC is the datacenter that calls go to. It may be empty only when
 	// the cluster has just one.
 	LocalDC string
 	// Keyspace is where statements that name none run. Its case matters.
@@ -70,7 +70,7 @@ type Config struct {
 	Retry   policy.Retry
 	Hedge   policy.Hedge
 	Breaker policy.Breaker
-	// Failover is off unless it names data centres.
+	// Failover is off unless it names datacenters.
 	Failover policy.Failover
 	// ProbeTable is where the quorum probe reads its made-up keys: "table" in
 	// Keyspace, or "keyspace.table". The default is the first table of Keyspace
@@ -134,8 +134,8 @@ func (c Config) String() string {
 // Format prints String under every verb, so that none can reach the password.
 func (c Config) Format(f fmt.State, _ rune) { fmt.Fprint(f, c.String()) }
 
-// complete checks c and returns a private copy with the defaults filled in.
-func (c Config) complete() (Config, error) {
+// withDefaults checks c and returns a private copy with the defaults filled in.
+func (c Config) withDefaults() (Config, error) {
 	var errs []error
 	refuse := func(wrong bool, format string, args ...any) {
 		if wrong {
@@ -155,7 +155,7 @@ func (c Config) complete() (Config, error) {
 		refuse(!cql.IsName(keyspace) || !cql.IsName(table), `Config.ProbeTable is %q: use "keyspace.table", or a table of Config.Keyspace`, c.ProbeTable)
 	}
 
-	settings, err := c.settings().Complete()
+	settings, err := c.settings().WithDefaults()
 	c.Retry, c.Hedge, c.Breaker, c.Failover = settings.Retry, settings.Hedge, settings.Breaker, settings.Failover
 	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
 	c.Consistency = cmp.Or(c.Consistency, LocalQuorum)

@@ -22,7 +22,7 @@ const (
 	AllReplicas                          // ALL
 	AnyNode                              // ANY: for writes, which a hint alone may satisfy
 	LocalSerial                          // LOCAL_SERIAL: for conditions, and reads that must see them
-	Serial                               // SERIAL: the same across data centres
+	Serial                               // SERIAL: the same across datacenters
 )
 
 func (c Consistency) describe() (name string, wire driver.Consistency) {
@@ -53,7 +53,7 @@ func (c Consistency) wire() driver.Consistency {
 func (c Consistency) known() bool  { return c <= Serial }
 func (c Consistency) serial() bool { return c == Serial || c == LocalSerial }
 
-// local reports whether the level can be met inside one data centre with a node down.
+// local reports whether the level can be met inside one datacenter with a node down.
 func (c Consistency) local() bool { return c == LocalQuorum || c == LocalOne || c == OneReplica }
 
 // String returns the level's name in CQL, or "" for zero.

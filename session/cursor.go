@@ -60,11 +60,11 @@ func (c *cursor) fetch(ctx context.Context) error {
 	observers := c.session.observers.current()
 	c.call.reset()
 	c.call.began, c.call.observed = time.Now(), len(observers) > 0
-	err := c.session.enter()
+	err := c.session.acquire()
 	if err != nil {
 		err = c.fail(err)
 	} else {
-		err = c.exchange(ctx)
+		err = c.execute(ctx)
 		c.warn(ctx, c.call.answer.Warnings)
 		c.noteTombstones(err)
 	}
@@ -74,14 +74,14 @@ func (c *cursor) fetch(ctx context.Context) error {
 	return err
 }
 
-// exchange makes a call that has been admitted.
-func (c *cursor) exchange(ctx context.Context) error {
-	defer c.session.leave()
+// execute makes a call that has been admitted.
+func (c *cursor) execute(ctx context.Context) error {
+	defer c.session.release()
 	call := &c.call
 	call.run(ctx, &c.statement.Latency)
 	if call.server == nil {
 		c.session.failures.Add(1)
-		return &callError{subject: c.subject(), reasons: call.verdict(), tries: call.tries}
+		return &callError{subject: c.subject(), reasons: call.verdict(), attempts: call.tries}
 	}
 	c.page.Reset(call.answer.Rows)
 	c.request.PageState = call.answer.PageState
@@ -94,13 +94,13 @@ func (c *cursor) exchange(ctx context.Context) error {
 func (c *cursor) awaitAgreement(ctx context.Context) error {
 	ctx, cancel := context.WithDeadline(ctx, c.call.deadline)
 	defer cancel()
-	defer context.AfterFunc(c.session.life, cancel)()
+	defer context.AfterFunc(c.session.ctx, cancel)()
 	err := c.session.fleet.AwaitAgreement(ctx, c.call.server)
 	if err == nil {
 		return nil
 	}
 	reasons := []error{ErrOutcomeUnknown}
-	if c.session.life.Err() != nil {
+	if c.session.ctx.Err() != nil {
 		reasons = append(reasons, ErrClosed)
 	} else if ctx.Err() != nil {
 		reasons = append(reasons, interrupted(ctx)...)
@@ -115,7 +115,7 @@ func (c *cursor) start(ctx context.Context) error {
 		return err
 	}
 	if c.statement.Conditional && c.call.unknown {
-		return c.failDoubtful()
+		return c.failOutcomeUnknown()
 	}
 	return nil
 }
@@ -155,9 +155,9 @@ func (c *cursor) fail(reasons ...error) error {
 	return &callError{subject: c.subject(), reasons: reasons}
 }
 
-// misread is for a row that does not fit where the caller wants it. A write has
+// scanError is for a row that does not fit where the caller wants it. A write has
 // run by then, and that row was the news of its outcome.
-func (c *cursor) misread(err error) error {
+func (c *cursor) scanError(err error) error {
 	switch {
 	case err == nil:
 		return nil

@@ -1,5 +1,5 @@
-// Package session is a Cassandra client that keeps serving while nodes, data
-// centres or the network fail. It runs on gocql, and makes every decision that
+// Package session is a Cassandra client that keeps serving while nodes,
+// datacenters or the network fail. It runs on gocql, and makes every decision that
 // gocql would: where a call goes, whether it is sent again, and when a
 // connection is dead.
 //

@@ -31,7 +31,7 @@ var (
 	// ErrClosed means that [Session.Close] was called.
 	ErrClosed = errors.New("the session is closed")
 	// ErrBadConfig means that someone must correct the [Config], or the cluster to suit
-	// it: a setting, the keyspace, a data centre's name, the login or TLS. [Open] returns
+	// it: a setting, the keyspace, a datacenter's name, the login or TLS. [Open] returns
 	// it. So do calls, with ErrNoHostAvailable, while it keeps the session from connecting.
 	ErrBadConfig = driver.ErrBadConfig
 	// ErrAuthentication means that the login failed. It is also ErrBadConfig, unless
@@ -53,20 +53,20 @@ var (
 
 // callError is the failure of a call.
 type callError struct {
-	subject string // the statement's verb and table, if they are known
-	reasons []error
-	tries   []try
+	subject  string // the statement's verb and table, if they are known
+	reasons  []error
+	attempts []attemptError
 }
 
-// try is what came of one failed attempt.
-type try struct {
-	host string
-	said string // err's text, less the caller's values
-	err  error
+// attemptError is what came of one failed attempt.
+type attemptError struct {
+	host    string
+	message string // err's text, less the caller's values
+	err     error
 }
 
-func (t try) Error() string { return t.said }
-func (t try) Unwrap() error { return t.err }
+func (t attemptError) Error() string { return t.message }
+func (t attemptError) Unwrap() error { return t.err }
 
 func (e *callError) Error() string {
 	var b strings.Builder
@@ -81,11 +81,11 @@ func (e *callError) Error() string {
 		b.WriteString(reason.Error())
 	}
 	separator := " ("
-	for _, t := range e.tries {
-		b.WriteString(separator + t.host + ": " + t.said)
+	for _, t := range e.attempts {
+		b.WriteString(separator + t.host + ": " + t.message)
 		separator = "; "
 	}
-	if len(e.tries) > 0 {
+	if len(e.attempts) > 0 {
 		b.WriteString(")")
 	}
 	return b.String()
@@ -93,8 +93,8 @@ func (e *callError) Error() string {
 
 // Unwrap puts the last attempt first, which is the one that errors.As should find.
 func (e *callError) Unwrap() []error {
-	causes := make([]error, 0, len(e.tries)+len(e.reasons))
-	for _, t := range slices.Backward(e.tries) {
+	causes := make([]error, 0, len(e.attempts)+len(e.reasons))
+	for _, t := range slices.Backward(e.attempts) {
 		causes = append(causes, t.err)
 	}
 	return append(causes, e.reasons...)

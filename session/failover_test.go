@@ -26,7 +26,7 @@ func movesTo(t *testing.T, s *session.Session, dc string, within time.Duration) 
 	reaches(t, within, "the session is in "+dc, func() bool { return s.ActiveDC() == dc })
 }
 
-// servedBy runs q, and returns the data centre that got it.
+// servedBy runs q, and returns the datacenter that got it.
 func servedBy(t *testing.T, c *fake.Cluster, q session.Query) string {
 	t.Helper()
 	must(t, q.Exec(t.Context()))
@@ -76,7 +76,7 @@ func TestFailoverSkipsADCThatIsLostAtTheSameTime(t *testing.T) {
 }
 
 func TestTheSessionStaysWhenOnlyANodeOrItsOwnNetworkFails(t *testing.T) {
-	for name, nodes := range map[string]int{"one node": 1, "every data centre": 9} {
+	for name, nodes := range map[string]int{"one node": 1, "every datacenter": 9} {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(t *testing.T) {
 				c, cfg := threeDCs(t)
@@ -114,13 +114,13 @@ func TestCallsCaughtByTheSwitchMoveOnlyIfThatIsSafe(t *testing.T) {
 				time.Sleep(time.Millisecond)
 
 				err := q.Exec(t.Context())
-				equal(t, "the active data centre", s.ActiveDC(), "SYD")
+				equal(t, "the active datacenter", s.ActiveDC(), "SYD")
 				if tc.moves {
 					must(t, err)
-					equal(t, "requests in the new data centre", c.Counts("SYD").Requests, 1)
+					equal(t, "requests in the new datacenter", c.Counts("SYD").Requests, 1)
 				} else {
 					is(t, err, session.ErrOutcomeUnknown)
-					equal(t, "requests in the new data centre", c.Counts("SYD").Requests, 0)
+					equal(t, "requests in the new datacenter", c.Counts("SYD").Requests, 0)
 				}
 			})
 		})
@@ -182,12 +182,12 @@ func TestTheReturnWaitsForAnUnbrokenSpellAtQuorum(t *testing.T) {
 			time.Sleep(d)
 		}
 		noQuorum(7 * time.Second)
-		equal(t, "the active data centre while ORD answers only pings", s.ActiveDC(), "SYD")
+		equal(t, "the active datacenter while ORD answers only pings", s.ActiveDC(), "SYD")
 		time.Sleep(3 * time.Second)
 		noQuorum(2 * time.Second)
 
 		time.Sleep(cfg.Failover.ReturnAfter)
-		equal(t, "the active data centre just short of a whole spell", s.ActiveDC(), "SYD")
+		equal(t, "the active datacenter just short of a whole spell", s.ActiveDC(), "SYD")
 		movesTo(t, s, "ORD", 1500*time.Millisecond)
 		noFailures(t, stop())
 		equal(t, "switches", s.Stats().Failovers, 2)
@@ -204,7 +204,7 @@ func TestADCThatOutstaysTheHintWindowWaitsForRepaired(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		end()
 		time.Sleep(2 * cfg.Failover.ReturnAfter)
-		equal(t, "the active data centre", s.ActiveDC(), "SYD")
+		equal(t, "the active datacenter", s.ActiveDC(), "SYD")
 		equal(t, "ORD needs a repair", s.Stats().DCs[0].NeedsRepair, true)
 		equal(t, "lines that ask for it", logs.FilterMessageSnippet("Session.Repaired").Len(), 1)
 
@@ -230,7 +230,7 @@ func TestAFailoverDCThatCannotServeIsReportedFromTheStart(t *testing.T) {
 				reports := s.Stats().DCs
 				must(t, errors.Join(reports[0].Err, reports[2].Err))
 				errorSays(t, reports[1].Err, "SYD")
-				lines := logs.FilterMessage("data centre is unreachable").All()
+				lines := logs.FilterMessage("datacenter is unreachable").All()
 				if len(lines) != 1 || lines[0].ContextMap()["dc"] != "SYD" {
 					t.Errorf("the log says %v, want one line about SYD", lines)
 				}
@@ -246,7 +246,7 @@ func TestASessionCanStartDuringTheOutage(t *testing.T) {
 				c, cfg := threeDCs(t)
 				cfg.Hosts = c.Addrs("ORD", "DFW")
 				lose(c.Nodes("ORD"), 0)
-				equal(t, "the first call's data centre", servedBy(t, c, open(t, cfg).Query(readName, 1)), "SYD")
+				equal(t, "the first call's datacenter", servedBy(t, c, open(t, cfg).Query(readName, 1)), "SYD")
 			})
 		})
 	}
@@ -264,7 +264,7 @@ func TestASlowHandshakeIsNoOutage(t *testing.T) {
 					s := open(t, cfg)
 					time.Sleep(8 * time.Second)
 					equal(t, "switches", s.Stats().Failovers, 0)
-					equal(t, "false alarms", logs.FilterMessage("data centre is unreachable").Len(), 0)
+					equal(t, "false alarms", logs.FilterMessage("datacenter is unreachable").Len(), 0)
 				})
 			})
 		}
@@ -285,7 +285,7 @@ func TestConditionsNeverMoveUnasked(t *testing.T) {
 				condition := s.Query(insertIfNew, 1, "ada")
 				for _, q := range []session.Query{condition, condition, s.Query(readName, 1).Consistency(session.LocalSerial)} {
 					if asked {
-						equal(t, "its data centre", servedBy(t, c, q), "SYD")
+						equal(t, "its datacenter", servedBy(t, c, q), "SYD")
 						continue
 					}
 					err := q.Exec(t.Context())
@@ -293,7 +293,7 @@ func TestConditionsNeverMoveUnasked(t *testing.T) {
 					equal(t, "its outcome is unknown", errors.Is(err, session.ErrOutcomeUnknown), false)
 					equal(t, "requests that left ORD", c.Counts("DFW", "SYD").Requests, 0)
 				}
-				equal(t, "the data centre of one at SERIAL", servedBy(t, c, condition.SerialConsistency(session.Serial)), "SYD")
+				equal(t, "the datacenter of one at SERIAL", servedBy(t, c, condition.SerialConsistency(session.Serial)), "SYD")
 			})
 		})
 	}
@@ -318,7 +318,7 @@ func TestConditionsWaitForARepair(t *testing.T) {
 		equal(t, "requests sent", c.Counts().Requests, 0)
 
 		must(t, s.Repaired("ORD"))
-		equal(t, "a condition's data centre during the healthy spell", servedBy(t, c, condition), "ORD")
+		equal(t, "a condition's datacenter during the healthy spell", servedBy(t, c, condition), "ORD")
 		equal(t, "a plain write's", servedBy(t, c, s.Query(writeName, 1, "ada")), "SYD")
 	})
 }
@@ -328,16 +328,16 @@ func TestInDCPinsACall(t *testing.T) {
 		c, cfg := threeDCs(t)
 		s := open(t, cfg)
 		q := s.Query(readName, 1)
-		equal(t, "its data centre", servedBy(t, c, q.InDC("DFW")), "DFW")
+		equal(t, "its datacenter", servedBy(t, c, q.InDC("DFW")), "DFW")
 		err := q.InDC("LON").Exec(t.Context())
 		is(t, err, session.ErrInvalidQuery)
 		errorSays(t, err, `"LON"`, "ORD, SYD, DFW")
 
 		outages["refused"].strike(c.Nodes("ORD"))
 		is(t, q.InDC("ORD").Exec(t.Context()), session.ErrNoHostAvailable)
-		equal(t, "the active data centre", s.ActiveDC(), "SYD")
+		equal(t, "the active datacenter", s.ActiveDC(), "SYD")
 		equal(t, "requests that followed the switch", c.Counts("SYD").Requests, 0)
-		equal(t, "its data centre after the switch", servedBy(t, c, q.InDC("DFW")), "DFW")
+		equal(t, "its datacenter after the switch", servedBy(t, c, q.InDC("DFW")), "DFW")
 	})
 }
 

@@ -44,23 +44,23 @@ func (c *call) land(l landing) {
 // noteFailure applies the retry table to a failed attempt.
 func (c *call) noteFailure(f flight, result driver.Result) {
 	c.unknown = c.unknown || c.terms.writes && result.Unknown(c.terms.checkedWhole)
-	c.refused = c.refused || result.Failure.Poor() || result.Failure.Final()
-	if result.Misfit {
+	c.refused = c.refused || result.Failure.HostFault() || result.Failure.NonRetryable()
+	if result.BindError {
 		c.misfit = f.host
 	}
 	c.noteTry(f.host, result)
 	if c.over {
 		return
 	}
-	if result.Failure != decide.Abandoned && !c.failure.Final() { // a refusal says more than its hedge's timeout
+	if result.Failure != decide.Canceled && !c.failure.NonRetryable() { // a refusal says more than its hedge's timeout
 		c.failure, c.answer.Warnings = result.Failure, result.Warnings
 	}
 	next := result.Next(c.idempotent(), c.terms.checkedWhole)
 	switch {
-	case next == decide.GiveUp && len(c.flights) > 0:
+	case next == decide.DontRetry && len(c.flights) > 0:
 		c.forfeit() // an error never beats a pending attempt
 		return
-	case next == decide.GiveUp:
+	case next == decide.DontRetry:
 		c.giveUp()
 		return
 	case f.dc != c.dc:
@@ -68,14 +68,14 @@ func (c *call) noteFailure(f flight, result driver.Result) {
 	}
 
 	now := time.Now()
-	if !result.Sent && next == decide.Move {
+	if !result.Sent && next == decide.RetryFree {
 		c.sent--
 	}
 	if result.Failure.NoQuorum() && c.deniedAt.IsZero() {
 		c.deniedAt = now
 	}
-	c.mustPay = c.mustPay || next != decide.Move
-	if next == decide.BackOff {
+	c.mustPay = c.mustPay || next != decide.RetryFree
+	if next == decide.RetryAfterBackoff {
 		c.notBefore = now.Add(minBackOff + rand.N(maxBackOff-minBackOff))
 	}
 }

@@ -58,7 +58,7 @@ func (s *Session) Observe(observer func(ctx context.Context, call Call)) (stop f
 }
 
 // observerEntry gives a function an identity.
-type observerEntry struct{ tell func(context.Context, Call) }
+type observerEntry struct{ notify func(context.Context, Call) }
 
 // observers is a list that is copied on write, so that calls read it with no lock.
 type observers struct {
@@ -101,6 +101,6 @@ func (c *cursor) report(ctx context.Context, observers []*observerEntry, err err
 		call.Operation, call.BatchSize = "BATCH", len(c.query.batch.entries)
 	}
 	for _, observer := range observers {
-		observer.tell(ctx, call)
+		observer.notify(ctx, call)
 	}
 }

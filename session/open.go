@@ -48,7 +48,7 @@ func Open(ctx context.Context, cfg Config) (*Session, error) {
 }
 
 func start(cfg Config) (*Session, error) {
-	cfg, err := cfg.complete()
+	cfg, err := cfg.withDefaults()
 	if err != nil {
 		return nil, err
 	}
@@ -56,8 +56,8 @@ func start(cfg Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{cfg: cfg, log: plan.Log, budget: plan.Budget, watched: plan.Keyspace, opened: time.Now(), idle: make(chan struct{}, 1)}
-	s.life, s.abort = context.WithCancel(context.Background())
+	s := &Session{cfg: cfg, log: plan.Log, budget: plan.Budget, probeKeyspace: plan.Keyspace, opened: time.Now(), idle: make(chan struct{}, 1)}
+	s.ctx, s.abort = context.WithCancel(context.Background())
 	s.cursors.New = func() any { return newCursor(s) }
 	s.fleet = fleet.Start(plan)
 	return s, nil

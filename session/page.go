@@ -51,7 +51,7 @@ func Page[T any](ctx context.Context, q Query, token string) (rows []T, next str
 	for ; found; found = c.page.Next() {
 		var row T
 		if err := mapper.Map(&c.page, &row); err != nil {
-			return nil, "", c.misread(err)
+			return nil, "", c.scanError(err)
 		}
 		rows = append(rows, row)
 	}

@@ -24,22 +24,22 @@ type Query struct {
 }
 
 type options struct {
-	idempotence idempotence
-	consistency Consistency
-	serial      Consistency
-	stamped     bool
-	timestamp   int64
-	pageSize    int
-	timeout     time.Duration
-	dc          string
+	idempotence  idempotence
+	consistency  Consistency
+	serial       Consistency
+	hasTimestamp bool
+	timestamp    int64
+	pageSize     int
+	timeout      time.Duration
+	dc           string
 }
 
 type idempotence uint8
 
 const (
-	inferred idempotence = iota
-	vouchedFor
-	denied
+	idempotentInferred idempotence = iota
+	idempotentYes
+	idempotentNo
 )
 
 // Query makes a query of one CQL statement, with a value for each of its markers.
@@ -53,8 +53,8 @@ func (s *Session) Query(statement string, values ...any) Query {
 // unknown. Left unsaid, that is inferred, and denied when in doubt: for counters,
 // conditions, function calls, JSON and lists.
 func (q Query) Idempotent(safe bool) Query {
-	if q.idempotence = denied; safe {
-		q.idempotence = vouchedFor
+	if q.idempotence = idempotentNo; safe {
+		q.idempotence = idempotentYes
 	}
 	return q
 }
@@ -87,11 +87,11 @@ func (q Query) Timeout(d time.Duration) Query {
 // Timestamp sets a write's time, to the microsecond. By default each run takes
 // the session's clock once, for all its attempts.
 func (q Query) Timestamp(t time.Time) Query {
-	q.stamped, q.timestamp = !t.IsZero(), t.UnixMicro()
+	q.hasTimestamp, q.timestamp = !t.IsZero(), t.UnixMicro()
 	return q
 }
 
-// InDC pins q to one data centre, whichever is active. It must be
+// InDC pins q to one datacenter, whichever is active. It must be
 // [Config.LocalDC] or one of those in [Config.Failover].
 func (q Query) InDC(name string) Query {
 	q.dc = name

@@ -76,7 +76,7 @@ func TestLosingPartOfTheRingFailsNoCall(t *testing.T) {
 					offer(t, s, readName, time.Second, time.Second)
 					loseTwo(t, c.Nodes("ORD"), 2, 4, outages["refused"], reply)
 					noFailures(t, offer(t, s, readName, 2*time.Second, time.Second).errors())
-					equal(t, "the active data centre", s.ActiveDC(), "DFW")
+					equal(t, "the active datacenter", s.ActiveDC(), "DFW")
 				})
 			})
 		}
@@ -147,7 +147,7 @@ func TestAStandbyThatRefusesProbesIsReportedAndPassedOver(t *testing.T) {
 
 				lostDC["survivor says so"](c.Nodes("ORD"), 0)
 				noFailures(t, offer(t, s, readName, time.Second, time.Second).errors())
-				equal(t, "the active data centre", s.ActiveDC(), "DFW")
+				equal(t, "the active datacenter", s.ActiveDC(), "DFW")
 				end()
 				reaches(t, 2*time.Second, "SYD is well", func() bool { return s.Stats().DCs[1].Err == nil })
 			})
@@ -176,7 +176,7 @@ func TestOverloadIsNoPartOfAHealthySpell(t *testing.T) {
 		time.Sleep(2 * cfg.Failover.ReturnAfter)
 		end()
 		time.Sleep(cfg.Failover.ReturnAfter)
-		equal(t, "the active data centre just short of a whole spell", s.ActiveDC(), "SYD")
+		equal(t, "the active datacenter just short of a whole spell", s.ActiveDC(), "SYD")
 		movesTo(t, s, "ORD", 2500*time.Millisecond)
 	})
 }

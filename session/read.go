@@ -19,7 +19,7 @@ func (q Query) Scan(ctx context.Context, dest ...any) error {
 	if err := c.first(ctx); err != nil {
 		return err
 	}
-	return c.misread(c.page.Scan(dest...))
+	return c.scanError(c.page.Scan(dest...))
 }
 
 // One returns the first row as a T, or [ErrNotFound].
@@ -41,7 +41,7 @@ func One[T any](ctx context.Context, q Query) (T, error) {
 	}
 	mapper := mapperFor[T](c)
 	if err := mapper.Map(&c.page, &row); err != nil {
-		return zero, c.misread(err)
+		return zero, c.scanError(err)
 	}
 	return row, nil
 }
@@ -96,7 +96,7 @@ func each[T any](ctx context.Context, c *cursor, yield func(T, error) bool) erro
 			return err
 		}
 		if err := mapper.Map(&c.page, &row); err != nil {
-			return c.misread(err)
+			return c.scanError(err)
 		}
 		if !yield(row, nil) {
 			return nil

@@ -42,8 +42,8 @@ func (c *call) reinforce(dc *fleet.DC, now time.Time, overslept time.Duration) *
 	case rank >= decide.Silent:
 	case !c.idempotent():
 		// One that is still being prepared can be taken back with nothing sent.
-		if stranded || last.host.Rank(c.turn) > max(rank, decide.Spare) {
-			last.attempt.Withdraw()
+		if stranded || last.host.Rank(c.turn) > max(rank, decide.SlowStart) {
+			last.attempt.CancelIfUnsent()
 		}
 	case c.spent():
 	case len(c.flights) == maxFlights:
@@ -51,10 +51,10 @@ func (c *call) reinforce(dc *fleet.DC, now time.Time, overslept time.Duration) *
 	case stranded:
 		s.retries.Add(1)
 		return c.launch(host, now)
-	case !lost && (!host.Conn().Outpaces(last.sentAt, now) || mayHedge && saturated()):
+	case !lost && (!host.Conn().KeepingUp(last.sentAt, now) || mayHedge && saturated()):
 		// All are as slow, or this process is saturated: a hedge would only queue.
 		c.wakeBy(now.Add(s.cfg.Hedge.MinDelay))
-	case mayHedge && s.budget.Spend():
+	case mayHedge && s.budget.TryWithdraw():
 		c.hedged = true
 		s.hedges.Add(1)
 		attempt := c.launch(host, now)

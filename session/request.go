@@ -20,7 +20,7 @@ const (
 type terms struct {
 	timeout      time.Duration
 	level        Consistency
-	dc           string // the one data centre allowed, if any
+	dc           string // the one datacenter allowed, if any
 	staysHome    bool   // it must not follow a failover
 	once         bool   // the caller says that it is not idempotent
 	writes       bool
@@ -60,7 +60,7 @@ func (c *cursor) addStatement(text string, args []any) error {
 	if err := checkValueCount(statement, args); err != nil {
 		return err
 	}
-	c.request.Add(statement, args, c.query.idempotence == vouchedFor)
+	c.request.Add(statement, args, c.query.idempotence == idempotentYes)
 	return nil
 }
 
@@ -85,9 +85,9 @@ func (o *options) check(statement *driver.Statement) error {
 		return fmt.Errorf("PageSize is %d: use 1 to %d, or 0 for the default", o.pageSize, math.MaxInt32)
 	case o.timeout < 0:
 		return fmt.Errorf("the query's Timeout is %v: make it positive, or 0 for the session's", o.timeout)
-	case o.stamped && statement.Conditional:
+	case o.hasTimestamp && statement.Conditional:
 		return errors.New("the server chooses the time of a conditional write: leave out Timestamp")
-	case o.stamped && o.timestamp == 0:
+	case o.hasTimestamp && o.timestamp == 0:
 		return errors.New("the driver cannot send the first microsecond of 1970 as a Timestamp: add one")
 	}
 	return nil
@@ -109,7 +109,7 @@ func (c *cursor) setTerms() {
 	switch {
 	case !statement.Writes():
 		r.PageSize = cmp.Or(q.pageSize, defaultPageSize)
-	case q.stamped:
+	case q.hasTimestamp:
 		r.Timestamp = q.timestamp
 	default:
 		r.Timestamp = s.timestamp()
@@ -121,15 +121,15 @@ func (c *cursor) setTerms() {
 	}
 	// Contention makes Paxos slow, and a second attempt would add to it.
 	plain := statement.Prepared() && serial == 0
-	watched := statement.Prepared() && s.watches(c.keyspace())
-	r.Witness = watched && plain && level == LocalQuorum
+	watched := statement.Prepared() && s.isProbed(c.keyspace())
+	r.CountsForQuorum = watched && plain && level == LocalQuorum
 	localQuorum := plain && level == LocalQuorum || serial == LocalSerial
 	c.call.terms = terms{
 		timeout:      cmp.Or(q.timeout, timeout),
 		level:        level,
 		dc:           q.dc,
 		staysHome:    serial == LocalSerial && !s.cfg.Failover.MoveConditions,
-		once:         q.idempotence == denied,
+		once:         q.idempotence == idempotentNo,
 		writes:       statement.Writes(),
 		checkedWhole: r.Batch == driver.Logged || r.Batch == 0 && !statement.Conditional && !statement.MultiPartition,
 		hedges:       plain && !s.cfg.Hedge.Off,
@@ -139,10 +139,10 @@ func (c *cursor) setTerms() {
 	}
 }
 
-// watches reports whether the keyspace's quorum stands for the data centre's.
-func (s *Session) watches(keyspace string) bool {
-	if s.watched != "" {
-		return keyspace == s.watched
+// isProbed reports whether the keyspace's quorum stands for the datacenter's.
+func (s *Session) isProbed(keyspace string) bool {
+	if s.probeKeyspace != "" {
+		return keyspace == s.probeKeyspace
 	}
 	return !isSystem(keyspace)
 }

@@ -47,7 +47,7 @@ func (r *Rows) Scan(dest ...any) error {
 	if r.cursor == nil {
 		return errRowsClosed
 	}
-	return r.cursor.misread(r.cursor.page.Scan(dest...))
+	return r.cursor.scanError(r.cursor.page.Scan(dest...))
 }
 
 // Columns names the columns of the current page. It is nil once r is closed.

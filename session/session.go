@@ -22,26 +22,26 @@ const abortGrace = maxUnwatched + 50*time.Millisecond
 // Session is a connection to a cluster that looks after itself. It is safe for
 // concurrent use.
 type Session struct {
-	cfg     Config
-	log     *zap.Logger
-	fleet   *fleet.Fleet
-	budget  *decide.Budget
-	watched string // the keyspace whose quorum the fleet watches
-	opened  time.Time
+	cfg           Config
+	log           *zap.Logger
+	fleet         *fleet.Fleet
+	budget        *decide.Budget
+	probeKeyspace string // the keyspace whose quorum the fleet watches
+	opened        time.Time
 
 	statements driver.Statements
 	layouts    codec.Cache
 	cursors    sync.Pool
 	observers  observers
-	graves     graves
+	tombstones tombstoneLog
 
-	life    context.Context // ends when Close stops waiting for calls
+	ctx     context.Context // ends when Close stops waiting for calls
 	abort   context.CancelFunc
 	closing atomic.Bool
 	idle    chan struct{} // signalled when the last call leaves a closing session
 
 	inFlight      atomic.Int64
-	scouting      atomic.Bool // a call is trying a data centre that has no quorum
+	halfOpenTaken atomic.Bool // a call is trying a datacenter that has no quorum
 	lastTimestamp atomic.Int64
 
 	calls, failures, retries, hedges, warnings atomic.Uint64
@@ -50,10 +50,10 @@ type Session struct {
 // Format prints where s connects, and keeps fmt away from its secrets.
 func (s *Session) Format(f fmt.State, verb rune) { s.cfg.Format(f, verb) }
 
-// ActiveDC is the data centre that calls go to. It is [Config.LocalDC] until the
+// ActiveDC is the datacenter that calls go to. It is [Config.LocalDC] until the
 // session has connected or failed over.
 func (s *Session) ActiveDC() string {
-	if dc := s.fleet.View().Active; dc != nil {
+	if dc := s.fleet.Snapshot().Active; dc != nil {
 		return dc.Name
 	}
 	return s.cfg.LocalDC
@@ -62,7 +62,7 @@ func (s *Session) ActiveDC() string {
 // Keyspace is [Config.Keyspace].
 func (s *Session) Keyspace() string { return s.cfg.Keyspace }
 
-// Repaired tells the session that a data centre which was away for longer than
+// Repaired tells the session that a datacenter which was away for longer than
 // the hint window has been repaired, and may be used again.
 func (s *Session) Repaired(dc string) error {
 	if err := s.fleet.Repaired(dc); err != nil {
@@ -97,20 +97,20 @@ func (s *Session) awaitIdle(limit time.Duration) {
 	}
 }
 
-// enter admits a call, which must then leave.
-func (s *Session) enter() error {
+// acquire admits a call, which must then leave.
+func (s *Session) acquire() error {
 	switch n := s.inFlight.Add(1); {
 	case s.closing.Load():
-		s.leave()
+		s.release()
 		return ErrClosed
 	case n > int64(s.cfg.MaxCalls):
-		s.leave()
+		s.release()
 		return fmt.Errorf("%w: the limit is %d, so shed load or raise Config.MaxCalls", ErrTooManyCalls, s.cfg.MaxCalls)
 	}
 	return nil
 }
 
-func (s *Session) leave() {
+func (s *Session) release() {
 	if s.inFlight.Add(-1) == 0 && s.closing.Load() {
 		select {
 		case s.idle <- struct{}{}:

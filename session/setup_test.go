@@ -9,19 +9,19 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/cqlguard/cqlguard/internal/fake"
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // The statements that every test cluster knows.
-const readName, writeName, increment = stage.ReadName, stage.WriteName, stage.Increment
+const readName, writeName, increment = testutil.ReadName, testutil.WriteName, testutil.Increment
 
 // Short names for what nearly every test uses.
 var (
-	bubble, dcs, startCluster = stage.Bubble, stage.DCs, stage.Cluster
-	configFor, open, must     = stage.Config, stage.Open, stage.Must
+	bubble, dcs, startCluster = testutil.Bubble, testutil.DCs, testutil.Cluster
+	configFor, open, must     = testutil.Config, testutil.Open, testutil.Must
 )
 
 func always(reply fake.Reply) func(*fake.Request) fake.Reply {
@@ -50,7 +50,7 @@ func read(t testing.TB, s *session.Session, id int) error {
 
 func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
-	stage.Equal(t, what, got, want)
+	testutil.Equal(t, what, got, want)
 }
 
 // is checks that err matches every one of wanted.

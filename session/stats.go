@@ -10,7 +10,7 @@ import (
 // Stats is a snapshot of a session. Its totals count from Open.
 type Stats struct {
 	// Err is why calls at quorum cannot be served now: the session is closed or
-	// has not connected, or the active data centre has an Err of its own.
+	// has not connected, or the active datacenter has an Err of its own.
 	Err error
 
 	Calls    uint64 // each page is a call
@@ -21,7 +21,7 @@ type Stats struct {
 
 	Rebuilds  uint64 // times that the connections were replaced after an outage
 	Ejections uint64 // times that a host's breaker opened
-	Failovers uint64 // changes of the active data centre, returns included
+	Failovers uint64 // changes of the active datacenter, returns included
 
 	InFlight int
 	DCs      []DCStats // by preference; empty until the session has connected
@@ -30,7 +30,7 @@ type Stats struct {
 	Tombstones []TombstoneStats // of the last 100 statements to meet too many
 }
 
-// DCStats is the state of a data centre that the session uses.
+// DCStats is the state of a datacenter that the session uses.
 type DCStats struct {
 	Name        string
 	Active      bool
@@ -68,7 +68,7 @@ func (s *Session) Stats() Stats {
 	stats := Stats{
 		Calls: s.calls.Load(), Failures: s.failures.Load(), Retries: s.retries.Load(), Hedges: s.hedges.Load(), Warnings: s.warnings.Load(),
 		Rebuilds: counts.Rebuilds, Ejections: counts.Ejections, Failovers: counts.Failovers,
-		InFlight: int(s.inFlight.Load()), Tombstones: s.graves.list(),
+		InFlight: int(s.inFlight.Load()), Tombstones: s.tombstones.list(),
 	}
 	for _, dc := range dcs {
 		stats.DCs = append(stats.DCs, DCStats(dc))
@@ -79,7 +79,7 @@ func (s *Session) Stats() Stats {
 	if s.closing.Load() {
 		stats.Err = ErrClosed
 	} else if len(dcs) == 0 {
-		stats.Err = cmp.Or(s.fleet.View().Err, fleet.ErrNotConnected)
+		stats.Err = cmp.Or(s.fleet.Snapshot().Err, fleet.ErrNotConnected)
 	}
 	for _, h := range hosts {
 		stats.Hosts = append(stats.Hosts, HostStats{

@@ -18,7 +18,7 @@ const (
 
 // step decides what the call does now: end, wait until wakeAt, or launch the
 // attempt that it returns.
-func (c *call) step(view *fleet.View, now time.Time) *driver.Attempt {
+func (c *call) step(view *fleet.Snapshot, now time.Time) *driver.Attempt {
 	overslept := now.Sub(c.wakeAt)
 	c.wakeAt = now.Add(decide.Tick)
 	c.wakeBy(c.deadline)
@@ -27,7 +27,7 @@ func (c *call) step(view *fleet.View, now time.Time) *driver.Attempt {
 	switch {
 	case c.ctx.Err() != nil, !now.Before(c.deadline):
 		c.expire(view, dc)
-	case c.session.closing.Load() && c.session.life.Err() != nil:
+	case c.session.closing.Load() && c.session.ctx.Err() != nil:
 		c.end(ErrClosed)
 	case err != nil:
 		c.end(ErrInvalidQuery, err)
@@ -41,7 +41,7 @@ func (c *call) step(view *fleet.View, now time.Time) *driver.Attempt {
 		c.end(ErrNoHostAvailable, dc.NeedsRepair)
 	case dc.Name != c.dc && !c.arrive(dc):
 		// It was turned away, and has ended.
-	case view.Leaving && c.movable():
+	case view.FailoverImminent && c.movable():
 		// Sent now it would most likely be sent in vain, and a write that cannot
 		// be repeated would be lost to the switch.
 	case len(c.flights) > 0:
@@ -52,8 +52,8 @@ func (c *call) step(view *fleet.View, now time.Time) *driver.Attempt {
 	return nil
 }
 
-// route returns the call's data centre, or nil if the session has not connected.
-func (c *call) route(view *fleet.View) (*fleet.DC, error) {
+// route returns the call's datacenter, or nil if the session has not connected.
+func (c *call) route(view *fleet.Snapshot) (*fleet.DC, error) {
 	switch {
 	case view.Active == nil:
 		return nil, nil
@@ -69,13 +69,13 @@ func (c *call) route(view *fleet.View) (*fleet.DC, error) {
 	}
 }
 
-// arrive starts the call afresh in a data centre, and reports whether it goes on.
+// arrive starts the call afresh in a datacenter, and reports whether it goes on.
 // Where no quorum is to be had one call at a time finds out if that is still so,
 // and the rest fail without waiting for the server's timeout.
 func (c *call) arrive(dc *fleet.DC) bool {
 	c.dc, c.patient = dc.Name, dc.Down == nil
 	if dc.NoQuorum != nil && c.terms.needsQuorum && !c.launched {
-		if c.scout = c.scout || c.session.scouting.CompareAndSwap(false, true); !c.scout {
+		if c.scout = c.scout || c.session.halfOpenTaken.CompareAndSwap(false, true); !c.scout {
 			c.end(ErrNoHostAvailable, dc.NoQuorum)
 			return false
 		}
@@ -126,7 +126,7 @@ func (c *call) advance(dc *fleet.DC, now time.Time) *driver.Attempt {
 		return nil
 	}
 
-	if c.mustPay && !s.budget.Spend() {
+	if c.mustPay && !s.budget.TryWithdraw() {
 		c.giveUpUnlessSwitching(now)
 		return nil
 	}
@@ -138,10 +138,10 @@ func (c *call) advance(dc *fleet.DC, now time.Time) *driver.Attempt {
 	return c.launch(host, now)
 }
 
-// spent reports whether the call has no attempt left in this data centre.
+// spent reports whether the call has no attempt left in this datacenter.
 func (c *call) spent() bool { return c.sent >= c.session.cfg.Retry.Attempts }
 
-// forfeit gives up the attempts that are left in this data centre.
+// forfeit gives up the attempts that are left in this datacenter.
 func (c *call) forfeit() { c.sent = c.session.cfg.Retry.Attempts }
 
 // reprieve gives one more attempt to a spent call that no node has answered, once
@@ -164,7 +164,7 @@ func (c *call) movable() bool {
 
 // giveUpUnlessSwitching lets a call that found replicas missing wait for a failover.
 func (c *call) giveUpUnlessSwitching(now time.Time) {
-	if c.movable() && !c.scout && now.Sub(c.deniedAt) < c.session.cfg.Failover.After+fleet.SwitchSlack {
+	if c.movable() && !c.scout && now.Sub(c.deniedAt) < c.session.cfg.Failover.After+fleet.FailoverGrace {
 		c.forfeit()
 		return
 	}

@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-const keptGraves = 100
+const keptTombstoneStats = 100
 
 // TombstoneStats counts the calls of one statement that met too many tombstones.
 type TombstoneStats struct {
@@ -17,8 +17,8 @@ type TombstoneStats struct {
 	Failures  uint64 // calls that failed with [ErrTombstones]
 }
 
-// graves remembers the statements that met tombstones, the latest last.
-type graves struct {
+// tombstoneLog remembers the statements that met tombstones, the latest last.
+type tombstoneLog struct {
 	mu         sync.Mutex
 	statements []TombstoneStats
 }
@@ -26,7 +26,7 @@ type graves struct {
 func (c *cursor) noteTombstones(err error) {
 	failed := err != nil && errors.Is(err, ErrTombstones)
 	if failed || slices.ContainsFunc(c.call.answer.Warnings, warnsOfTombstones) {
-		c.session.graves.add(c.table(), c.statement.Redacted(), failed)
+		c.session.tombstones.add(c.table(), c.statement.Redacted(), failed)
 	}
 }
 
@@ -34,14 +34,14 @@ func warnsOfTombstones(message string) bool {
 	return strings.Contains(message, "tombstone cells") || strings.Contains(message, "tombstone warnings")
 }
 
-func (g *graves) add(table, statement string, failed bool) {
+func (g *tombstoneLog) add(table, statement string, failed bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	entry := TombstoneStats{Table: table, Statement: statement}
 	if i := slices.IndexFunc(g.statements, func(s TombstoneStats) bool { return s.Statement == statement }); i >= 0 {
 		entry = g.statements[i]
 		g.statements = slices.Delete(g.statements, i, i+1)
-	} else if len(g.statements) == keptGraves {
+	} else if len(g.statements) == keptTombstoneStats {
 		g.statements = slices.Delete(g.statements, 0, 1)
 	}
 	if failed {
@@ -52,7 +52,7 @@ func (g *graves) add(table, statement string, failed bool) {
 	g.statements = append(g.statements, entry)
 }
 
-func (g *graves) list() []TombstoneStats {
+func (g *tombstoneLog) list() []TombstoneStats {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return slices.Clone(g.statements)

@@ -161,10 +161,10 @@ func TestARemovedNodeIsForgotten(t *testing.T) {
 
 func TestBadPeerRowsAreSkippedAndLoggedOnce(t *testing.T) {
 	for why, edit := range map[string]func(*fake.HostRow){
-		"no address":     func(r *fake.HostRow) { r.Address = "" },
-		"no tokens":      func(r *fake.HostRow) { r.Tokens = nil },
-		"no data centre": func(r *fake.HostRow) { r.DC = "" },
-		"has no":         func(r *fake.HostRow) { *r = fake.HostRow{} },
+		"no address":    func(r *fake.HostRow) { r.Address = "" },
+		"no tokens":     func(r *fake.HostRow) { r.Tokens = nil },
+		"no datacenter": func(r *fake.HostRow) { r.DC = "" },
+		"has no":        func(r *fake.HostRow) { *r = fake.HostRow{} },
 	} {
 		for _, old := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s/old table %t", why, old), func(t *testing.T) {

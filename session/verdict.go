@@ -13,7 +13,7 @@ import (
 // keptTries bounds how many failed attempts an error lists.
 const keptTries = 10
 
-var errTombstoneCure = errors.New("read a narrower slice, or stop deleting and expiring many rows of one partition")
+var errTombstoneHint = errors.New("read a narrower slice, or stop deleting and expiring many rows of one partition")
 
 func (c *call) end(reasons ...error) { c.over, c.reasons = true, reasons }
 
@@ -23,7 +23,7 @@ func (c *call) giveUp() {
 	case decide.Invalid:
 		c.end(ErrInvalidQuery)
 	case decide.Tombstones:
-		c.end(ErrTombstones, errTombstoneCure)
+		c.end(ErrTombstones, errTombstoneHint)
 	case decide.TimedOut:
 		c.end(ErrOperationTimedOut)
 	default:
@@ -32,7 +32,7 @@ func (c *call) giveUp() {
 }
 
 // expire ends a call whose time or context has run out. dc may be nil.
-func (c *call) expire(view *fleet.View, dc *fleet.DC) {
+func (c *call) expire(view *fleet.Snapshot, dc *fleet.DC) {
 	c.end(interrupted(c.ctx)...)
 	if errors.Is(c.ctx.Err(), context.Canceled) || !c.began.Before(c.deadline) {
 		return
@@ -75,8 +75,8 @@ func (c *call) noteTry(host *fleet.Host, result driver.Result) {
 	c.tries = append(c.tries, c.describe(host, result))
 }
 
-func (c *call) describe(host *fleet.Host, result driver.Result) try {
-	return try{host: host.Addr, said: c.request.Describe(result.Err), err: result.Err}
+func (c *call) describe(host *fleet.Host, result driver.Result) attemptError {
+	return attemptError{host: host.Addr, message: c.request.Describe(result.Err), err: result.Err}
 }
 
 // verdict is why the call failed, once every attempt has landed.

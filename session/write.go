@@ -20,7 +20,7 @@ func (q Query) Exec(ctx context.Context) error {
 	if !c.statement.Conditional {
 		return c.fetch(ctx)
 	}
-	applied, err := c.decide(ctx)
+	applied, err := c.execCAS(ctx)
 	if err == nil && !applied {
 		return c.fail(ErrNotApplied)
 	}
@@ -36,7 +36,7 @@ func (q Query) CAS(ctx context.Context) (applied bool, err error) {
 		return false, err
 	}
 	defer c.close()
-	return c.decide(ctx)
+	return c.execCAS(ctx)
 }
 
 // CASRow is [Query.CAS] that also returns the row which failed the condition,
@@ -50,7 +50,7 @@ func CASRow[T any](ctx context.Context, q Query) (applied bool, current T, err e
 		return false, current, err
 	}
 	defer c.close()
-	if applied, err = c.decide(ctx); applied || err != nil || len(c.page.Columns()) == 0 {
+	if applied, err = c.execCAS(ctx); applied || err != nil || len(c.page.Columns()) == 0 {
 		return applied, current, err
 	}
 	mapper := mapperFor[T](c)
@@ -61,8 +61,8 @@ func CASRow[T any](ctx context.Context, q Query) (applied bool, current T, err e
 	return false, row, nil
 }
 
-// decide runs a condition, and leaves the cursor on the row that came back.
-func (c *cursor) decide(ctx context.Context) (applied bool, err error) {
+// execCAS runs a condition, and leaves the cursor on the row that came back.
+func (c *cursor) execCAS(ctx context.Context) (applied bool, err error) {
 	if !c.statement.Conditional {
 		return false, c.fail(ErrInvalidQuery, errors.New("the statement has no IF condition: add one, or run it with Exec"))
 	}
@@ -74,13 +74,13 @@ func (c *cursor) decide(ctx context.Context) (applied bool, err error) {
 	case err != nil:
 		return false, c.fail(ErrOutcomeUnknown, err)
 	case !applied && c.call.unknown:
-		return false, c.failDoubtful()
+		return false, c.failOutcomeUnknown()
 	}
 	return applied, nil
 }
 
-// failDoubtful is for a condition that was sent twice on the caller's word.
-func (c *cursor) failDoubtful() error {
+// failOutcomeUnknown is for a condition that was sent twice on the caller's word.
+func (c *cursor) failOutcomeUnknown() error {
 	doubt := errors.New("an earlier attempt may be what the condition met")
-	return &callError{subject: c.subject(), reasons: []error{ErrOutcomeUnknown, doubt}, tries: c.call.tries}
+	return &callError{subject: c.subject(), reasons: []error{ErrOutcomeUnknown, doubt}, attempts: c.call.tries}
 }

@@ -6,7 +6,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 )
 
 // Each figure includes the fake cluster's share, which is the same for all three.
@@ -16,7 +16,7 @@ func BenchmarkRead(b *testing.B) {
 		sampler sdktrace.Sampler
 	}{{"bare", nil}, {"metrics", sdktrace.NeverSample()}, {"metrics and spans", sdktrace.AlwaysSample()}} {
 		b.Run(variant.name, func(b *testing.B) {
-			s := stage.Open(b, stage.Config(stage.Cluster(b, stage.DCs("ORD"))))
+			s := testutil.Open(b, testutil.Config(testutil.Cluster(b, testutil.DCs("ORD"))))
 			if variant.sampler != nil {
 				k := newSDK()
 				k.TracerProvider = sdktrace.NewTracerProvider(sdktrace.WithSampler(variant.sampler), sdktrace.WithSyncer(tracetest.NewNoopExporter()))
@@ -25,7 +25,7 @@ func BenchmarkRead(b *testing.B) {
 			b.ReportAllocs()
 			var name string
 			for b.Loop() {
-				must(b, s.Query(stage.ReadName, 1).Scan(b.Context(), &name))
+				must(b, s.Query(testutil.ReadName, 1).Scan(b.Context(), &name))
 			}
 		})
 	}

@@ -21,7 +21,7 @@ import (
 
 	"github.com/cqlguard/cqlguard/health"
 	"github.com/cqlguard/cqlguard/internal/fake"
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 	"github.com/cqlguard/cqlguard/session/sessiontest"
 	"github.com/cqlguard/cqlguard/telemetry"
@@ -42,9 +42,9 @@ func TestPrometheusScrape(t *testing.T) {
 	defer k.Health.Close()
 	k.Health.Drain()
 	k.instrument(t, s)
-	db.On(stage.WriteName, sessiontest.Fail(session.ErrOutcomeUnknown), sessiontest.Reply{})
+	db.On(testutil.WriteName, sessiontest.Fail(session.ErrOutcomeUnknown), sessiontest.Reply{})
 	for i := range 3 {
-		stage.Equal(t, "failed", s.Query(stage.WriteName, 1, "ada").Exec(t.Context()) != nil, i == 0)
+		testutil.Equal(t, "failed", s.Query(testutil.WriteName, 1, "ada").Exec(t.Context()) != nil, i == 0)
 	}
 
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)
@@ -68,11 +68,11 @@ func TestPrometheusScrape(t *testing.T) {
 }
 
 func TestMetricsFollowTheClusterThroughItsFailures(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
-		c, k := stage.Cluster(t, stage.DCs("ORD", "DFW")), newSDK()
-		cfg := stage.Config(c)
+	testutil.Bubble(t, func(t *testing.T) {
+		c, k := testutil.Cluster(t, testutil.DCs("ORD", "DFW")), newSDK()
+		cfg := testutil.Config(c)
 		cfg.Failover.DCs = []string{"DFW"}
-		s := stage.Open(t, cfg)
+		s := testutil.Open(t, cfg)
 		var err error
 		k.Health, err = health.New(s, health.Config{})
 		must(t, err)
@@ -112,16 +112,16 @@ func TestMetricsFollowTheClusterThroughItsFailures(t *testing.T) {
 		}
 		time.Sleep(5 * time.Second)
 		rebuilds := int64(s.Stats().Rebuilds)
-		stage.Equal(t, "rebuilt", rebuilds > 0, true)
+		testutil.Equal(t, "rebuilt", rebuilds > 0, true)
 		k.expect(t, map[string]int64{"cqlguard.rebuilds": rebuilds})
 	})
 }
 
 func TestMadeUpTablesCannotGrowTheLabelSets(t *testing.T) {
-	c, k := stage.Cluster(t, stage.DCs("ORD")), newSDK()
-	s := stage.Open(t, stage.Config(c))
+	c, k := testutil.Cluster(t, testutil.DCs("ORD")), newSDK()
+	s := testutil.Open(t, testutil.Config(c))
 	k.instrument(t, s)
-	must(t, s.Query(stage.ReadName, 1).Exec(t.Context()))
+	must(t, s.Query(testutil.ReadName, 1).Exec(t.Context()))
 	var callers sync.WaitGroup
 	for caller := range 4 {
 		callers.Go(func() {
@@ -133,7 +133,7 @@ func TestMadeUpTablesCannotGrowTheLabelSets(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	must(t, s.Query(stage.ReadName, 1).Exec(t.Context()))
+	must(t, s.Query(testutil.ReadName, 1).Exec(t.Context()))
 
 	series := 0
 	for name := range k.collect(t) {
@@ -141,7 +141,7 @@ func TestMadeUpTablesCannotGrowTheLabelSets(t *testing.T) {
 			series++
 		}
 	}
-	stage.Equal(t, "series", series, 501)
+	testutil.Equal(t, "series", series, 501)
 	k.expect(t, map[string]int64{
 		"db.client.operation.duration db.collection.name=users db.namespace=app db.operation.name=SELECT db.system.name=cassandra": 2,
 		"db.client.operation.duration db.collection.name=_OTHER db.namespace=_OTHER db.operation.name=SELECT " +
@@ -151,21 +151,21 @@ func TestMadeUpTablesCannotGrowTheLabelSets(t *testing.T) {
 
 func TestSessionsAreToldApartAndStoppedAlone(t *testing.T) {
 	db, k := sessiontest.New(t, schema), newSDK()
-	db.On(stage.ReadName)
-	a, b := db.Session(), stage.Open(t, db.Config())
+	db.On(testutil.ReadName)
+	a, b := db.Session(), testutil.Open(t, db.Config())
 	k.Attributes = []attribute.KeyValue{attribute.String("pool", "a")}
 	stopA := k.instrument(t, a)
 	k.Attributes[0] = attribute.String("pool", "b")
 	k.instrument(t, b)
-	must(t, a.Query(stage.ReadName, 1).Exec(t.Context()))
+	must(t, a.Query(testutil.ReadName, 1).Exec(t.Context()))
 	contains(t, spell(k.lastSpan().Attributes()), "pool=a")
 	k.expect(t, map[string]int64{"cqlguard.retries pool=a": 0, "cqlguard.retries pool=b": 0})
 
 	must(t, stopA())
-	must(t, a.Query(stage.ReadName, 1).Exec(t.Context()))
-	stage.Equal(t, "spans", len(k.spans.Ended()), 1)
+	must(t, a.Query(testutil.ReadName, 1).Exec(t.Context()))
+	testutil.Equal(t, "spans", len(k.spans.Ended()), 1)
 	_, reported := k.collect(t)["cqlguard.retries pool=a"]
-	stage.Equal(t, "reported after stop", reported, false)
+	testutil.Equal(t, "reported after stop", reported, false)
 	k.expect(t, map[string]int64{
 		"cqlguard.retries pool=b": 0,
 		"db.client.operation.duration db.collection.name=users db.namespace=app db.operation.name=SELECT db.system.name=cassandra pool=a": 1,
@@ -189,24 +189,24 @@ func TestConfig(t *testing.T) {
 	contains(t, fmt.Sprint(err), "the session is nil")
 
 	db, k := sessiontest.New(t, schema), newSDK()
-	db.On(stage.ReadName)
+	db.On(testutil.ReadName)
 	k.MeterProvider = refusingProvider{}
 	_, err = telemetry.Instrument(db.Session(), k.Config)
-	stage.Equal(t, "refused", errors.Is(err, errRefused), true)
+	testutil.Equal(t, "refused", errors.Is(err, errRefused), true)
 
 	new(sdk).instrument(t, db.Session()) // the global providers
-	must(t, db.Session().Query(stage.ReadName, 1).Exec(t.Context()))
-	stage.Equal(t, "spans of the refused attempt", len(k.spans.Ended()), 0)
+	must(t, db.Session().Query(testutil.ReadName, 1).Exec(t.Context()))
+	testutil.Equal(t, "spans of the refused attempt", len(k.spans.Ended()), 0)
 }
 
 func TestCallsInFlightAndWarningsAreCounted(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
-		c, k := stage.Cluster(t, stage.DCs("ORD")), newSDK()
-		s := stage.Open(t, stage.Config(c))
+	testutil.Bubble(t, func(t *testing.T) {
+		c, k := testutil.Cluster(t, testutil.DCs("ORD")), newSDK()
+		s := testutil.Open(t, testutil.Config(c))
 		k.instrument(t, s)
 		answerOnce(c, fake.Void().Warn("one", "two").After(2*time.Millisecond))
 		var caller sync.WaitGroup
-		caller.Go(func() { stage.Equal(t, "error", s.Query(stage.WriteName, 1, "ada").Exec(t.Context()), nil) })
+		caller.Go(func() { testutil.Equal(t, "error", s.Query(testutil.WriteName, 1, "ada").Exec(t.Context()), nil) })
 		time.Sleep(time.Millisecond)
 		k.expect(t, map[string]int64{"cqlguard.calls.active": 1, "cqlguard.warnings": 0})
 		caller.Wait()

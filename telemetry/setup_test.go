@@ -15,7 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/cqlguard/cqlguard/internal/fake"
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 	"github.com/cqlguard/cqlguard/telemetry"
 )
@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const schema = "CREATE TABLE app.users (id int PRIMARY KEY, name text)"
 
-var must = stage.Must
+var must = testutil.Must
 
 // sdk is the real SDK, exporting to memory.
 type sdk struct {

@@ -13,7 +13,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/cqlguard/cqlguard/internal/fake"
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 	"github.com/cqlguard/cqlguard/session/sessiontest"
 )
@@ -28,20 +28,20 @@ func TestACallIsOneClientSpanUnderItsCaller(t *testing.T) {
 	ctx, parent := k.TracerProvider.Tracer("app").Start(t.Context(), "request")
 	defer parent.End()
 	must(t, s.Query("SELECT * FROM users WHERE id = ? AND name = 'hunter2'", 1).Exec(ctx))
-	stage.Equal(t, "spans", len(k.spans.Ended()), 1)
+	testutil.Equal(t, "spans", len(k.spans.Ended()), 1)
 	span := k.lastSpan()
-	stage.Equal(t, "name", span.Name(), "SELECT users")
-	stage.Equal(t, "kind", span.SpanKind(), trace.SpanKindClient)
-	stage.Equal(t, "parent", span.Parent().SpanID(), parent.SpanContext().SpanID())
-	stage.Equal(t, "status", span.Status(), sdktrace.Status{})
-	stage.Equal(t, "attributes", spell(span.Attributes()),
+	testutil.Equal(t, "name", span.Name(), "SELECT users")
+	testutil.Equal(t, "kind", span.SpanKind(), trace.SpanKindClient)
+	testutil.Equal(t, "parent", span.Parent().SpanID(), parent.SpanContext().SpanID())
+	testutil.Equal(t, "status", span.Status(), sdktrace.Status{})
+	testutil.Equal(t, "attributes", spell(span.Attributes()),
 		"cassandra.consistency.level=local_quorum cassandra.coordinator.dc=dc1 cassandra.speculative_execution.count=0 "+
 			"db.collection.name=users db.namespace=app db.operation.name=SELECT db.query.text=SELECT * FROM users WHERE id = ? AND name = ? "+
 			"db.system.name=cassandra network.peer.address=127.0.1.1 network.peer.port=9042 server.address=127.0.1.1 server.port=9042")
 
-	write := s.Query(stage.WriteName, 1, "ada")
+	write := s.Query(testutil.WriteName, 1, "ada")
 	must(t, s.Batch(session.LoggedBatch, write, write).Exec(ctx))
-	stage.Equal(t, "name", k.lastSpan().Name(), "BATCH app")
+	testutil.Equal(t, "name", k.lastSpan().Name(), "BATCH app")
 	contains(t, spell(k.lastSpan().Attributes()), "count=0 db.namespace=app db.operation.batch.size=2 db.operation.name=BATCH")
 
 	must(t, s.Query(`SELECT name AS "x`+strings.Repeat("é", 5000)+`" FROM users`).Exec(ctx))
@@ -51,20 +51,20 @@ func TestACallIsOneClientSpanUnderItsCaller(t *testing.T) {
 }
 
 func TestAttemptsAreEvents(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
-		c, k := stage.Cluster(t, stage.DCs("ORD")), newSDK()
-		s := stage.Open(t, stage.Config(c))
+	testutil.Bubble(t, func(t *testing.T) {
+		c, k := testutil.Cluster(t, testutil.DCs("ORD")), newSDK()
+		s := testutil.Open(t, testutil.Config(c))
 		k.instrument(t, s)
 		time.Sleep(time.Second)
 		run := func(first fake.Reply) (sdktrace.ReadOnlySpan, []sdktrace.Event) {
 			answerOnce(c, first)
 			began := time.Now()
-			must(t, s.Query(stage.WriteName, 1, "ada").Exec(t.Context()))
+			must(t, s.Query(testutil.WriteName, 1, "ada").Exec(t.Context()))
 			span, events := k.lastSpan(), k.lastSpan().Events()
 			if len(events) != 2 || !span.StartTime().Equal(began) || !span.EndTime().Equal(time.Now()) || !events[1].Time.After(began) {
 				t.Fatalf("from %v to %v with events %v", span.StartTime(), span.EndTime(), events)
 			}
-			stage.Equal(t, "status", span.Status().Code, codes.Unset)
+			testutil.Equal(t, "status", span.Status().Code, codes.Unset)
 			_, winner, _ := strings.Cut(spell(events[1].Attributes), "network.peer")
 			contains(t, spell(span.Attributes()), "network.peer"+winner)
 			return span, events
@@ -87,21 +87,21 @@ func TestFailuresAreNamedFromAFixedSet(t *testing.T) {
 	db, k := sessiontest.New(t, schema), newSDK()
 	s := db.Session()
 	k.instrument(t, s)
-	read, write := s.Query(stage.ReadName, 1), s.Query(stage.WriteName, 1, "ada")
+	read, write := s.Query(testutil.ReadName, 1), s.Query(testutil.WriteName, 1, "ada")
 	expect := func(ctx context.Context, q session.Query, errorType, statusCode string) {
 		t.Helper()
 		if q.Exec(ctx) == nil {
 			t.Fatal("the call did not fail")
 		}
-		stage.Equal(t, "status", k.lastSpan().Status(), sdktrace.Status{Code: codes.Error, Description: errorType})
+		testutil.Equal(t, "status", k.lastSpan().Status(), sdktrace.Status{Code: codes.Error, Description: errorType})
 		got := make(map[string]string)
 		for _, attr := range k.lastSpan().Attributes() {
 			got[string(attr.Key)] = attr.Value.AsString()
 		}
-		stage.Equal(t, "error", [2]string{got["error.type"], got["db.response.status_code"]}, [2]string{errorType, statusCode})
+		testutil.Equal(t, "error", [2]string{got["error.type"], got["db.response.status_code"]}, [2]string{errorType, statusCode})
 	}
-	db.On(stage.WriteName, sessiontest.Fail(session.ErrOutcomeUnknown))
-	db.On(stage.ReadName, sessiontest.Fail(session.ErrOperationTimedOut), sessiontest.Fail(session.ErrNoHostAvailable),
+	db.On(testutil.WriteName, sessiontest.Fail(session.ErrOutcomeUnknown))
+	db.On(testutil.ReadName, sessiontest.Fail(session.ErrOperationTimedOut), sessiontest.Fail(session.ErrNoHostAvailable),
 		sessiontest.Fail(session.ErrTombstones), sessiontest.Fail(session.ErrInvalidQuery))
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -119,13 +119,13 @@ func TestFailuresAreNamedFromAFixedSet(t *testing.T) {
 // The session cannot take so short a value out of a server's message.
 func TestAValueThatTheServerQuotesIsNotExported(t *testing.T) {
 	const secret = "§!"
-	c, k := stage.Cluster(t, stage.DCs("ORD")), newSDK()
-	cfg := stage.Config(c)
+	c, k := testutil.Cluster(t, testutil.DCs("ORD")), newSDK()
+	cfg := testutil.Config(c)
 	cfg.Hedge.Off = true
-	s := stage.Open(t, cfg)
+	s := testutil.Open(t, cfg)
 	k.instrument(t, s)
 	answerOnce(c, fake.Invalid("cannot store "+secret))
-	contains(t, fmt.Sprint(s.Query(stage.WriteName, 1, secret).Exec(t.Context())), secret)
+	contains(t, fmt.Sprint(s.Query(testutil.WriteName, 1, secret).Exec(t.Context())), secret)
 
 	span := k.lastSpan()
 	exported := fmt.Sprint(span.Name(), span.Status(), spell(span.Attributes()), k.collect(t))

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -17,7 +17,7 @@ func count(t *testing.T, w *world) int64 {
 	time.Sleep(time.Second)
 	w.with(func() { w.fault = nil })
 	n, err := w.counter().Count(t.Context(), "k")
-	stage.Must(t, err)
+	testutil.Must(t, err)
 	return n
 }
 
@@ -27,10 +27,10 @@ func TestCallersShareRoundTripsAndGetTheirOwnTotals(t *testing.T) {
 		var sum atomic.Int64
 		together(100, func(int) {
 			n, err := c.Add(t.Context(), "k", 1)
-			stage.Must(t, err)
+			testutil.Must(t, err)
 			sum.Add(n)
 		})
-		stage.Equal(t, "the sum of the totals", sum.Load(), 5050)
+		testutil.Equal(t, "the sum of the totals", sum.Load(), 5050)
 		if trips := w.trips(); trips[0] > 2 || trips[1] > 2 {
 			t.Errorf("100 callers made %v reads and writes", trips)
 		}
@@ -43,7 +43,7 @@ func TestBusyCallersAllShareEachRound(t *testing.T) {
 		together(32, func(int) {
 			for range 20 {
 				_, err := c.Add(t.Context(), "k", 1)
-				stage.Must(t, err)
+				testutil.Must(t, err)
 			}
 		})
 		if writes := w.trips()[1]; writes > 22 {
@@ -96,13 +96,13 @@ func TestAnAddThatIsCutShortSaysWhetherItMayCount(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 2*wait*time.Millisecond)
 			defer cancel()
 			_, err := w.counter().Add(ctx, "k", 1)
-			stage.Equal(t, "it timed out", errors.Is(err, session.ErrOperationTimedOut), true)
+			testutil.Equal(t, "it timed out", errors.Is(err, session.ErrOperationTimedOut), true)
 			unknown := errors.Is(err, session.ErrOutcomeUnknown)
-			stage.Equal(t, "it counted", count(t, w) == 1, unknown)
+			testutil.Equal(t, "it counted", count(t, w) == 1, unknown)
 			outcomes[unknown]++
 		})
 	}
-	stage.Equal(t, "kinds of outcome", len(outcomes), 2)
+	testutil.Equal(t, "kinds of outcome", len(outcomes), 2)
 }
 
 func TestTotalsStopAtTheLargest(t *testing.T) {
@@ -111,7 +111,7 @@ func TestTotalsStopAtTheLargest(t *testing.T) {
 		l.add(math.MaxInt64 - 1)
 		l.add(5)
 	}
-	stage.Equal(t, "the total", l.total(), math.MaxInt64)
+	testutil.Equal(t, "the total", l.total(), math.MaxInt64)
 }
 
 func TestCountsLingerByAtMostEightPercent(t *testing.T) {
@@ -125,13 +125,13 @@ func TestCountsLingerByAtMostEightPercent(t *testing.T) {
 func TestAnAddOutlivesAnEarlierResetThatReplicatesLate(t *testing.T) {
 	inWorld(t, 1, func(t *testing.T, w *world) {
 		c := w.counter()
-		stage.Must(t, c.Reset(t.Context(), "k"))
+		testutil.Must(t, c.Reset(t.Context(), "k"))
 		w.with(func() { w.active = "DFW" })
 		time.Sleep(10 * time.Second) // in the same bucket
 		_, err := c.Add(t.Context(), "k", 7)
-		stage.Must(t, err)
+		testutil.Must(t, err)
 		w.replicate()
-		stage.Equal(t, "the total", count(t, w), 7)
+		testutil.Equal(t, "the total", count(t, w), 7)
 	})
 }
 
@@ -139,7 +139,7 @@ func TestAResetAtAPeriodsEndIsReadForAsLongAsWhatItCancelled(t *testing.T) {
 	inWorld(t, 1, func(t *testing.T, w *world) {
 		time.Sleep(time.Hour - time.Second)
 		_, err := newCounter(w.keeper(time.Hour, maxSkew)).Add(t.Context(), "k", 1)
-		stage.Must(t, err)
+		testutil.Must(t, err)
 
 		writes := 0
 		w.with(func() {
@@ -153,9 +153,9 @@ func TestAResetAtAPeriodsEndIsReadForAsLongAsWhatItCancelled(t *testing.T) {
 			}
 		})
 		c := w.counter()
-		stage.Equal(t, "half a reset is unknown", errors.Is(c.Reset(t.Context(), "k"), session.ErrOutcomeUnknown), true)
-		stage.Must(t, c.Reset(t.Context(), "k"))
+		testutil.Equal(t, "half a reset is unknown", errors.Is(c.Reset(t.Context(), "k"), session.ErrOutcomeUnknown), true)
+		testutil.Must(t, c.Reset(t.Context(), "k"))
 		time.Sleep(time.Hour + 10*time.Second)
-		stage.Equal(t, "the total", count(t, w), 0)
+		testutil.Equal(t, "the total", count(t, w), 0)
 	})
 }

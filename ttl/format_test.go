@@ -12,29 +12,29 @@ import (
 	"github.com/gocql/gocql"
 
 	"github.com/cqlguard/cqlguard/internal/fake"
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 )
 
 // The stored form is a promise: change this test only with a new format.
 func TestWhatIsStored(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		c, s := onTheWire(t)
 		counter, err := NewCounter(s, CounterConfig{Table: "throttle", Name: "mail", Window: 64 * time.Second})
-		stage.Must(t, err)
+		testutil.Must(t, err)
 		time.Sleep(2 * time.Second) // a bubble's clock starts on the first second of a period
 		_, err = counter.Add(t.Context(), "\x00\xff'", 300)
-		stage.Must(t, err)
+		testutil.Must(t, err)
 
 		var ttl, version int
 		var generation, since, period int64
 		var counts, key []byte
 		var scope string
-		stage.Must(t, writesTo(c)[0].Scan(&ttl, &version, &generation, &since, &counts, &scope, &key, &period))
-		stage.Equal(t, "the row", fmt.Sprintf("%d %d %d %d %x %s %q %d", ttl, version, generation, since, counts, scope, key, period),
+		testutil.Must(t, writesTo(c)[0].Scan(&ttl, &version, &generation, &since, &counts, &scope, &key, &period))
+		testutil.Equal(t, "the row", fmt.Sprintf("%d %d %d %d %x %s %q %d", ttl, version, generation, since, counts, scope, key, period),
 			"141 1 0 946684802000000 0000ac02"+strings.Repeat("00", 61)+` counter/64000000/mail "\x00\xff'" 14791950`)
 		for _, r := range c.Requests() {
-			stage.Equal(t, "the consistency", r.Consistency, gocql.LocalQuorum)
+			testutil.Equal(t, "the consistency", r.Consistency, gocql.LocalQuorum)
 		}
 	})
 }
@@ -73,15 +73,15 @@ func holding(t *testing.T, rows []storedRow) *session.Session {
 // later version must read them so: never edit the file, or what is expected of it.
 func TestFormat1IsReadWhole(t *testing.T) {
 	file, err := os.ReadFile("testdata/format1.json")
-	stage.Must(t, err)
+	testutil.Must(t, err)
 	var rows []storedRow
-	stage.Must(t, json.Unmarshal(file, &rows))
+	testutil.Must(t, json.Unmarshal(file, &rows))
 
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		time.Sleep(90 * time.Minute)
 		s := holding(t, rows)
 		mail, err := NewCounter(s, CounterConfig{Table: "throttle", Name: "mail", Window: time.Hour})
-		stage.Must(t, err)
+		testutil.Must(t, err)
 		for key, want := range map[string]int64{
 			"two writers": 7 + 300,
 			"two periods": 20 + 400, // and 1 that has left the window
@@ -89,16 +89,16 @@ func TestFormat1IsReadWhole(t *testing.T) {
 			"large\x00é":  1_000_000_000_000,
 		} {
 			count, err := mail.Count(t.Context(), key)
-			stage.Must(t, err)
-			stage.Equal(t, key, count, want)
+			testutil.Must(t, err)
+			testutil.Equal(t, key, count, want)
 		}
 
 		logins, err := NewLimiter(s, LimiterConfig{Table: "throttle", Name: "login", Limit: 3, Window: time.Hour})
-		stage.Must(t, err)
+		testutil.Must(t, err)
 		for key, want := range map[string]string{"locked": "false 0 40m0s", "refunded": "true 2 0s"} {
 			d, err := logins.Peek(t.Context(), key)
-			stage.Must(t, err)
-			stage.Equal(t, key, fmt.Sprint(d.Allowed, d.Remaining, d.RetryAfter.Truncate(5*time.Minute)), want)
+			testutil.Must(t, err)
+			testutil.Equal(t, key, fmt.Sprint(d.Allowed, d.Remaining, d.RetryAfter.Truncate(5*time.Minute)), want)
 		}
 	})
 }

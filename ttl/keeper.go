@@ -19,7 +19,7 @@ const (
 )
 
 // store holds rows. A write that it has acknowledged is seen by every later read
-// in the same data centre, and beats every earlier write of that row.
+// in the same datacenter, and beats every earlier write of that row.
 type store interface {
 	read(ctx context.Context, key string, periods []int64) ([]row, error)
 	write(ctx context.Context, key string, r *row, ttl int) error
@@ -31,7 +31,7 @@ type store interface {
 //
 // Overwriting a total is safe only for a writer that knows its last one. A keeper
 // learns that from the read that starts each round, so it remembers no key. In
-// another data centre that read could miss the last write, so there it becomes a
+// another datacenter that read could miss the last write, so there it becomes a
 // new writer, and its old rows stand as anyone else's do.
 type keeper struct {
 	grid  grid
@@ -60,7 +60,7 @@ func newKeeper(s *session.Session, kind, tableName, name string, window time.Dur
 	return &keeper{grid: g, store: newCassandraStore(t, fmt.Sprintf("%s/%d/%s", kind, g.window, name)), now: time.Now}, nil
 }
 
-// identity is the writer's id in the active data centre.
+// identity is the writer's id in the active datacenter.
 func (k *keeper) identity() int64 {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -30,8 +30,8 @@ type LimiterConfig struct {
 	Logger *zap.Logger
 }
 
-// Limiter allows each key so many attempts in a sliding window. Within one data
-// centre it never allows more, however many processes race. A key is any 1 to 1,024
+// Limiter allows each key so many attempts in a sliding window. Within one
+// datacenter it never allows more, however many processes race. A key is any 1 to 1,024
 // bytes. It is safe for concurrent use.
 type Limiter struct {
 	limit  int64
@@ -115,7 +115,7 @@ func (l *Limiter) decide(ctx context.Context, key string, v verb) (Decision, err
 
 // Refund gives back the attempt that d allowed, once however often it is called.
 // It does nothing for a d that took none, or whose attempt has since expired, been
-// reset, or been left in another data centre by a failover.
+// reset, or been left in another datacenter by a failover.
 //
 // After an error it may be called again, unless that is [session.ErrOutcomeUnknown].
 func (l *Limiter) Refund(ctx context.Context, d Decision) error {

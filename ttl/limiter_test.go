@@ -10,13 +10,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 )
 
 // inWorld runs test on the fake clock, with a store that takes a moment.
 func inWorld(t *testing.T, seed uint64, test func(*testing.T, *world)) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		w := newWorld(seed)
 		w.latency = 4 * time.Millisecond
 		test(t, w)
@@ -37,7 +37,7 @@ func remaining(t *testing.T, w *world, limit int) int {
 	t.Helper()
 	time.Sleep(time.Second)
 	d, err := w.limiter(limit, time.Hour).Peek(t.Context(), "k")
-	stage.Must(t, err)
+	testutil.Must(t, err)
 	return d.Remaining
 }
 
@@ -63,7 +63,7 @@ func TestBursts(t *testing.T) {
 					if n < burst.least || n > limit {
 						t.Errorf("seed %d: %d were allowed, want %d to %d", seed, n, burst.least, limit)
 					}
-					stage.Equal(t, "what the denied attempts left", remaining(t, w, limit), limit-n)
+					testutil.Equal(t, "what the denied attempts left", remaining(t, w, limit), limit-n)
 				})
 			}
 		})
@@ -74,9 +74,9 @@ func TestRoundTrips(t *testing.T) {
 	inWorld(t, 1, func(t *testing.T, w *world) {
 		l := w.limiter(1, time.Hour)
 		allow(t, l)
-		stage.Equal(t, "reads and writes when allowed", w.trips(), [2]int{2, 1})
+		testutil.Equal(t, "reads and writes when allowed", w.trips(), [2]int{2, 1})
 		first := allow(t, l)
-		stage.Equal(t, "reads and writes when denied", w.trips(), [2]int{1, 0})
+		testutil.Equal(t, "reads and writes when denied", w.trips(), [2]int{1, 0})
 
 		began := time.Now()
 		together(10, func(int) {
@@ -91,14 +91,14 @@ func TestRoundTrips(t *testing.T) {
 		if left := allow(t, l).RetryAfter; left > first.RetryAfter-time.Since(began)+20*time.Millisecond {
 			t.Errorf("the flood lengthened the lock from %v to %v", first.RetryAfter, left)
 		}
-		stage.Must(t, w.limiter(1, time.Hour).Reset(t.Context(), "k"))
+		testutil.Must(t, w.limiter(1, time.Hour).Reset(t.Context(), "k"))
 		time.Sleep(lockMemory)
-		stage.Equal(t, "allowed after another process's reset", allow(t, l).Allowed, true)
+		testutil.Equal(t, "allowed after another process's reset", allow(t, l).Allowed, true)
 
 		time.Sleep(5 * time.Second)
 		allow(t, l)
-		stage.Must(t, l.Reset(t.Context(), "k"))
-		stage.Equal(t, "allowed at once after its own", allow(t, l).Allowed, true)
+		testutil.Must(t, l.Reset(t.Context(), "k"))
+		testutil.Equal(t, "allowed at once after its own", allow(t, l).Allowed, true)
 	})
 }
 
@@ -106,9 +106,9 @@ func TestALockThatRestsOnAFreshClaimIsNotRemembered(t *testing.T) {
 	inWorld(t, 1, func(t *testing.T, w *world) {
 		mine, theirs := w.limiter(1, time.Hour), newLimiter(w.keeper(time.Hour, -maxSkew), 1)
 		d := allow(t, theirs)
-		stage.Equal(t, "allowed beside the claim", allow(t, mine).Allowed, false)
-		stage.Must(t, theirs.Refund(t.Context(), d))
-		stage.Equal(t, "allowed after it", allow(t, mine).Allowed, true)
+		testutil.Equal(t, "allowed beside the claim", allow(t, mine).Allowed, false)
+		testutil.Must(t, theirs.Refund(t.Context(), d))
+		testutil.Equal(t, "allowed after it", allow(t, mine).Allowed, true)
 	})
 }
 
@@ -125,7 +125,7 @@ func TestAFailureAtAnyStepAllowsNothingAndCostsNothing(t *testing.T) {
 			if d, err := w.limiter(5, time.Hour).Allow(t.Context(), "k"); d.Allowed || !errors.Is(err, errDown) {
 				t.Errorf("step %d: %+v, %v", step, d, err)
 			}
-			stage.Equal(t, "the allowance", remaining(t, w, 5), 5)
+			testutil.Equal(t, "the allowance", remaining(t, w, 5), 5)
 		})
 	}
 }
@@ -138,7 +138,7 @@ func TestACallerWhoLeavesTakesNothingAndHarmsNobody(t *testing.T) {
 			defer cancel()
 			together(2, func(i int) {
 				if i == 0 {
-					stage.Equal(t, "the other is allowed", allow(t, l).Allowed, true)
+					testutil.Equal(t, "the other is allowed", allow(t, l).Allowed, true)
 					return
 				}
 				began := time.Now()
@@ -147,10 +147,10 @@ func TestACallerWhoLeavesTakesNothingAndHarmsNobody(t *testing.T) {
 					t.Errorf("with %v to go it took %v: %+v, %v", wait, time.Since(began), d, err)
 				}
 			})
-			stage.Equal(t, "the allowance", remaining(t, w, 5), 4)
+			testutil.Equal(t, "the allowance", remaining(t, w, 5), 4)
 			l.lanes.mu.Lock()
 			defer l.lanes.mu.Unlock()
-			stage.Equal(t, "lanes and requests left", len(l.lanes.queues)+l.lanes.held, 0)
+			testutil.Equal(t, "lanes and requests left", len(l.lanes.queues)+l.lanes.held, 0)
 		})
 	}
 }
@@ -168,21 +168,21 @@ func TestRefundsAreMadeOnceAtMost(t *testing.T) {
 	inWorld(t, 1, func(t *testing.T, w *world) {
 		l, ctx := w.limiter(5, time.Hour), t.Context()
 		first, second, _ := allow(t, l), allow(t, l), allow(t, l)
-		stage.Must(t, l.Refund(ctx, Decision{Allowed: true}))
-		stage.Equal(t, "another limiter refuses it", w.limiter(5, time.Hour).Refund(ctx, first) != nil, true)
+		testutil.Must(t, l.Refund(ctx, Decision{Allowed: true}))
+		testutil.Equal(t, "another limiter refuses it", w.limiter(5, time.Hour).Refund(ctx, first) != nil, true)
 		refundWith := func(d Decision, fault func(write, applied bool) error) error {
 			w.with(func() { w.fault = fault })
 			return l.Refund(ctx, d)
 		}
 
-		stage.Equal(t, "the read's error", errors.Is(refundWith(first, func(_, _ bool) error { return errDown }), errDown), true)
-		stage.Must(t, refundWith(first, nil))
-		stage.Must(t, refundWith(first, nil))
-		stage.Equal(t, "the allowance", remaining(t, w, 5), 3)
+		testutil.Equal(t, "the read's error", errors.Is(refundWith(first, func(_, _ bool) error { return errDown }), errDown), true)
+		testutil.Must(t, refundWith(first, nil))
+		testutil.Must(t, refundWith(first, nil))
+		testutil.Equal(t, "the allowance", remaining(t, w, 5), 3)
 
-		stage.Equal(t, "unknown", errors.Is(refundWith(second, loseWriteReplies), session.ErrOutcomeUnknown), true)
-		stage.Must(t, refundWith(second, nil))
-		stage.Equal(t, "the allowance", remaining(t, w, 5), 4)
+		testutil.Equal(t, "unknown", errors.Is(refundWith(second, loseWriteReplies), session.ErrOutcomeUnknown), true)
+		testutil.Must(t, refundWith(second, nil))
+		testutil.Equal(t, "the allowance", remaining(t, w, 5), 4)
 	})
 }
 
@@ -214,8 +214,8 @@ func TestAResetThatCutsInIsNoWayPastTheLimit(t *testing.T) {
 		beforeStep(w, 3, func() {
 			w.dcs["ORD"][reset] = stored{row: row{period: reset.period, writer: 2, generation: now}, expires: time.Now().Add(time.Hour)}
 		})
-		stage.Equal(t, "allowed", allow(t, w.limiter(1, time.Hour)).Allowed, true)
-		stage.Equal(t, "the allowance", remaining(t, w, 1), 0)
+		testutil.Equal(t, "allowed", allow(t, w.limiter(1, time.Hour)).Allowed, true)
+		testutil.Equal(t, "the allowance", remaining(t, w, 1), 0)
 	})
 }
 
@@ -225,15 +225,15 @@ func TestAFailoverThatCutsInIsNoWayPastTheLimit(t *testing.T) {
 			l := w.limiter(1, time.Hour)
 			beforeStep(w, step, func() { w.active = "DFW" })
 			d := allow(t, l)
-			stage.Equal(t, "allowed", d.Allowed, true)
-			stage.Equal(t, "the allowance where it now is", remaining(t, w, 1), 0)
+			testutil.Equal(t, "allowed", d.Allowed, true)
+			testutil.Equal(t, "the allowance where it now is", remaining(t, w, 1), 0)
 
 			w.replicate()
 			w.with(func() { w.active = "ORD" })
-			stage.Must(t, l.Reset(t.Context(), "other")) // by which it learns of the return
+			testutil.Must(t, l.Reset(t.Context(), "other")) // by which it learns of the return
 			w.trips()
-			stage.Must(t, l.Refund(t.Context(), d))
-			stage.Equal(t, "writes for a refund that was left behind", w.trips()[1], 0)
+			testutil.Must(t, l.Refund(t.Context(), d))
+			testutil.Equal(t, "writes for a refund that was left behind", w.trips()[1], 0)
 		})
 	}
 }
@@ -256,8 +256,8 @@ func TestASustainedFloodSettlesAndNeverLooksLikeAnOutage(t *testing.T) {
 					}
 				})
 			})
-			stage.Equal(t, "allowed", allowed.Load(), 5)
-			stage.Equal(t, "failed", failed.Load(), 0)
+			testutil.Equal(t, "allowed", allowed.Load(), 5)
+			testutil.Equal(t, "failed", failed.Load(), 0)
 			if writes := w.trips()[1]; writes > 12*processes {
 				t.Errorf("%d processes made %d writes", processes, writes)
 			}
@@ -270,11 +270,11 @@ func TestARacerInTheNextPeriodIsSeen(t *testing.T) {
 		k := w.keeper(time.Hour, 0)
 		time.Sleep(time.Hour - maxSkew - time.Second)
 		book, err := k.open(t.Context(), "k")
-		stage.Must(t, err)
+		testutil.Must(t, err)
 		time.Sleep(maxSkew + time.Second)
 		allow(t, w.limiter(1, time.Hour))
-		stage.Must(t, k.refresh(t.Context(), book))
-		stage.Equal(t, "the total", book.total(), 1)
+		testutil.Must(t, k.refresh(t.Context(), book))
+		testutil.Equal(t, "the total", book.total(), 1)
 	})
 }
 
@@ -283,13 +283,13 @@ func TestLocksAreBounded(t *testing.T) {
 	for i := range 3 * maxLocks {
 		l.remember(fmt.Sprint(i), time.Time{}, time.Time{})
 	}
-	stage.Equal(t, "locks", len(l.byKey), maxLocks)
+	testutil.Equal(t, "locks", len(l.byKey), maxLocks)
 }
 
 func TestWaitingRequestsAreBounded(t *testing.T) {
 	l := lanes{held: maxWaiting}
 	err := l.do(t.Context(), "k", &request{verb: verbAdd})
-	stage.Equal(t, "refused", errors.Is(err, session.ErrTooManyCalls), true)
+	testutil.Equal(t, "refused", errors.Is(err, session.ErrTooManyCalls), true)
 }
 
 func TestMiddleware(t *testing.T) {
@@ -300,7 +300,7 @@ func TestMiddleware(t *testing.T) {
 				w.WriteHeader(http.StatusUnauthorized)
 				return
 			}
-			stage.Must(t, errors.Join(byUser.Refund(r.Context(), byUser.Admitted(r)), byAddress.Refund(r.Context(), byAddress.Admitted(r))))
+			testutil.Must(t, errors.Join(byUser.Refund(r.Context(), byUser.Admitted(r)), byAddress.Refund(r.Context(), byAddress.Admitted(r))))
 		})
 		handler := byAddress.Middleware(func(r *http.Request) string { return r.RemoteAddr })(
 			byUser.Middleware(func(r *http.Request) string { return r.FormValue("user") })(login))
@@ -308,14 +308,14 @@ func TestMiddleware(t *testing.T) {
 			t.Helper()
 			recorder := httptest.NewRecorder()
 			handler.ServeHTTP(recorder, httptest.NewRequest(http.MethodPost, "/?"+query, nil))
-			stage.Equal(t, query, recorder.Code, want)
+			testutil.Equal(t, query, recorder.Code, want)
 			return recorder.Header()
 		}
 		for range 5 {
 			post("user=ada&password=right", 200)
 		}
 		post("user=ada", 401)
-		stage.Equal(t, "Retry-After", post("user=ada&password=right", 429).Get("Retry-After"), "63")
+		testutil.Equal(t, "Retry-After", post("user=ada&password=right", 429).Get("Retry-After"), "63")
 		post("user=", 400)
 		post("user=bob", 429)
 		time.Sleep(63 * time.Second)

@@ -27,7 +27,7 @@ type event struct {
 }
 
 func checkScenes(t *testing.T, play func(*scene)) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as in stage.Bubble
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as in testutil.Bubble
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			windows := []time.Duration{minWindow, time.Second + 7, 15 * time.Minute, maxWindow}

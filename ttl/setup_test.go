@@ -28,7 +28,7 @@ var (
 )
 
 // world is a cluster in memory, for tests of what writers decide. It runs on the
-// bubble's clock, and its data centres do not replicate until they are told to.
+// bubble's clock, and its datacenters do not replicate until they are told to.
 type world struct {
 	mu     sync.Mutex
 	random *rand.Rand

@@ -16,7 +16,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/cqlguard/cqlguard/internal/fake"
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -35,20 +35,20 @@ func onTheWire(t testing.TB, rows ...fake.Row) (*fake.Cluster, *session.Session)
 }
 
 func answering(t testing.TB, read func(*fake.Request) fake.Reply) (*fake.Cluster, *session.Session) {
-	c, shape := stage.Cluster(t, stage.DCs("ORD")), throttleTable()
-	stage.Must(t, c.SetTable(shape))
+	c, shape := testutil.Cluster(t, testutil.DCs("ORD")), throttleTable()
+	testutil.Must(t, c.SetTable(shape))
 	key, writer, values := shape.PartitionKey, shape.Clustering, shape.Regular
 	statements := newCassandraStore(table{keyspace: "app", name: "throttle"}, "")
-	stage.Must(t, c.Script(
+	testutil.Must(t, c.Script(
 		fake.Statement{
 			CQL: statements.selectRows, Params: []fake.Column{key[0], key[1], fake.Col("in(period)", fake.List(fake.BigInt))},
 			Columns: slices.Concat(key[2:], writer, values, []fake.Column{fake.Col("written", fake.BigInt)}), Handler: read,
 		},
 		fake.Statement{CQL: statements.updateRow, Params: slices.Concat([]fake.Column{fake.Col("[ttl]", fake.Int)}, values, key, writer)},
 	))
-	cfg := stage.Config(c)
+	cfg := testutil.Config(c)
 	cfg.Consistency = session.LocalOne
-	return c, stage.Open(t, cfg)
+	return c, testutil.Open(t, cfg)
 }
 
 func wantText(t *testing.T, err error, text string) {
@@ -69,14 +69,14 @@ func TestRowsThatCannotBeReadAreNeverWrittenOver(t *testing.T) {
 		"app.throttle: a row is damaged":                        {1, 1, 1, 0, 0, empty[1:], 0},
 		"a row is damaged":                                      {1, 1, nil, 0, 0, empty, nil},
 	} {
-		stage.Bubble(t, func(t *testing.T) {
+		testutil.Bubble(t, func(t *testing.T) {
 			c, s := onTheWire(t, found)
 			l, err := NewLimiter(s, LimiterConfig{Table: "app.throttle", Limit: 5, Window: time.Minute})
-			stage.Must(t, err)
+			testutil.Must(t, err)
 			_, err = l.Allow(t.Context(), "k")
 			wantText(t, err, want)
 			wantText(t, l.Reset(t.Context(), "k"), want)
-			stage.Equal(t, "writes", len(writesTo(c)), 0)
+			testutil.Equal(t, "writes", len(writesTo(c)), 0)
 		})
 	}
 }
@@ -87,41 +87,41 @@ func TestATableOfAnotherShapeIsLeftAlone(t *testing.T) {
 		`lacks the partition key column "scope"`:            func(t *fake.Table) { slices.Reverse(t.PartitionKey) },
 		`has the clustering column "more" of type timeuuid`: func(t *fake.Table) { t.Clustering = append(t.Clustering, fake.Col("more", fake.TimeUUID)) },
 	} {
-		stage.Bubble(t, func(t *testing.T) {
+		testutil.Bubble(t, func(t *testing.T) {
 			c, s := onTheWire(t)
 			shape := throttleTable()
 			edit(&shape)
-			stage.Must(t, c.SetTable(shape))
+			testutil.Must(t, c.SetTable(shape))
 			counter, err := NewCounter(s, CounterConfig{Table: "throttle", Window: time.Minute})
-			stage.Must(t, err)
+			testutil.Must(t, err)
 			_, err = counter.Add(t.Context(), "k", 1)
 			wantText(t, err, want)
 			wantText(t, CreateTable(t.Context(), s, "throttle"), want)
 			c.DropTable("app", "throttle")
 			wantText(t, counter.Reset(t.Context(), "k"), "app.throttle does not exist: make it with ttl.CreateTable")
-			stage.Equal(t, "requests", len(c.Requests()), 0)
+			testutil.Equal(t, "requests", len(c.Requests()), 0)
 		})
 	}
 }
 
 func TestTheMiddlewareLogsWhyItFailsAndNotForEachRequest(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		_, s := onTheWire(t)
 		core, logs := observer.New(zap.InfoLevel)
 		l, err := NewLimiter(s, LimiterConfig{Table: "mistyped", Limit: 5, Window: time.Minute, Logger: zap.New(core)})
-		stage.Must(t, err)
+		testutil.Must(t, err)
 		handler := l.Middleware(func(*http.Request) string { return "k" })(http.NotFoundHandler())
 		for range 15 {
 			handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
 			time.Sleep(time.Second)
 		}
-		stage.Equal(t, "lines", logs.Len(), 2)
-		stage.Equal(t, "the cause is named", strings.Contains(fmt.Sprint(logs.All()[0].ContextMap()), "app.mistyped does not exist"), true)
+		testutil.Equal(t, "lines", logs.Len(), 2)
+		testutil.Equal(t, "the cause is named", strings.Contains(fmt.Sprint(logs.All()[0].ContextMap()), "app.mistyped does not exist"), true)
 	})
 }
 
 func TestBadInputIsRefusedBeforeAnyQuery(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		c, s := onTheWire(t)
 		for want, edit := range map[string]func(*LimiterConfig){
 			`the Table is ""`:                 func(c *LimiterConfig) { c.Table = "" },
@@ -147,12 +147,12 @@ func TestBadInputIsRefusedBeforeAnyQuery(t *testing.T) {
 		wantText(t, err, "the session is nil")
 		_, err = Schema(`t" WITH`)
 		wantText(t, err, "the Table is")
-		bare := stage.Config(c)
+		bare := testutil.Config(c)
 		bare.Keyspace = ""
-		wantText(t, CreateTable(t.Context(), stage.Open(t, bare), "throttle"), `use "keyspace.throttle"`)
+		wantText(t, CreateTable(t.Context(), testutil.Open(t, bare), "throttle"), `use "keyspace.throttle"`)
 
 		counter, err := NewCounter(s, good)
-		stage.Must(t, err)
+		testutil.Must(t, err)
 		for _, amount := range []int64{0, -1, maxAmount + 1} {
 			_, err := counter.Add(t.Context(), "k", amount)
 			wantText(t, err, "use 1 to 1000000000000")
@@ -163,7 +163,7 @@ func TestBadInputIsRefusedBeforeAnyQuery(t *testing.T) {
 				t.Errorf("for a key of %d bytes the error is %v", len(key), err)
 			}
 		}
-		stage.Equal(t, "requests", len(c.Requests()), 0)
+		testutil.Equal(t, "requests", len(c.Requests()), 0)
 	})
 }
 
@@ -178,7 +178,7 @@ func BenchmarkMemory(b *testing.B) {
 	for _, keys := range []int64{100_000, 1_000_000} {
 		b.Run(fmt.Sprint(keys), func(b *testing.B) {
 			roomy, err := NewLimiter(s, LimiterConfig{Table: "throttle", Limit: 5, Window: window})
-			stage.Must(b, err)
+			testutil.Must(b, err)
 			tight := newLimiter(roomy.keeper, 1)
 			for b.Loop() {
 				var next atomic.Int64

@@ -16,7 +16,7 @@ import (
 
 	"github.com/cqlguard/cqlguard/health"
 	"github.com/cqlguard/cqlguard/internal/fake"
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 )
 
 var screenshot = flag.String("screenshot", "", "also save a picture of the page to this absolute path")
@@ -25,7 +25,7 @@ var screenshot = flag.String("screenshot", "", "also save a picture of the page 
 func chromium(ctx context.Context, t *testing.T, url string, flags ...string) string {
 	t.Helper()
 	profile, err := os.MkdirTemp("", "cqlguard-chromium-")
-	stage.Must(t, err)
+	testutil.Must(t, err)
 	defer os.RemoveAll(profile) // not t.TempDir, which fails the test if a helper process is still writing
 	limited, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
@@ -45,13 +45,13 @@ func chromium(ctx context.Context, t *testing.T, url string, flags ...string) st
 // outage serves the status of a process that has lost its quorum under load. A fake
 // cluster stages it, since no real one can be made to send markup.
 func outage(t *testing.T, message string, calm time.Duration) http.Handler {
-	c, group := stage.Cluster(t, stage.DCs("ORD")), t.TempDir()
-	s := stage.Open(t, stage.Config(c))
+	c, group := testutil.Cluster(t, testutil.DCs("ORD")), t.TempDir()
+	s := testutil.Open(t, testutil.Config(c))
 	m, err := health.New(s, health.Config{Group: group})
-	stage.Must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(m.Close)
-	sibling, err := health.New(stage.Open(t, stage.Config(stage.Cluster(t, stage.DCs("ORD")))), health.Config{Group: group})
-	stage.Must(t, err)
+	sibling, err := health.New(testutil.Open(t, testutil.Config(testutil.Cluster(t, testutil.DCs("ORD")))), health.Config{Group: group})
+	testutil.Must(t, err)
 	t.Cleanup(sibling.Close)
 
 	callUntil := func(done func() bool) {
@@ -59,7 +59,7 @@ func outage(t *testing.T, message string, calm time.Duration) http.Handler {
 			if time.Now().After(limit) {
 				t.Fatalf("the verdict is still %v", m.Verdict())
 			}
-			_ = s.Query(stage.ReadName, 1).Exec(t.Context())
+			_ = s.Query(testutil.ReadName, 1).Exec(t.Context())
 		}
 	}
 	began := time.Now()
@@ -90,14 +90,14 @@ func TestStatusPage(t *testing.T) {
 	defer server.Close()
 
 	chromium(watching, t, server.URL+"/status") // fails in the end unless the page refreshes itself
-	stage.Equal(t, "the page refreshed itself", loads.Load() >= 3, true)
+	testutil.Equal(t, "the page refreshed itself", loads.Load() >= 3, true)
 
 	dom := chromium(t.Context(), t, server.URL+"/status", "--dump-dom")
 	for text, want := range map[string]bool{
 		"<title>unhealthy": true, "cannot be reached at quorum": true, "127.0.1.3:9042": true, "this one": true, "<rect": true,
 		"&lt;img src=/stolen": true, "<img": false,
 	} {
-		stage.Equal(t, "the page holds "+text, strings.Contains(dom, text), want)
+		testutil.Equal(t, "the page holds "+text, strings.Contains(dom, text), want)
 	}
 
 	if *screenshot != "" {

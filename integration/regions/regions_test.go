@@ -1,6 +1,6 @@
 //go:build regions
 
-// Package regions loses two data centres of three, on a cluster too large for
+// Package regions loses two datacenters of three, on a cluster too large for
 // CI. `make regions` runs it.
 package regions
 
@@ -34,16 +34,16 @@ const (
 	rate       = 5 // a second, of writes and again of reads
 	deadline   = 30 * time.Second
 	leaveAfter = 3 * time.Second
-	stay       = 40 * time.Second // in each data centre: long enough for gossip to notice the last loss
+	stay       = 40 * time.Second // in each datacenter: long enough for gossip to notice the last loss
 
-	// replication is how long a write is given to reach the other data centres.
+	// replication is how long a write is given to reach the other datacenters.
 	// It is also the nodes' write timeout, past which they leave it to a hint.
 	replication = 10 * time.Second
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func TestTwoOfThreeDataCentresAreLost(t *testing.T) {
+func TestTwoOfThreeDatacentersAreLost(t *testing.T) {
 	dcs := []string{"ORD", "DFW", "SYD"}
 	c := start(t, dcs)
 	s, err := session.Open(t.Context(), session.Config{

@@ -61,7 +61,7 @@ func TestSagaTablesAndGroupsAreChecked(t *testing.T) {
 	id, err := client.Start(ctx, lra.StartOptions{})
 	must(t, err)
 	spanning.Close()
-	wantError(t, refusal(lra.Config{Group: "wide"}), nil, "spans data centres", "pinned to ORD")
+	wantError(t, refusal(lra.Config{Group: "wide"}), nil, "spans datacenters", "pinned to ORD")
 	must(t, s.Query("INSERT INTO lra_groups (name, format, dc) VALUES ('far', 1, 'DFW')").Exec(ctx))
 	wantError(t, refusal(lra.Config{Group: "far"}), nil, "pinned to DFW")
 	must(t, s.Query("INSERT INTO lra_groups (name, format, dc) VALUES ('new', 2, 'ORD')").Exec(ctx))

@@ -137,7 +137,7 @@ func TestLogin(t *testing.T) {
 	}
 }
 
-func TestDataCentreMistakes(t *testing.T) {
+func TestDatacenterMistakes(t *testing.T) {
 	r := use(t, twoSecureDCs)
 	for name, dc := range map[string]string{"misspelt": "ODR", "wrong case": "ord", "empty": ""} {
 		t.Run(name, func(t *testing.T) {

@@ -30,8 +30,8 @@ func NewBudget(share float64) *Budget {
 	return b
 }
 
-// Earn credits one call.
-func (b *Budget) Earn() { b.credit(b.perCall) }
+// Deposit credits one call.
+func (b *Budget) Deposit() { b.credit(b.perCall) }
 
 // Tick credits the passing of time.
 func (b *Budget) Tick() { b.credit(budgetTrickle) }
@@ -39,8 +39,8 @@ func (b *Budget) Tick() { b.credit(budgetTrickle) }
 // Refund returns a request that turned out to add no load.
 func (b *Budget) Refund() { b.credit(token) }
 
-// Spend takes one request, and reports whether there was one to take.
-func (b *Budget) Spend() bool {
+// TryWithdraw takes one request, and reports whether there was one to take.
+func (b *Budget) TryWithdraw() bool {
 	for {
 		balance := b.balance.Load()
 		if balance < token {

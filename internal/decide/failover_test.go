@@ -13,10 +13,10 @@ func threeDCs() *Failover {
 	return NewFailover(policy.Failover{DCs: []string{"DFW", "SYD"}, ReturnAfter: time.Minute, HintWindow: time.Hour})
 }
 
-// conditions reads one letter per data centre: Proven, Lost, or ? for neither.
-func conditions(letters string) (all []Condition) {
+// conditions reads one letter per datacenter: Proven, Lost, or ? for neither.
+func conditions(letters string) (all []DCStatus) {
 	for _, letter := range letters {
-		all = append(all, Condition{Lost: letter == 'L', Proven: letter == 'P'})
+		all = append(all, DCStatus{Lost: letter == 'L', ProbeOK: letter == 'P'})
 	}
 	return all
 }
@@ -24,7 +24,7 @@ func conditions(letters string) (all []Condition) {
 func TestFailoverScenarios(t *testing.T) {
 	type step struct {
 		seconds int
-		state   string // or "repaired", of the local data centre
+		state   string // or "repaired", of the local datacenter
 		active  int
 	}
 	for name, steps := range map[string][]step{
@@ -52,7 +52,7 @@ func TestFailoverScenarios(t *testing.T) {
 				}
 			}
 			if f.Active() != s.active {
-				t.Errorf("%s, step %d: data centre %d is active, want %d", name, i, f.Active(), s.active)
+				t.Errorf("%s, step %d: datacenter %d is active, want %d", name, i, f.Active(), s.active)
 			}
 		}
 	}
@@ -68,7 +68,7 @@ func TestASwitchHasACauseAndASoundDestination(t *testing.T) {
 			f.Step(now, state)
 			switch to := f.Active(); {
 			case to == from:
-			case !state[to].Proven, f.NeedsRepair(to):
+			case !state[to].ProbeOK, f.NeedsRepair(to):
 				t.Fatalf("moved to %d, which is unsound", to)
 			case !state[from].Lost && (to > from || now.Sub(lostAt[to]) < time.Minute):
 				t.Fatalf("left %d for %d without cause", from, to)

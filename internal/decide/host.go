@@ -16,60 +16,60 @@ const (
 	silentAfter = 6
 	// redialAfter is the fewest after which its connection is taken for dead.
 	redialAfter = 20
-	// poorWeight is what a tick of late or failed answers counts for, in ticks
+	// slowWeight is what a tick of late or failed answers counts for, in ticks
 	// of silence. Such ticks are rare, for the host gets few calls meanwhile.
-	poorWeight = 5
+	slowWeight = 5
 
-	trialsToReturn = 3
-	trialEvery     = 4  // ticks
-	rampTicks      = 80 // from a trickle of calls to a full share
-	maxRelapses    = 6
-	forgiveAfter   = 2400 // ticks in good standing that cancel one relapse
+	probesToClose      = 3
+	halfOpenProbeTicks = 4  // ticks
+	slowStartTicks     = 80 // from a trickle of calls to a full share
+	maxEjectionCount   = 6
+	decayAfter         = 2400 // ticks in good standing that cancel one relapse
 )
 
 // Sample is what a host's connection saw during one tick.
 type Sample struct {
-	Connected bool
-	Dialling  bool // for the first time, so that nothing is known of it yet
-	Heard     bool // something was answered
-	Waiting   bool // something asked since the last answer is still unanswered
-	Troubled  bool // a call found replicas missing, or ran out of time
-	Prompt    int  // statements answered within their usual latency
-	Poor      int  // statements answered late, or with the host's failure
+	Connected      bool
+	Dialling       bool // for the first time, so that nothing is known of it yet
+	Responded      bool // something was answered
+	Waiting        bool // something asked since the last answer is still unanswered
+	SawQuorumError bool // a call found replicas missing, or ran out of time
+	OnTime         int  // statements answered within their usual latency
+	SlowOrFailed   int  // statements answered late, or with the host's failure
 }
 
-// Host judges one host. Rank is safe for concurrent use. The rest belongs to
+// HostDetector judges one host. Rank is safe for concurrent use. The rest belongs to
 // whoever calls Review.
-type Host struct {
-	rank  atomic.Uint32
-	ahead atomic.Uint32 // ticks of its ramp that are still ahead
+type HostDetector struct {
+	rank               atomic.Uint32
+	slowStartTicksLeft atomic.Uint32 // ticks of its ramp that are still ahead
 
-	settings policy.Breaker
-	breaker  *gobreaker.TwoStepCircuitBreaker
-	ejected  bool
-	reason   string
-	trialAt  time.Time // the earliest time for the next trial
-	onTrial  func(passed bool)
-	relapses int
-	goodFor  int
+	settings      policy.Breaker
+	breaker       *gobreaker.TwoStepCircuitBreaker
+	ejected       bool
+	reason        string
+	nextProbeAt   time.Time // the earliest time for the next trial
+	endProbe      func(passed bool)
+	ejectionCount int
+	healthyTicks  int
 
-	sample      Sample
-	silentFor   int
-	sinceHeard  int
-	sincePrompt int
-	sincePoor   int
-	troubledFor int // ticks for which its last such sample still counts
+	sample               Sample
+	silentFor            int
+	sinceResponse        int
+	sinceOnTime          int
+	sinceSlow            int
+	quorumErrorTicksLeft int // ticks for which its last such sample still counts
 }
 
-// NewHost returns a host in good standing.
-func NewHost(settings policy.Breaker) *Host {
+// NewHostDetector returns a host in good standing.
+func NewHostDetector(settings policy.Breaker) *HostDetector {
 	limit := uint32(Ticks(min(settings.After, time.Hour)))
-	return &Host{
+	return &HostDetector{
 		settings:    settings,
-		sincePrompt: recently,
-		sincePoor:   recently,
+		sinceOnTime: recently,
+		sinceSlow:   recently,
 		breaker: gobreaker.NewTwoStepCircuitBreaker(gobreaker.Settings{
-			MaxRequests: trialsToReturn,
+			MaxRequests: probesToClose,
 			Interval:    20 * min(settings.After, time.Hour), // scattered hiccups must not add up
 			Timeout:     settings.Hold,
 			ReadyToTrip: func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= limit },
@@ -79,90 +79,90 @@ func NewHost(settings policy.Breaker) *Host {
 
 // Rank is the host's rank for the call with the given turn. A host that is
 // back from ejection is Ready for a growing share of turns.
-func (h *Host) Rank(turn uint64) Rank {
+func (h *HostDetector) Rank(turn uint64) Rank {
 	rank := Rank(h.rank.Load())
 	// The multiplier scatters turns, which also drive the round robin.
-	if ahead := h.ahead.Load(); rank == Ready && ahead > 0 && (turn*0x9E3779B97F4A7C15>>32)%rampTicks < uint64(ahead) {
-		return Spare
+	if ahead := h.slowStartTicksLeft.Load(); rank == Ready && ahead > 0 && (turn*0x9E3779B97F4A7C15>>32)%slowStartTicks < uint64(ahead) {
+		return SlowStart
 	}
 	return rank
 }
 
 // Ejected reports whether the host's breaker is open, and why it opened.
-func (h *Host) Ejected() (ejected bool, reason string) { return h.ejected, h.reason }
+func (h *HostDetector) Ejected() (ejected bool, reason string) { return h.ejected, h.reason }
 
 // Breaker names the state of the host's breaker: closed, open or half-open.
-func (h *Host) Breaker() string { return h.breaker.State().String() }
+func (h *HostDetector) Breaker() string { return h.breaker.State().String() }
 
-// Note takes one tick's sample. Review follows once every host has its own.
-func (h *Host) Note(s Sample) {
-	h.sinceHeard++
-	h.sincePrompt++
-	h.sincePoor++
+// Record takes one tick's sample. Review follows once every host has its own.
+func (h *HostDetector) Record(s Sample) {
+	h.sinceResponse++
+	h.sinceOnTime++
+	h.sinceSlow++
 	switch {
-	case s.Heard:
-		h.sinceHeard, h.silentFor = 0, 0
+	case s.Responded:
+		h.sinceResponse, h.silentFor = 0, 0
 	case s.Waiting && h.sample.Waiting:
 		h.silentFor++
 	}
-	if s.Prompt > s.Poor {
-		h.sincePrompt = 0
-	} else if s.Poor > s.Prompt {
-		h.sincePoor = 0
+	if s.OnTime > s.SlowOrFailed {
+		h.sinceOnTime = 0
+	} else if s.SlowOrFailed > s.OnTime {
+		h.sinceSlow = 0
 	}
-	if h.troubledFor = max(h.troubledFor-1, 0); s.Troubled {
-		h.troubledFor = int(Steady)
+	if h.quorumErrorTicksLeft = max(h.quorumErrorTicksLeft-1, 0); s.SawQuorumError {
+		h.quorumErrorTicksLeft = int(Steady)
 	}
 	h.sample = s
 }
 
 // risk is how much the host's state speaks against the quorum of its keys.
-func (h *Host) risk() int {
+func (h *HostDetector) risk() int {
 	switch rank := Rank(h.rank.Load()); {
 	case h.sample.Dialling:
 		return 0
 	case !h.sample.Connected, rank == Silent:
-		return goneRisk
+		return downRisk
 	case rank != Ready:
-		return shakyRisk
+		return suspectRisk
 	default:
-		return troubledRisk * count(h.troubledFor > 0)
+		return quorumErrorRisk * count(h.quorumErrorTicksLeft > 0)
 	}
 }
 
 // QuietFor is for how many ticks a host that is thought well has not been heard from.
-func (h *Host) QuietFor() int {
-	return h.sinceHeard * count(h.sample.Connected && h.risk() < shakyRisk)
+func (h *HostDetector) QuietFor() int {
+	return h.sinceResponse * count(h.sample.Connected && h.risk() < suspectRisk)
 }
 
 // Reconnected tells of a new connection, which starts with a clean record.
-func (h *Host) Reconnected() {
-	h.sample, h.silentFor, h.sinceHeard = Sample{Connected: true}, 0, 0
+func (h *HostDetector) Reconnected() {
+	h.sample, h.silentFor, h.sinceResponse = Sample{Connected: true}, 0, 0
 	h.publish(0, false)
 }
 
-// Review judges the hosts of one data centre against each other, after each
+// Evaluate judges the hosts of one datacenter against each other, after each
 // tick. roundTrip is their usual answer time for a ping.
-func Review(now time.Time, hosts []*Host, roundTrip time.Duration) {
-	var heard, prompt, ailing, ejected int
+func Evaluate(now time.Time, hosts []*HostDetector, roundTrip time.Duration) {
+	var responded, onTime, degraded, ejected int
 	for _, h := range hosts {
-		heard += count(h.sinceHeard < recently)
-		prompt += count(h.sincePrompt < recently)
-		ailing += count(h.sincePoor < recently)
+		responded += count(h.sinceResponse < recently)
+		onTime += count(h.sinceOnTime < recently)
+		degraded += count(h.sinceSlow < recently)
 		ejected += count(h.ejected)
 	}
 	for _, h := range hosts {
-		peersHeard := heard > count(h.sinceHeard < recently)
-		peersPrompt := prompt > count(h.sincePrompt < recently)
+		peersResponded := responded > count(h.sinceResponse < recently)
+		peersOnTime := onTime > count(h.sinceOnTime < recently)
 		// When some statements fail everywhere, each host has good ticks and bad.
-		peersAiling := 2*(ailing-count(h.sincePoor < recently)) > len(hosts)-1
-		poor := h.sample.Poor > h.sample.Prompt && peersPrompt && !peersAiling
+		peersDegraded := 2*(degraded-count(h.sinceSlow < recently)) > len(hosts)-1
+		slow := h.sample.SlowOrFailed > h.sample.OnTime && peersOnTime && !peersDegraded
 		if !h.ejected && mayEject(ejected, len(hosts)) {
-			h.weigh(now, roundTrip, peersHeard, poor)
+			h.score(now, roundTrip, peersResponded, slow)
 			ejected += count(h.ejected)
 		}
 		h.age()
-		h.publish(roundTrip, poor)
+		h.publish(roundTrip, slow)
 	}
 }
 
@@ -176,27 +176,27 @@ func count(b bool) int {
 	return 0
 }
 
-func (h *Host) weigh(now time.Time, roundTrip time.Duration, peersHeard, poor bool) {
+func (h *HostDetector) score(now time.Time, roundTrip time.Duration, peersResponded, slow bool) {
 	switch {
 	case h.sample.Dialling:
-	case !h.sample.Connected && peersHeard:
-		h.blame(now, 1, "it has no connection")
-	case h.silentFor > suspectAfter(roundTrip) && peersHeard: // by then a ping has gone unanswered too
-		h.blame(now, 1, "it is silent while its peers answer")
-	case poor:
-		h.blame(now, poorWeight, "it answers late or with errors while its peers do not")
-	case h.sample.Prompt > 0:
+	case !h.sample.Connected && peersResponded:
+		h.recordFailure(now, 1, "it has no connection")
+	case h.silentFor > suspectAfter(roundTrip) && peersResponded: // by then a ping has gone unanswered too
+		h.recordFailure(now, 1, "it is silent while its peers answer")
+	case slow:
+		h.recordFailure(now, slowWeight, "it answers late or with errors while its peers do not")
+	case h.sample.OnTime > 0:
 		h.report(true)
 	}
 }
 
-func (h *Host) report(good bool) {
+func (h *HostDetector) report(good bool) {
 	if done, err := h.breaker.Allow(); err == nil {
 		done(good)
 	}
 }
 
-func (h *Host) blame(now time.Time, weight int, reason string) {
+func (h *HostDetector) recordFailure(now time.Time, weight int, reason string) {
 	for range weight {
 		h.report(false)
 	}
@@ -204,32 +204,32 @@ func (h *Host) blame(now time.Time, weight int, reason string) {
 		return
 	}
 	h.ejected, h.reason = true, reason
-	h.trialAt = now.Add(min(h.settings.Hold, time.Hour) << h.relapses)
-	h.relapses = min(h.relapses+1, maxRelapses)
-	h.goodFor = 0
+	h.nextProbeAt = now.Add(min(h.settings.Hold, time.Hour) << h.ejectionCount)
+	h.ejectionCount = min(h.ejectionCount+1, maxEjectionCount)
+	h.healthyTicks = 0
 }
 
-func (h *Host) age() {
+func (h *HostDetector) age() {
 	if h.ejected {
 		return
 	}
-	if ahead := h.ahead.Load(); ahead > 0 {
-		h.ahead.Store(ahead - 1)
+	if ahead := h.slowStartTicksLeft.Load(); ahead > 0 {
+		h.slowStartTicksLeft.Store(ahead - 1)
 	}
-	if h.goodFor++; h.goodFor%forgiveAfter == 0 {
-		h.relapses = max(h.relapses-1, 0)
+	if h.healthyTicks++; h.healthyTicks%decayAfter == 0 {
+		h.ejectionCount = max(h.ejectionCount-1, 0)
 	}
 }
 
 // suspectAfter is how many ticks of silence are more than the network explains.
 func suspectAfter(roundTrip time.Duration) int { return max(1, Ticks(2*roundTrip)) }
 
-func (h *Host) publish(roundTrip time.Duration, poor bool) {
+func (h *HostDetector) publish(roundTrip time.Duration, slow bool) {
 	rank := Ready
 	switch {
 	case h.silentFor >= max(silentAfter, Ticks(4*roundTrip)):
 		rank = Silent
-	case h.silentFor >= suspectAfter(roundTrip), poor:
+	case h.silentFor >= suspectAfter(roundTrip), slow:
 		rank = Suspect
 	case h.ejected:
 		rank = Ejected
@@ -239,46 +239,46 @@ func (h *Host) publish(roundTrip time.Duration, poor bool) {
 
 // WantsPing reports whether a ping would tell a silent host from a slow
 // statement. Pings thin out as the silence lasts.
-func (h *Host) WantsPing() bool {
+func (h *HostDetector) WantsPing() bool {
 	n := h.silentFor
 	return h.sample.Connected && n > 0 && (n == 1 || n == 10 || n%redialAfter == 0)
 }
 
-// WantWitnesses reports whether some host looks bad while none has answered of
+// WantPeerPings reports whether some host looks bad while none has answered of
 // late, so that pings to its peers would settle whose fault that is.
-func WantWitnesses(hosts []*Host) bool {
-	var ejected, accused, heard int
+func WantPeerPings(hosts []*HostDetector) bool {
+	var ejected, suspects, responded int
 	for _, h := range hosts {
 		ejected += count(h.ejected)
-		accused += count(!h.ejected && !h.sample.Dialling && (!h.sample.Connected || h.silentFor > 1))
-		heard += count(h.sinceHeard < recently/2)
+		suspects += count(!h.ejected && !h.sample.Dialling && (!h.sample.Connected || h.silentFor > 1))
+		responded += count(h.sinceResponse < recently/2)
 	}
-	return accused > 0 && heard == 0 && mayEject(ejected, len(hosts))
+	return suspects > 0 && responded == 0 && mayEject(ejected, len(hosts))
 }
 
 // WantsRedial reports whether the silence has lasted so long that the
 // connection may be dead where a new one would work.
-func (h *Host) WantsRedial(roundTrip time.Duration) bool {
+func (h *HostDetector) WantsRedial(roundTrip time.Duration) bool {
 	return h.silentFor >= max(redialAfter, Ticks(8*roundTrip))
 }
 
-// StartTrial reports whether an ejected host is due a probe. If so, EndTrial
+// StartHalfOpenProbe reports whether an ejected host is due a probe. If so, EndTrial
 // must follow. Only trials close a breaker: a user's call never pays for one.
-func (h *Host) StartTrial(now time.Time) bool {
-	if !h.ejected || h.onTrial != nil || !h.sample.Connected || h.silentFor > 0 || now.Before(h.trialAt) {
+func (h *HostDetector) StartHalfOpenProbe(now time.Time) bool {
+	if !h.ejected || h.endProbe != nil || !h.sample.Connected || h.silentFor > 0 || now.Before(h.nextProbeAt) {
 		return false
 	}
 	done, err := h.breaker.Allow()
-	h.onTrial = done
+	h.endProbe = done
 	return err == nil
 }
 
-// EndTrial takes the result of the probe that StartTrial asked for.
-func (h *Host) EndTrial(now time.Time, passed bool) {
-	h.onTrial(passed)
-	h.onTrial, h.trialAt = nil, now.Add(trialEvery*Tick)
+// EndHalfOpenProbe takes the result of the probe that StartTrial asked for.
+func (h *HostDetector) EndHalfOpenProbe(now time.Time, passed bool) {
+	h.endProbe(passed)
+	h.endProbe, h.nextProbeAt = nil, now.Add(halfOpenProbeTicks*Tick)
 	if h.breaker.State() == gobreaker.StateClosed {
 		h.ejected, h.reason = false, ""
-		h.ahead.Store(rampTicks * 9 / 10)
+		h.slowStartTicksLeft.Store(slowStartTicks * 9 / 10)
 	}
 }

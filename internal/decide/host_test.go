@@ -10,25 +10,25 @@ import (
 )
 
 var (
-	well   = Sample{Connected: true, Heard: true, Prompt: 1}
+	well   = Sample{Connected: true, Responded: true, OnTime: 1}
 	idle   = Sample{Connected: true}
 	silent = Sample{Connected: true, Waiting: true}
-	late   = Sample{Connected: true, Heard: true, Poor: 1}
+	late   = Sample{Connected: true, Responded: true, SlowOrFailed: 1}
 	gone   = Sample{}
 )
 
-// panel is a data centre's hosts, on a clock of its own.
+// panel is a datacenter's hosts, on a clock of its own.
 type panel struct {
 	now       time.Time
 	roundTrip time.Duration
-	hosts     []*Host
+	hosts     []*HostDetector
 }
 
 // newPanel's breakers hold for a nanosecond, since they read the real clock.
 func newPanel(hosts int) *panel {
 	p := &panel{now: time.Unix(1, 0), roundTrip: time.Millisecond}
 	for range hosts {
-		p.hosts = append(p.hosts, NewHost(policy.Breaker{After: 20 * Tick, Hold: 1}))
+		p.hosts = append(p.hosts, NewHostDetector(policy.Breaker{After: 20 * Tick, Hold: 1}))
 	}
 	return p
 }
@@ -37,9 +37,9 @@ func (p *panel) tick(times int, samples ...Sample) {
 	for range times {
 		p.now = p.now.Add(Tick)
 		for i, h := range p.hosts {
-			h.Note(samples[i])
+			h.Record(samples[i])
 		}
-		Review(p.now, p.hosts, p.roundTrip)
+		Evaluate(p.now, p.hosts, p.roundTrip)
 	}
 }
 
@@ -84,12 +84,12 @@ func TestOnlyPassedTrialsInARowBringAHostBack(t *testing.T) {
 	p.tick(20, gone, well, well)
 	h := p.hosts[0]
 	for i, passed := range []bool{true, true, false, true, true, true} {
-		p.tick(trialEvery, well, well, well)
+		p.tick(halfOpenProbeTicks, well, well, well)
 		time.Sleep(time.Microsecond) // the breaker's own hold
-		if !h.StartTrial(p.now) || h.StartTrial(p.now) {
+		if !h.StartHalfOpenProbe(p.now) || h.StartHalfOpenProbe(p.now) {
 			t.Fatalf("trial %d: want exactly one to start", i)
 		}
-		h.EndTrial(p.now, passed)
+		h.EndHalfOpenProbe(p.now, passed)
 	}
 	if p.ejected() != 0 {
 		t.Error("it is still ejected")
@@ -98,11 +98,11 @@ func TestOnlyPassedTrialsInARowBringAHostBack(t *testing.T) {
 
 func TestNoWitnessIsCalledWhenNobodyMoreCanBeEjected(t *testing.T) {
 	p := newPanel(3)
-	if p.tick(recently, gone, gone, idle); !WantWitnesses(p.hosts) {
+	if p.tick(recently, gone, gone, idle); !WantPeerPings(p.hosts) {
 		t.Error("no witness is wanted against hosts that are gone")
 	}
 	p.tick(20, gone, gone, well)
-	if p.tick(recently, gone, gone, idle); WantWitnesses(p.hosts) {
+	if p.tick(recently, gone, gone, idle); WantPeerPings(p.hosts) {
 		t.Error("a witness is wanted, with half of the hosts ejected")
 	}
 }

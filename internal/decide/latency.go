@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// unknownLimit serves until a statement has been answered once.
-const unknownLimit = 100 * time.Millisecond
+// defaultHedgeDelay serves until a statement has been answered once.
+const defaultHedgeDelay = 100 * time.Millisecond
 
 // Latency learns how long one statement usually takes, as TCP learns a round
 // trip: a moving mean and a moving deviation. It is safe for concurrent use.
@@ -29,10 +29,12 @@ func (l *Latency) Observe(d time.Duration) {
 	l.deviation.Store(deviation + (max(miss, -miss)-deviation)/16)
 }
 
-// Usual is a latency that few attempts exceed. It is zero until one has succeeded.
-func (l *Latency) Usual() time.Duration { return time.Duration(2*l.mean.Load() + 4*l.deviation.Load()) }
+// HighEstimate is a latency that few attempts exceed. It is zero until one has succeeded.
+func (l *Latency) HighEstimate() time.Duration {
+	return time.Duration(2*l.mean.Load() + 4*l.deviation.Load())
+}
 
-// Limit is the latency beyond which an attempt is late, and at least floor.
-func (l *Latency) Limit(floor time.Duration) time.Duration {
-	return max(floor, cmp.Or(l.Usual(), unknownLimit))
+// HedgeDelay is the latency beyond which an attempt is late, and at least floor.
+func (l *Latency) HedgeDelay(floor time.Duration) time.Duration {
+	return max(floor, cmp.Or(l.HighEstimate(), defaultHedgeDelay))
 }

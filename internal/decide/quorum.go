@@ -5,46 +5,46 @@ import (
 	"time"
 )
 
-// Pace is how often a data centre's quorum is probed, in ticks.
-type Pace int
+// Interval is how often a datacenter's quorum is probed, in ticks.
+type Interval int
 
-// The paces. A data centre in doubt is probed more often than its pace says.
+// The paces. A datacenter in doubt is probed more often than its pace says.
 const (
-	Urgent  Pace = 4    // a decision hangs on the answer
-	Steady  Pace = 40   // in use, or awaited
-	Standby Pace = 1200 // not needed at present
+	Urgent  Interval = 4    // a decision hangs on the answer
+	Steady  Interval = 40   // in use, or awaited
+	Standby Interval = 1200 // not needed at present
 
-	doubtful Pace = 10
+	degradedInterval Interval = 10
 
 	// callEvidence is how many ticks a real call's failure stands when there is
 	// no probe to confirm it, beyond the time that the next call may take to fail.
 	callEvidence = 80
 )
 
-// Calls is what real calls saw in a data centre during one tick.
+// Calls is what real calls saw in a datacenter during one tick.
 type Calls struct {
-	Served   bool // one got a quorum of the watched replicas
-	Denied   bool // one did not
-	Troubled bool // one was denied or ran out of time, whatever its replicas
+	Served         bool // one got a quorum of the watched replicas
+	Denied         bool // one did not
+	SawQuorumError bool // one was denied or ran out of time, whatever its replicas
 }
 
-// Quorum tracks whether one data centre can reach a quorum all round the ring.
+// Quorum tracks whether one datacenter can reach a quorum all round the ring.
 //
 // It follows one key at a time, the lead. That fails from the moment that it is
 // asked for until any coordinator returns it, so silence counts at once, long
 // before the server's own timeout or gossip. One answer clears it, so a large
-// data centre recovers as fast as a small one. Without keys, real calls decide.
+// datacenter recovers as fast as a small one. Without keys, real calls decide.
 type Quorum struct {
-	keys keyring
+	keys probeKeys
 
-	lead       uint8
-	leadFor    int  // ticks since the lead was asked for in vain; 0 if there is none
-	allFor     int  // the same for every key that was asked for
-	focused    bool // the last probe went where the trouble is likeliest
-	hurried    bool
-	refusing   bool
-	sinceProbe int
-	sinceProof int
+	pendingKey    uint8
+	pendingTicks  int  // ticks since the lead was asked for in vain; 0 if there is none
+	allFor        int  // the same for every key that was asked for
+	focused       bool // the last probe went where the trouble is likeliest
+	probeNow      bool
+	probeRejected bool
+	sinceProbe    int
+	sinceProbeOK  int
 
 	deniedFor   int // ticks from the first denial to the last, with no call served
 	sinceDenial int
@@ -52,32 +52,32 @@ type Quorum struct {
 
 // NewQuorum returns a tracker that knows nothing yet.
 func NewQuorum() *Quorum {
-	return &Quorum{keys: newKeyring(nil), sinceProbe: int(Standby), sinceProof: math.MaxInt32}
+	return &Quorum{keys: newProbeKeys(nil), sinceProbe: int(Standby), sinceProbeOK: math.MaxInt32}
 }
 
-// SetKeys follows a change of table or of ring. What is known of the data centre stands.
+// SetKeys follows a change of table or of ring. What is known of the datacenter stands.
 func (q *Quorum) SetKeys(keys []Key) {
-	if q.keys = newKeyring(keys); len(keys) == 0 {
-		q.leadFor, q.allFor, q.refusing = 0, 0, false
+	if q.keys = newProbeKeys(keys); len(keys) == 0 {
+		q.pendingTicks, q.allFor, q.probeRejected = 0, 0, false
 	}
 }
 
-// Hurry brings the next probe forward.
-func (q *Quorum) Hurry() { q.hurried = true }
+// ProbeNow brings the next probe forward.
+func (q *Quorum) ProbeNow() { q.probeNow = true }
 
 // Resume follows an outage. The lead is asked for at once, and no earlier proof stands.
 func (q *Quorum) Resume() {
-	q.focused, q.sinceProbe, q.sinceProof, q.deniedFor = false, int(Standby), math.MaxInt32, 0
+	q.focused, q.sinceProbe, q.sinceProbeOK, q.deniedFor = false, int(Standby), math.MaxInt32, 0
 }
 
 // Tick takes what real calls saw, once the hosts have been reviewed. timeout is that of a call.
 func (q *Quorum) Tick(calls Calls, timeout time.Duration) {
 	q.sinceProbe++
 	q.sinceDenial++
-	q.sinceProof = min(q.sinceProof+1, math.MaxInt32-1)
-	q.leadFor += count(q.leadFor > 0)
+	q.sinceProbeOK = min(q.sinceProbeOK+1, math.MaxInt32-1)
+	q.pendingTicks += count(q.pendingTicks > 0)
 	q.allFor += count(q.allFor > 0)
-	q.hurried = q.hurried || calls.Troubled
+	q.probeNow = q.probeNow || calls.SawQuorumError
 	q.keys.tick()
 
 	switch {
@@ -91,59 +91,59 @@ func (q *Quorum) Tick(calls Calls, timeout time.Duration) {
 }
 
 // Due returns the key to probe now, if it is time for one.
-func (q *Quorum) Due(pace Pace) (key uint8, due bool) {
+func (q *Quorum) Due(interval Interval) (key uint8, due bool) {
 	if len(q.keys) == 0 {
 		return 0, false
 	}
-	doubted := q.keys.doubted()
+	suspect := q.keys.suspect()
 	switch {
-	case pace == Standby && (q.leadFor > 0 || q.refusing):
-		pace = Steady
-	case q.leadFor > int(Steady):
-		pace = doubtful
-	case q.leadFor > 0, q.hurried, doubted:
-		pace = Urgent
+	case interval == Standby && (q.pendingTicks > 0 || q.probeRejected):
+		interval = Steady
+	case q.pendingTicks > int(Steady):
+		interval = degradedInterval
+	case q.pendingTicks > 0, q.probeNow, suspect:
+		interval = Urgent
 	}
-	if q.sinceProbe < int(pace) {
+	if q.sinceProbe < int(interval) {
 		return 0, false
 	}
 
 	// Every other probe looks for trouble or confirms it through another
 	// coordinator. The rest show whether anything else is, or is not, lost.
 	switch q.focused = !q.focused; {
-	case q.leadFor > 0 && q.focused:
-		key = q.lead
-	case q.leadFor > 0:
+	case q.pendingTicks > 0 && q.focused:
+		key = q.pendingKey
+	case q.pendingTicks > 0:
 		key = q.keys.ask(safest)
-	case doubted:
-		key = q.keys.ask(mostDoubted)
+	case suspect:
+		key = q.keys.ask(mostSuspect)
 	case q.focused:
 		key = q.keys.ask(riskiest)
 	default:
 		key = q.keys.ask(anyKey)
 	}
-	if q.leadFor == 0 {
-		q.lead, q.leadFor = key, 1
+	if q.pendingTicks == 0 {
+		q.pendingKey, q.pendingTicks = key, 1
 	}
-	q.sinceProbe, q.hurried, q.allFor = 0, false, max(q.allFor, 1)
+	q.sinceProbe, q.probeNow, q.allFor = 0, false, max(q.allFor, 1)
 	return key, true
 }
 
 // Result takes the outcome of a probe.
 func (q *Quorum) Result(key uint8, f Failure) {
 	// Throttling, and a table that is sick or dropped, say nothing against the replicas.
-	refused := f == Overloaded || f == Broken || f.Final()
+	refused := f == Overloaded || f == ServerError || f.NonRetryable()
 	lost := f != None && !refused
 	if q.keys.note(key, lost); lost {
 		return
 	}
 	if f == None {
-		q.sinceProof = 0
+		q.sinceProbeOK = 0
 	}
-	if key == q.lead {
-		q.leadFor = 0
+	if key == q.pendingKey {
+		q.pendingTicks = 0
 	}
-	q.allFor, q.refusing = 0, refused && len(q.keys) > 0
+	q.allFor, q.probeRejected = 0, refused && len(q.keys) > 0
 }
 
 // SomeLostFor is for how many ticks some part of the ring has had no quorum.
@@ -151,19 +151,19 @@ func (q *Quorum) SomeLostFor() int {
 	if len(q.keys) == 0 {
 		return q.deniedFor
 	}
-	return q.leadFor
+	return q.pendingTicks
 }
 
 // AllLostFor is for how many ticks no probe has found one, though half of them
 // ask where it is likeliest.
 func (q *Quorum) AllLostFor() int { return q.allFor }
 
-// Refusing reports whether the last answer to a probe was an error that neither
+// ProbeRejected reports whether the last answer to a probe was an error that neither
 // proves a quorum nor disproves it.
-func (q *Quorum) Refusing() bool { return q.refusing }
+func (q *Quorum) ProbeRejected() bool { return q.probeRejected }
 
-// ProvenWithin reports whether a probe succeeded in the last so many ticks.
+// ProbeOKWithin reports whether a probe succeeded in the last so many ticks.
 // Without keys nothing can be proven, so nothing is demanded.
-func (q *Quorum) ProvenWithin(ticks int) bool {
-	return len(q.keys) == 0 || q.sinceProof < ticks
+func (q *Quorum) ProbeOKWithin(ticks int) bool {
+	return len(q.keys) == 0 || q.sinceProbeOK < ticks
 }

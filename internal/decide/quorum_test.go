@@ -16,10 +16,10 @@ func keys(n int) (all []Key) {
 }
 
 // probeFor runs q for some ticks, answers each probe at once, and counts them.
-func probeFor(q *Quorum, ticks int, pace Pace, answer func(key int) Failure) (probes int) {
+func probeFor(q *Quorum, ticks int, interval Interval, answer func(key int) Failure) (probes int) {
 	for range ticks {
 		q.Tick(Calls{}, time.Second)
-		if key, due := q.Due(pace); due {
+		if key, due := q.Due(interval); due {
 			probes++
 			q.Result(key, answer(int(key)))
 		}
@@ -28,11 +28,11 @@ func probeFor(q *Quorum, ticks int, pace Pace, answer func(key int) Failure) (pr
 }
 
 func TestWhichProbeResultsCountAgainstAQuorum(t *testing.T) {
-	against := map[Failure]bool{Unconnected: true, Lost: true, Abandoned: true, NotServing: true, Unavailable: true, TimedOut: true}
+	against := map[Failure]bool{Unconnected: true, ConnectionLost: true, Canceled: true, NotServing: true, Unavailable: true, TimedOut: true}
 	for failure := None; failure <= Tombstones; failure++ {
 		q := quorumOf(keys(1))
 		probeFor(q, 20, Steady, func(int) Failure { return failure })
-		if lost, proven := q.SomeLostFor() == 20, q.ProvenWithin(20); lost != against[failure] || proven != (failure == None) {
+		if lost, proven := q.SomeLostFor() == 20, q.ProbeOKWithin(20); lost != against[failure] || proven != (failure == None) {
 			t.Errorf("failure %d: lost for %d ticks, proven %t", failure, q.SomeLostFor(), proven)
 		}
 	}
@@ -40,12 +40,12 @@ func TestWhichProbeResultsCountAgainstAQuorum(t *testing.T) {
 
 func TestProbesKeepTheirPace(t *testing.T) {
 	for _, tc := range []struct {
-		pace   Pace
+		pace   Interval
 		answer Failure
 		want   int // in 400 ticks
 	}{
 		{Standby, None, 1}, {Steady, None, 10}, {Urgent, None, 100},
-		{Standby, Overloaded, 10}, {Steady, Broken, 10},
+		{Standby, Overloaded, 10}, {Steady, ServerError, 10},
 		{Standby, Unavailable, 10}, {Steady, Unavailable, 10 + 36}, {Urgent, Unavailable, 10 + 36},
 	} {
 		if got := probeFor(quorumOf(keys(1)), 400, tc.pace, func(int) Failure { return tc.answer }); got != tc.want {
@@ -65,7 +65,7 @@ func TestProbesFindAnyLostPartOfTheRingAndItsReturn(t *testing.T) {
 		if q.SomeLostFor() > 0 != (n > 0) || n == len(lost) && q.AllLostFor() < round || n < len(lost) && q.AllLostFor() >= round {
 			t.Fatalf("some lost for %d ticks, all for %d", q.SomeLostFor(), q.AllLostFor())
 		}
-		if probeFor(q, 2*int(doubtful), Steady, func(int) Failure { return None }); q.SomeLostFor() > 0 {
+		if probeFor(q, 2*int(degradedInterval), Steady, func(int) Failure { return None }); q.SomeLostFor() > 0 {
 			t.Fatal("still lost two probes after the return")
 		}
 	})
@@ -99,7 +99,7 @@ func TestWithoutKeysCallsDecide(t *testing.T) {
 func TestADeniedCallBringsTheNextProbeForward(t *testing.T) {
 	q, served := quorumOf(keys(1)), func(int) Failure { return None }
 	probeFor(q, 1, Steady, served)
-	q.Tick(Calls{Troubled: true}, time.Second)
+	q.Tick(Calls{SawQuorumError: true}, time.Second)
 	if got := probeFor(q, 3*int(Urgent), Steady, served); got != 1 {
 		t.Errorf("%d probes followed, want 1", got)
 	}

@@ -5,24 +5,24 @@ type Failure uint8
 
 // The zero Failure is success.
 const (
-	None        Failure = iota
-	Unconnected         // no connection, or no room on it
-	Lost                // the connection broke
-	Abandoned           // we stopped waiting
-	NotServing          // the node is starting or stopping, and did not read the request
-	Unavailable         // the coordinator knows of too few live replicas
-	Overloaded          // the coordinator sheds load
-	TimedOut            // the replicas did not answer the coordinator
-	Broken              // the coordinator or a replica failed
-	Invalid             // the statement or its values are at fault
-	Tombstones          // the read met too many tombstones
+	None           Failure = iota
+	Unconnected            // no connection, or no room on it
+	ConnectionLost         // the connection broke
+	Canceled               // we stopped waiting
+	NotServing             // the node is starting or stopping, and did not read the request
+	Unavailable            // the coordinator knows of too few live replicas
+	Overloaded             // the coordinator sheds load
+	TimedOut               // the replicas did not answer the coordinator
+	ServerError            // the coordinator or a replica failed
+	Invalid                // the statement or its values are at fault
+	Tombstones             // the read met too many tombstones
 )
 
-// Final reports whether the statement is at fault, so that no host would do better.
-func (f Failure) Final() bool { return f == Invalid || f == Tombstones }
+// NonRetryable reports whether the statement is at fault, so that no host would do better.
+func (f Failure) NonRetryable() bool { return f == Invalid || f == Tombstones }
 
-// Poor reports whether the host answered that it could not serve.
-func (f Failure) Poor() bool { return f >= NotServing && f <= Broken }
+// HostFault reports whether the host answered that it could not serve.
+func (f Failure) HostFault() bool { return f >= NotServing && f <= ServerError }
 
 // NoQuorum reports whether the host answered that replicas are missing.
 func (f Failure) NoQuorum() bool { return f == Unavailable || f == TimedOut }
@@ -38,12 +38,12 @@ type Outcome struct {
 // anything. That holds for a plain write to one partition and for a logged
 // batch. Other batches are checked part by part, and a condition again after
 // it was accepted.
-func (o Outcome) Unknown(checkedWhole bool) bool {
+func (o Outcome) Unknown(unavailableMeansNotApplied bool) bool {
 	switch {
-	case !o.Sent, o.Failure == None, o.Failure == NotServing, o.Failure.Final():
+	case !o.Sent, o.Failure == None, o.Failure == NotServing, o.Failure.NonRetryable():
 		return false
 	case o.Failure == Unavailable:
-		return !checkedWhole
+		return !unavailableMeansNotApplied
 	default:
 		// Overloaded too: Cassandra also raises it midway through a write,
 		// when too many hints are in flight.
@@ -51,29 +51,29 @@ func (o Outcome) Unknown(checkedWhole bool) bool {
 	}
 }
 
-// Step is what a call does after a failed attempt.
-type Step uint8
+// RetryDecision is what a call does after a failed attempt.
+type RetryDecision uint8
 
 // The steps, by what they cost.
 const (
-	GiveUp  Step = iota
-	Move         // try another host: the cluster did no work that this repeats
-	Retry        // try another host, if the budget allows
-	BackOff      // the same, after a pause
+	DontRetry         RetryDecision = iota
+	RetryFree                       // try another host: the cluster did no work that this repeats
+	RetryNextHost                   // try another host, if the budget allows
+	RetryAfterBackoff               // the same, after a pause
 )
 
 // Next is the retry table.
-func (o Outcome) Next(idempotent, checkedWhole bool) Step {
+func (o Outcome) Next(idempotent, unavailableMeansNotApplied bool) RetryDecision {
 	switch {
-	case o.Failure.Final(), !idempotent && o.Unknown(checkedWhole):
-		return GiveUp
+	case o.Failure.NonRetryable(), !idempotent && o.Unknown(unavailableMeansNotApplied):
+		return DontRetry
 	case o.Failure == Overloaded:
-		return BackOff
-	case o.Failure.Poor() && o.Failure != NotServing:
-		return Retry
+		return RetryAfterBackoff
+	case o.Failure.HostFault() && o.Failure != NotServing:
+		return RetryNextHost
 	default:
 		// A node that dies or stops serving drops all its calls at once.
 		// Moving them adds no load that the others would not have had anyway.
-		return Move
+		return RetryFree
 	}
 }

@@ -22,22 +22,22 @@ func checkSeeded(t *testing.T, property func(*rapid.T)) {
 func TestRetryTable(t *testing.T) {
 	// The steps after an attempt that was sent: for an idempotent call, for
 	// another that is checked whole, and for one that is checked part by part.
-	table := map[Failure][3]Step{
-		Unconnected: {Move, GiveUp, GiveUp},
-		Lost:        {Move, GiveUp, GiveUp},
-		Abandoned:   {Move, GiveUp, GiveUp},
-		NotServing:  {Move, Move, Move},
-		Unavailable: {Retry, Retry, GiveUp},
-		Overloaded:  {BackOff, GiveUp, GiveUp},
-		TimedOut:    {Retry, GiveUp, GiveUp},
-		Broken:      {Retry, GiveUp, GiveUp},
-		Invalid:     {GiveUp, GiveUp, GiveUp},
-		Tombstones:  {GiveUp, GiveUp, GiveUp},
+	table := map[Failure][3]RetryDecision{
+		Unconnected:    {RetryFree, DontRetry, DontRetry},
+		ConnectionLost: {RetryFree, DontRetry, DontRetry},
+		Canceled:       {RetryFree, DontRetry, DontRetry},
+		NotServing:     {RetryFree, RetryFree, RetryFree},
+		Unavailable:    {RetryNextHost, RetryNextHost, DontRetry},
+		Overloaded:     {RetryAfterBackoff, DontRetry, DontRetry},
+		TimedOut:       {RetryNextHost, DontRetry, DontRetry},
+		ServerError:    {RetryNextHost, DontRetry, DontRetry},
+		Invalid:        {DontRetry, DontRetry, DontRetry},
+		Tombstones:     {DontRetry, DontRetry, DontRetry},
 	}
 	for failure := None + 1; failure <= Tombstones; failure++ {
 		want := table[failure]
 		sent, unsent := Outcome{failure, true}, Outcome{failure, false}
-		if got := [3]Step{sent.Next(true, false), sent.Next(false, true), sent.Next(false, false)}; got != want {
+		if got := [3]RetryDecision{sent.Next(true, false), sent.Next(false, true), sent.Next(false, false)}; got != want {
 			t.Errorf("failure %d: steps %v, want %v", failure, got, want)
 		}
 		if got := unsent.Next(false, false); got != want[0] || unsent.Unknown(false) {
@@ -62,10 +62,10 @@ func TestBudgetMatchesABucket(t *testing.T) {
 			}
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"earn": credit(budget.Earn, 5*quarters), "tick": credit(budget.Tick, 1), "refund": credit(budget.Refund, 20),
+			"earn": credit(budget.Deposit, 5*quarters), "tick": credit(budget.Tick, 1), "refund": credit(budget.Refund, 20),
 			"spend all": func(t *rapid.T) {
 				spent := 0
-				for budget.Spend() {
+				for budget.TryWithdraw() {
 					spent++
 				}
 				if spent != twentieths/20 {
@@ -85,7 +85,7 @@ func TestBudgetIsNotOverspentByRacers(t *testing.T) {
 	)
 	for range 100 {
 		racers.Go(func() {
-			if budget.Spend() {
+			if budget.TryWithdraw() {
 				spent.Add(1)
 			}
 		})

@@ -8,7 +8,7 @@ type Rank uint8
 // The ranks, best first.
 const (
 	Ready       Rank = iota
-	Spare            // back from ejection, and not yet due this call
+	SlowStart        // back from ejection, and not yet due this call
 	Ejected          // its breaker is open, but it answers
 	Suspect          // has not answered, or has answered badly, for a moment
 	Silent           // answers nothing, not even pings
@@ -25,7 +25,7 @@ type Candidate interface {
 }
 
 // shortlist bounds how many hosts one choice weighs, so that it costs the same
-// in a data centre of any size.
+// in a datacenter of any size.
 const shortlist = 8
 
 // Choose picks the host for an attempt, and returns its rank: a ready replica

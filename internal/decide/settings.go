@@ -1,8 +1,8 @@
 // Package decide makes a session's decisions: which host goes first, whether
-// to retry or hedge, when a host is ejected, and which data centre is active.
+// to retry or hedge, when a host is ejected, and which datacenter is active.
 // It does no I/O and starts no goroutine.
 //
-// Evidence against a host or a data centre is counted in ticks, not in time.
+// Evidence against a host or a datacenter is counted in ticks, not in time.
 // A pause of this process is one tick however long it lasts, so it convicts
 // nobody.
 package decide
@@ -33,8 +33,8 @@ type Settings struct {
 	Failover policy.Failover
 }
 
-// Complete checks s and returns a private copy with the defaults filled in.
-func (s Settings) Complete() (Settings, error) {
+// WithDefaults checks s and returns a private copy with the defaults filled in.
+func (s Settings) WithDefaults() (Settings, error) {
 	var errs []error
 	duration := func(name string, d *time.Duration, fallback time.Duration) {
 		if *d < 0 {
@@ -61,7 +61,7 @@ func (s Settings) Complete() (Settings, error) {
 	s.Failover.DCs = slices.Clone(s.Failover.DCs)
 	for i, dc := range s.Failover.DCs {
 		if dc == "" || slices.Index(s.Failover.DCs, dc) < i {
-			errs = append(errs, fmt.Errorf("Config.Failover.DCs[%d] is %q: name each data centre once", i, dc))
+			errs = append(errs, fmt.Errorf("Config.Failover.DCs[%d] is %q: name each datacenter once", i, dc))
 		}
 	}
 	return s, errors.Join(errs...)

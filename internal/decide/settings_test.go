@@ -11,7 +11,7 @@ import (
 )
 
 func TestDefaultsAreAsDocumented(t *testing.T) {
-	got, err := Settings{}.Complete()
+	got, err := Settings{}.WithDefaults()
 	want := Settings{
 		Retry:    policy.Retry{Attempts: 3, Budget: 0.1},
 		Hedge:    policy.Hedge{MinDelay: 10 * time.Millisecond},
@@ -25,7 +25,7 @@ func TestDefaultsAreAsDocumented(t *testing.T) {
 
 func TestCompleteKeepsAPrivateCopy(t *testing.T) {
 	dcs := []string{"DFW"}
-	got, err := Settings{Retry: policy.Retry{Attempts: 1}, Failover: policy.Failover{DCs: dcs}}.Complete()
+	got, err := Settings{Retry: policy.Retry{Attempts: 1}, Failover: policy.Failover{DCs: dcs}}.WithDefaults()
 	if dcs[0] = "SYD"; err != nil || got.Retry.Attempts != 1 || got.Failover.DCs[0] != "DFW" {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -46,7 +46,7 @@ func TestBadSettingsAreRefusedByName(t *testing.T) {
 		`Failover.DCs[0] is ""`:    {Failover: policy.Failover{DCs: []string{""}}},
 		`Failover.DCs[1] is "DFW"`: {Failover: policy.Failover{DCs: []string{"DFW", "DFW"}}},
 	} {
-		if _, err := s.Complete(); err == nil || !strings.Contains(err.Error(), "Config."+want) {
+		if _, err := s.WithDefaults(); err == nil || !strings.Contains(err.Error(), "Config."+want) {
 			t.Errorf("got %v, want an error about %s", err, want)
 		}
 	}

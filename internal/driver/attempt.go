@@ -16,12 +16,12 @@ import (
 // that keeps forgetting a statement.
 const maxPrepares = 4
 
-var errForgetful = errors.New("the node keeps forgetting the prepared statement")
+var errUnpreparedLoop = errors.New("the node keeps forgetting the prepared statement")
 
 // The stages of an attempt.
 const (
-	preparing int32 = iota // nothing can have been sent yet
-	withdrawn              // and nothing will be
+	preparing      int32 = iota // nothing can have been sent yet
+	canceledUnsent              // and nothing will be
 	committed
 	streaming // a request is out
 	orphaned  // it still is, and Run has returned
@@ -48,7 +48,7 @@ type Attempt struct {
 	sent      bool
 	prepares  int
 	refusal   error // why the request is not fit to send
-	misfit    bool  // the refusal came from binding
+	bindError bool  // the refusal came from binding
 }
 
 // NewAttempt returns an attempt that is ready for Start.
@@ -62,7 +62,7 @@ func NewAttempt() *Attempt {
 // against the host. With zero, the attempt has no part in judging it.
 func (a *Attempt) Start(parent context.Context, conn *Conn, r *Request, now time.Time, lateAfter time.Duration) {
 	a.parent, a.conn, a.request, a.started, a.lateAfter = parent, conn, r, now, lateAfter
-	a.offered, a.sent, a.prepares, a.refusal, a.misfit = false, false, 0, nil, false
+	a.offered, a.sent, a.prepares, a.refusal, a.bindError = false, false, 0, nil, false
 	a.stage.Store(preparing)
 }
 
@@ -72,7 +72,7 @@ func (a *Attempt) Run() Result {
 	c := a.conn
 	c.running.Add(1)
 	defer c.running.Add(-1)
-	if c.retired.Load() {
+	if c.draining.Load() {
 		return Result{Outcome: decide.Outcome{Failure: decide.Unconnected}, Err: gocql.ErrNoConnections}
 	}
 	c.waiting.set(true)
@@ -137,7 +137,7 @@ func (a *Attempt) binder(i int) func(*gocql.QueryInfo) ([]any, error) {
 	if i == len(a.binders) {
 		a.binders = append(a.binders, func(info *gocql.QueryInfo) ([]any, error) {
 			values, err := a.request.bind(i, info)
-			a.refusal, a.misfit = err, err != nil
+			a.refusal, a.bindError = err, err != nil
 			if err == nil && i == len(a.request.entries)-1 {
 				err = a.commit()
 			}
@@ -154,19 +154,19 @@ func (a *Attempt) commit() error {
 	}
 	// A batch learns of its forgotten statements one at a time.
 	if a.prepares++; a.prepares >= maxPrepares+len(a.request.entries) {
-		return errForgetful
+		return errUnpreparedLoop
 	}
 	// A second commit follows an answer of Unprepared, which applied nothing.
 	a.sent = false
-	if !a.stage.CompareAndSwap(preparing, committed) && a.stage.Load() == withdrawn {
+	if !a.stage.CompareAndSwap(preparing, committed) && a.stage.Load() == canceledUnsent {
 		return context.Canceled
 	}
 	return nil
 }
 
-// Withdraw aborts the attempt only if that proves that nothing was sent.
-func (a *Attempt) Withdraw() {
-	if a.stage.CompareAndSwap(preparing, withdrawn) {
+// CancelIfUnsent aborts the attempt only if that proves that nothing was sent.
+func (a *Attempt) CancelIfUnsent() {
+	if a.stage.CompareAndSwap(preparing, canceledUnsent) {
 		a.Abort()
 	}
 }
@@ -182,7 +182,7 @@ func (a *Attempt) Abort() {
 // of what it last ran.
 func (a *Attempt) Reusable() bool {
 	// An observer is given a as its context, and may keep it.
-	if a.aborted.Load() || a.stage.Load() == orphaned || a.conn.link.dialer.observed() {
+	if a.aborted.Load() || a.stage.Load() == orphaned || a.conn.hooks.dialer.observed() {
 		return false
 	}
 	a.parent, a.conn, a.request = nil, nil, nil
@@ -194,7 +194,7 @@ func (a *Attempt) offerHost() gocql.SelectedHost {
 		return nil
 	}
 	a.offered = true
-	return a.conn.link
+	return a.conn.hooks
 }
 
 // Deadline implements context.Context. The attempt's owner keeps the deadline.

@@ -4,7 +4,7 @@
 // Each [Conn] is a gocql session of its own that knows a single node and never
 // redials. That leaves gocql the protocol and takes away its discovery, whose
 // faults a wrapper cannot contain: it waits for silent peers in turn, dials
-// remote data centres, drops pools on stale events, panics on its own
+// remote datacenters, drops pools on stale events, panics on its own
 // goroutines over a bad peer row, and can deadlock in Close.
 package driver
 
@@ -25,9 +25,9 @@ type Conn struct {
 	// FirstAnswer is how long it took to say so, which is a round trip or two.
 	FirstAnswer time.Duration
 
-	session *gocql.Session
-	link    *link
-	retired atomic.Bool
+	session  *gocql.Session
+	hooks    *gocqlHooks
+	draining atomic.Bool
 
 	running atomic.Int32
 	// orphans counts unanswered requests that no attempt waits for: abandoned
@@ -36,9 +36,9 @@ type Conn struct {
 	orphans    [2]orphans
 	generation atomic.Uint32
 
-	waiting, heard, asked, replied    flag
-	served, denied, ignored, troubled flag
-	prompt, poor                      atomic.Int32
+	waiting, responded, asked, replied      flag
+	served, denied, ignored, sawQuorumError flag
+	onTime, slowOrFailed                    atomic.Int32
 
 	answeredUpTo atomic.Int64 // when the statement that was last answered began, from Opened
 }
@@ -72,10 +72,10 @@ func (c *Conn) StreamContext(ctx context.Context) gocql.StreamObserverContext {
 }
 
 // Alive reports whether c can still carry requests. A nil Conn cannot.
-func (c *Conn) Alive() bool { return c != nil && !c.link.broken.Load() }
+func (c *Conn) Alive() bool { return c != nil && !c.hooks.broken.Load() }
 
 // Broken is closed when c stops being Alive.
-func (c *Conn) Broken() <-chan struct{} { return c.link.done }
+func (c *Conn) Broken() <-chan struct{} { return c.hooks.done }
 
 // Running counts the attempts that wait on c.
 func (c *Conn) Running() int { return int(c.running.Load()) }
@@ -83,9 +83,9 @@ func (c *Conn) Running() int { return int(c.running.Load()) }
 // Orphans counts the unanswered requests that nobody waits for.
 func (c *Conn) Orphans() int { return int(c.orphans[0].Load() + c.orphans[1].Load()) }
 
-// Outpaces reports whether c has next to no queue, or has answered a request that began less
+// KeepingUp reports whether c has next to no queue, or has answered a request that began less
 // than half as long ago as one that is waiting since the given time.
-func (c *Conn) Outpaces(since, now time.Time) bool {
+func (c *Conn) KeepingUp(since, now time.Time) bool {
 	const shortQueue = 8
 	return c.Running() < shortQueue || time.Duration(c.answeredUpTo.Load()) >= since.Sub(c.Opened)+now.Sub(since)/2
 }
@@ -93,24 +93,24 @@ func (c *Conn) Outpaces(since, now time.Time) bool {
 // alone reports whether at most one request is unanswered.
 func (c *Conn) alone() bool { return c.Running()+c.Orphans() <= 1 }
 
-// Sweep reports whether c should be replaced although it works: a request has
+// HasStaleOrphans reports whether c should be replaced although it works: a request has
 // been unanswered since before the last Sweep, or gocql has lost its control
 // socket and would go on complaining.
-func (c *Conn) Sweep() bool {
+func (c *Conn) HasStaleOrphans() bool {
 	c.generation.Add(1)
-	return c.youngOrphans().Load() > 0 || c.link.controlLost.Load()
+	return c.youngOrphans().Load() > 0 || c.hooks.controlLost.Load()
 }
 
-// Retire makes c refuse new attempts. Once Running is 0 it stays 0.
-func (c *Conn) Retire() { c.retired.Store(true) }
+// Drain makes c refuse new attempts. Once Running is 0 it stays 0.
+func (c *Conn) Drain() { c.draining.Store(true) }
 
 // Close fails the attempts in flight and frees everything. It does not wait for
 // the network, and may be repeated.
 func (c *Conn) Close() {
-	c.Retire()
+	c.Drain()
 	// gocql closes its pool first, and the link then takes the control socket
 	// down too, which ends the heartbeat that gocql would otherwise wait for.
 	c.session.Close()
-	c.link.close()
-	c.link.flushers.Wait()
+	c.hooks.close()
+	c.hooks.flushers.Wait()
 }

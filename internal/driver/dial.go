@@ -38,10 +38,10 @@ type Options struct {
 
 // Dialer opens connections. It is safe for concurrent use.
 type Dialer struct {
-	options  Options
-	template gocql.ClusterConfig
-	spoken   atomic.Bool            // some node has been connected to, so the port and TLS are right
-	peerName atomic.Pointer[string] // the name that the last peer's certificate held
+	options       Options
+	template      gocql.ClusterConfig
+	everConnected atomic.Bool            // some node has been connected to, so the port and TLS are right
+	peerName      atomic.Pointer[string] // the name that the last peer's certificate held
 }
 
 // Target is a node to dial.
@@ -99,11 +99,11 @@ func (d *Dialer) Translate(addr netip.AddrPort) string {
 
 // Dial connects to one node and asks who it is. It calls heard, on any
 // goroutine, each time that the node answers meanwhile.
-func (d *Dialer) Dial(ctx context.Context, target Target, heard func()) (*Conn, error) {
+func (d *Dialer) Dial(ctx context.Context, target Target, onProgress func()) (*Conn, error) {
 	setup, cancel := context.WithTimeout(ctx, d.Timeout())
 	defer cancel()
-	l := &link{dialer: d, target: target, setup: setup, onHeard: heard, done: make(chan struct{})}
-	c := &Conn{Addr: target.Addr, link: l}
+	l := &gocqlHooks{dialer: d, target: target, setup: setup, onProgress: onProgress, done: make(chan struct{})}
+	c := &Conn{Addr: target.Addr, hooks: l}
 	l.alone = c.alone
 
 	// gocql's set-up takes no context, but it ends when its sockets do.
@@ -118,7 +118,7 @@ func (d *Dialer) Dial(ctx context.Context, target Target, heard func()) (*Conn, 
 	if disarm() && err == nil {
 		c.Opened = time.Now()
 		l.open.Store(true)
-		d.spoken.Store(true)
+		d.everConnected.Store(true)
 		return c, nil
 	}
 
@@ -135,7 +135,7 @@ func (d *Dialer) Dial(ctx context.Context, target Target, heard func()) (*Conn, 
 }
 
 func (d *Dialer) configure(c *Conn) gocql.ClusterConfig {
-	l, cfg := c.link, d.template
+	l, cfg := c.hooks, d.template
 
 	// gocql only shows this address to authenticators and observers. It must not
 	// be a name, which gocql would look up with no context.

@@ -11,14 +11,14 @@ import (
 var ErrAuthentication = errors.New("authentication failed")
 
 // login asks for the credentials anew on each socket, so that they can rotate.
-type login struct{ link *link }
+type login struct{ hooks *gocqlHooks }
 
 func (a login) Challenge(class []byte) ([]byte, gocql.Authenticator, error) {
-	o := a.link.dialer.options
+	o := a.hooks.dialer.options
 	if o.Credentials == nil {
 		return nil, nil, loginError(errors.New("the node requires a login: set Config.Username and Config.Password"))
 	}
-	username, password, err := o.Credentials(a.link.setup)
+	username, password, err := o.Credentials(a.hooks.setup)
 	if err != nil {
 		// Not Misconfigured: a store of secrets has outages of its own.
 		return nil, nil, fmt.Errorf("%w: Config.Credentials: %w", ErrAuthentication, err)

@@ -53,7 +53,7 @@ func (c *Conn) ReadProbes(ctx context.Context, keyspace string) ([]*Probe, error
 		}
 		p.statement, err = Parse(fmt.Sprintf("SELECT %s FROM %s.%s WHERE %s LIMIT 1",
 			cql.Quote(keys[table][0].ColumnName), cql.Quote(keyspace), cql.Quote(table), strings.Join(conditions, " AND ")))
-		if err == nil && !slices.ContainsFunc(p.types, func(t string) bool { return madeUp(t, 0) == nil }) {
+		if err == nil && !slices.ContainsFunc(p.types, func(t string) bool { return syntheticKey(t, 0) == nil }) {
 			probes = append(probes, p)
 		}
 	}
@@ -68,11 +68,11 @@ func (p *Probe) Same(other *Probe) bool {
 // Token is the token of the nth made-up key.
 func (p *Probe) Token(n uint8) int64 {
 	if len(p.types) == 1 {
-		return ring.Token(madeUp(p.types[0], n))
+		return ring.Token(syntheticKey(p.types[0], n))
 	}
 	var key []byte
 	for _, t := range p.types {
-		key = ring.AppendComponent(key, madeUp(t, n))
+		key = ring.AppendComponent(key, syntheticKey(t, n))
 	}
 	return ring.Token(key)
 }
@@ -81,7 +81,7 @@ func (p *Probe) Token(n uint8) int64 {
 func (p *Probe) Request(n uint8, schema uint64) *Request {
 	args := make([]any, len(p.types))
 	for i, t := range p.types {
-		args[i] = marshalled(madeUp(t, n))
+		args[i] = marshalled(syntheticKey(t, n))
 	}
 	r := &Request{Header: Header{Consistency: LocalQuorum, Schema: schema}}
 	r.Add(p.statement, args, false)
@@ -92,9 +92,9 @@ type marshalled []byte
 
 func (m marshalled) MarshalCQL(gocql.TypeInfo) ([]byte, error) { return m, nil }
 
-// madeUp returns the nth of a series of valid values that an application is
+// syntheticKey returns the nth of a series of valid values that an application is
 // unlikely to use, or nil for a type that it has none for.
-func madeUp(cqlType string, n uint8) []byte {
+func syntheticKey(cqlType string, n uint8) []byte {
 	// As a number it is negative, and as a UUID it has version 1.
 	pattern := []byte{0xC9, 0x16, 0x0A, n, 0x70, 0x72, 0x1B, 0xE5, 0x80, 0x63, 0x71, 0x6C, 0x67, 0x75, 0x61, 0x72}
 	switch cqlType {

@@ -55,8 +55,8 @@ type Header struct {
 	Schema      uint64 // how many schema changes the session has seen
 	Layouts     *codec.Cache
 
-	// Witness says that the request's fate tells of the data centre's quorum.
-	Witness bool
+	// CountsForQuorum says that the request's fate tells of the datacenter's quorum.
+	CountsForQuorum bool
 	// Verify, if set, can veto each attempt once the values are bound.
 	Verify func() error
 }
@@ -71,15 +71,15 @@ type Request struct {
 }
 
 type entry struct {
-	statement *Statement
-	args      []any
-	trusted   bool // the caller vouches that it is idempotent
-	values    *codec.Values
-	boundTo   *signature // what values were marshalled for; nil if they are not yet
+	statement       *Statement
+	args            []any
+	forceIdempotent bool // the caller vouches that it is idempotent
+	values          *codec.Values
+	boundTo         *preparedMetadata // what values were marshalled for; nil if they are not yet
 }
 
 // Add appends a statement. trusted overrides the inference of its idempotence.
-func (r *Request) Add(s *Statement, args []any, trusted bool) {
+func (r *Request) Add(s *Statement, args []any, forceIdempotent bool) {
 	n := len(r.entries)
 	if n < cap(r.entries) {
 		r.entries = r.entries[:n+1] // keeps the buffers of an earlier use
@@ -87,12 +87,12 @@ func (r *Request) Add(s *Statement, args []any, trusted bool) {
 		r.entries = append(r.entries, entry{})
 	}
 	e := &r.entries[n]
-	e.statement, e.args, e.trusted = s, args, trusted
+	e.statement, e.args, e.forceIdempotent = s, args, forceIdempotent
 	if e.values == nil {
 		e.values = &codec.Values{Cache: r.Layouts}
 	}
 	// With types that may be out of date, an error is left for an attempt to confirm.
-	if known := s.signature.Load(); known != nil && e.values.Encode(known.params, args) == nil {
+	if known := s.metadata.Load(); known != nil && e.values.Encode(known.params, args) == nil {
 		e.boundTo = known
 	}
 }
@@ -141,7 +141,7 @@ func (r *Request) Idempotent() bool {
 	defer r.mu.Unlock()
 	for i := range r.entries {
 		switch e := &r.entries[i]; {
-		case e.trusted, !e.statement.Writes():
+		case e.forceIdempotent, !e.statement.Writes():
 		case r.Batch == Counter, e.boundTo == nil, !e.boundTo.idempotent:
 			return false
 		}
@@ -160,14 +160,14 @@ func (r *Request) bind(i int, info *gocql.QueryInfo) ([]any, error) {
 	if e.boundTo != nil {
 		e.values, e.boundTo = &codec.Values{Cache: r.Layouts}, nil // another attempt may be reading the old ones
 	}
-	learnt := e.statement.learn(info)
-	if err := e.values.Encode(learnt.params, e.args); err != nil {
+	metadata := e.statement.updateMetadata(info)
+	if err := e.values.Encode(metadata.params, e.args); err != nil {
 		if r.Batch != 0 {
 			err = fmt.Errorf("statement %d of the batch: %w", i+1, err)
 		}
 		return nil, err
 	}
-	e.boundTo = learnt
+	e.boundTo = metadata
 	return e.values.Bound(), nil
 }
 

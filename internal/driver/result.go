@@ -28,7 +28,7 @@ type Result struct {
 	PageState []byte       // empty after the last page
 	Warnings  []string
 	Latency   time.Duration
-	Misfit    bool // the values do not fit the types that were prepared
+	BindError bool // the values do not fit the types that were prepared
 }
 
 func (a *Attempt) classify(r *Result) {
@@ -36,21 +36,21 @@ func (a *Attempt) classify(r *Result) {
 	switch code := serverCode(r.Err); {
 	case r.Err == nil:
 	case a.refusal != nil:
-		r.Failure, r.Sent, r.Misfit = decide.Invalid, false, a.misfit
+		r.Failure, r.Sent, r.BindError = decide.Invalid, false, a.bindError
 	case code >= 0:
 		r.Failure = serverFailure(code, r.Err)
 	case errors.Is(r.Err, errBacklog):
 		r.Failure, r.Sent, r.Err = decide.Unconnected, false, errFull
-	case errors.Is(r.Err, errForgetful):
-		r.Failure, r.Sent = decide.Broken, false
-	case !r.Sent && (a.aborted.Load() || a.stage.Load() == withdrawn):
-		r.Failure, r.Err = decide.Abandoned, errNotSent
+	case errors.Is(r.Err, errUnpreparedLoop):
+		r.Failure, r.Sent = decide.ServerError, false
+	case !r.Sent && (a.aborted.Load() || a.stage.Load() == canceledUnsent):
+		r.Failure, r.Err = decide.Canceled, errNotSent
 	case a.aborted.Load():
-		r.Failure, r.Err = decide.Abandoned, errNoAnswer
+		r.Failure, r.Err = decide.Canceled, errNoAnswer
 	case errors.Is(r.Err, errPanicked):
-		r.Failure = decide.Broken
+		r.Failure = decide.ServerError
 	case r.Sent:
-		r.Failure = decide.Lost
+		r.Failure = decide.ConnectionLost
 	default:
 		r.Failure = decide.Unconnected
 	}
@@ -100,15 +100,15 @@ func serverFailure(code int, err error) decide.Failure {
 		case strings.Contains(said, "READ_SIZE"), strings.Contains(said, "READ_TOO_MANY_INDEXES"):
 			return decide.Invalid
 		default:
-			return decide.Broken
+			return decide.ServerError
 		}
 	case gocql.ErrCodeSyntax, gocql.ErrCodeInvalid, gocql.ErrCodeUnauthorized, gocql.ErrCodeConfig,
 		gocql.ErrCodeAlreadyExists, gocql.ErrCodeFunctionFailure, gocql.ErrCodeProtocol, gocql.ErrCodeCredentials:
 		return decide.Invalid
 	default:
-		return decide.Broken
+		return decide.ServerError
 	}
 }
 
-// Refused reports whether err is the node's own answer, not a want of one.
-func Refused(err error) bool { return serverCode(err) >= 0 }
+// IsServerError reports whether err is the node's own answer, not a want of one.
+func IsServerError(err error) bool { return serverCode(err) >= 0 }

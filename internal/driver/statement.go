@@ -25,13 +25,13 @@ type Statement struct {
 	Latency decide.Latency
 	Warned  atomic.Bool // the server has warned of it
 
-	signature atomic.Pointer[signature]
-	revised   atomic.Pointer[revision]
-	used      flag
+	metadata atomic.Pointer[preparedMetadata]
+	revised  atomic.Pointer[revision]
+	used     flag
 }
 
-// signature is what a node said of a statement when it prepared it.
-type signature struct {
+// preparedMetadata is what a node said of a statement when it prepared it.
+type preparedMetadata struct {
 	params     []gocql.ColumnInfo
 	key        []int // the params that make the partition key, if all of it is bound
 	idempotent bool
@@ -73,18 +73,18 @@ func (s *Statement) wireText(schema uint64) string {
 	return text.String()
 }
 
-// learn returns the signature that matches info.
-func (s *Statement) learn(info *gocql.QueryInfo) *signature {
-	if known := s.signature.Load(); known != nil && codec.SameTypes(known.params, info.Args) {
+// updateMetadata returns the signature that matches info.
+func (s *Statement) updateMetadata(info *gocql.QueryInfo) *preparedMetadata {
+	if known := s.metadata.Load(); known != nil && codec.SameTypes(known.params, info.Args) {
 		return known
 	}
 	params := make([]cql.Param, len(info.Args))
 	for i, arg := range info.Args {
 		params[i] = cql.Param{Name: arg.Name, Class: classOf(arg.TypeInfo)}
 	}
-	learnt := &signature{params: info.Args, key: info.PKeyColumns, idempotent: s.Idempotent(params)}
-	s.signature.Store(learnt)
-	return learnt
+	metadata := &preparedMetadata{params: info.Args, key: info.PKeyColumns, idempotent: s.Idempotent(params)}
+	s.metadata.Store(metadata)
+	return metadata
 }
 
 // classOf cannot tell a frozen list from another, for the protocol does not.

@@ -119,7 +119,7 @@ func (c *Conn) ReadPeers(ctx context.Context) ([]Node, error) {
 	rows, err := readSystem[nodeRow](ctx, c, "SELECT * FROM system.peers_v2")
 	// It came with Cassandra 4.0, and other servers lack it. A node that is only
 	// busy must not be asked for the older table, which has no ports.
-	if code := serverCode(err); code == gocql.ErrCodeServer || code >= 0 && serverFailure(code, err).Final() {
+	if code := serverCode(err); code == gocql.ErrCodeServer || code >= 0 && serverFailure(code, err).NonRetryable() {
 		rows, err = readSystem[nodeRow](ctx, c, "SELECT * FROM system.peers")
 	}
 	peers := make([]Node, len(rows))

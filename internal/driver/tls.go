@@ -89,12 +89,12 @@ func isAlert(err error) bool {
 	return errors.As(err, &op) && op.Op == "remote error"
 }
 
-// explainRebuff describes a node that took the connection and then did not
+// protocolMismatchError describes a node that took the connection and then did not
 // speak the protocol. err is nil if it sent something else.
-func (d *Dialer) explainRebuff(err error) error {
+func (d *Dialer) protocolMismatchError(err error) error {
 	err = cmp.Or(err, errors.New("the reply is not version 4 of the CQL protocol"))
 	switch {
-	case d.spoken.Load() && !isAlert(err):
+	case d.everConnected.Load() && !isAlert(err):
 		return fmt.Errorf("connected, but got no CQL reply: %w", err)
 	case d.options.TLS == nil:
 		return fmt.Errorf("connected, but got no CQL reply (%w): check the port, and set Config.TLS if the node requires TLS", err)

@@ -54,7 +54,7 @@ func connectedDC(b *testing.B, size int) *DC {
 		conn, err := dialer.Dial(b.Context(), driver.Target{Addr: cluster.Addrs()[0]}, func() {})
 		must(err)
 		b.Cleanup(conn.Close)
-		h := &Host{judge: decide.NewHost(policy.Breaker{})}
+		h := &Host{detector: decide.NewHostDetector(policy.Breaker{})}
 		h.conn.Store(conn)
 		dc.Hosts = append(dc.Hosts, h)
 	}

@@ -19,9 +19,9 @@ const (
 	// contactsPerRound bounds both the contact points dialled at once and the
 	// addresses taken from each name. A longer list is sampled afresh each round.
 	contactsPerRound = 8
-	// secondOpinion is how long the other contact points get once one has
+	// otherContactsGrace is how long the other contact points get once one has
 	// answered and failed, so that a silent one does not delay the error.
-	secondOpinion = 500 * time.Millisecond
+	otherContactsGrace = 500 * time.Millisecond
 )
 
 // resolve looks a contact point up afresh.
@@ -55,7 +55,7 @@ func sample[T any](items []T) []T {
 }
 
 // dialContacts races the contact points, so that a silent one costs nothing.
-func (f *Fleet) dialContacts(ctx context.Context, heard func()) (*driver.Conn, error) {
+func (f *Fleet) dialContacts(ctx context.Context, onProgress func()) (*driver.Conn, error) {
 	race, finish := context.WithCancel(ctx)
 	defer finish()
 	var (
@@ -78,7 +78,7 @@ func (f *Fleet) dialContacts(ctx context.Context, heard func()) (*driver.Conn, e
 		}
 	}
 	var cutoff *time.Timer
-	startCutoff := sync.OnceFunc(func() { cutoff = time.AfterFunc(secondOpinion, finish) })
+	startCutoff := sync.OnceFunc(func() { cutoff = time.AfterFunc(otherContactsGrace, finish) })
 
 	for _, contact := range sample(f.cfg.Contacts) {
 		racers.Go(func() {
@@ -88,7 +88,7 @@ func (f *Fleet) dialContacts(ctx context.Context, heard func()) (*driver.Conn, e
 			}
 			for _, target := range sample(targets) {
 				racers.Go(func() {
-					conn, err := f.dialContact(race, target, heard)
+					conn, err := f.dialContact(race, target, onProgress)
 					if report(conn, err); driver.IsMisconfigured(err) {
 						startCutoff()
 					}
@@ -106,8 +106,8 @@ func (f *Fleet) dialContacts(ctx context.Context, heard func()) (*driver.Conn, e
 	return nil, cmp.Or(joinErrors(errs), ctx.Err())
 }
 
-func (f *Fleet) dialContact(ctx context.Context, target driver.Target, heard func()) (*driver.Conn, error) {
-	conn, err := f.dialMember(ctx, target, heard)
+func (f *Fleet) dialContact(ctx context.Context, target driver.Target, onProgress func()) (*driver.Conn, error) {
+	conn, err := f.dialNode(ctx, target, onProgress)
 	if err == nil && f.cfg.ContactsOnly && f.cfg.LocalDC != "" && conn.Local.DC != f.cfg.LocalDC {
 		conn.Close()
 		return nil, driver.Misconfigured(fmt.Errorf("Config.LocalDC is %q, but contact point %s is in %q", f.cfg.LocalDC, conn.Addr, conn.Local.DC))
@@ -115,9 +115,9 @@ func (f *Fleet) dialContact(ctx context.Context, target driver.Target, heard fun
 	return conn, err
 }
 
-// dialMember refuses a node of another cluster than the session first met.
-func (f *Fleet) dialMember(ctx context.Context, target driver.Target, heard func()) (*driver.Conn, error) {
-	conn, err := f.cfg.Dialer.Dial(ctx, target, heard)
+// dialNode refuses a node of another cluster than the session first met.
+func (f *Fleet) dialNode(ctx context.Context, target driver.Target, onProgress func()) (*driver.Conn, error) {
+	conn, err := f.cfg.Dialer.Dial(ctx, target, onProgress)
 	if err != nil {
 		return nil, err
 	}

@@ -14,16 +14,16 @@ import (
 )
 
 const (
-	refreshEvery    = 5 * time.Second
-	refreshUnwell   = time.Second // while a host is missing, for it may have moved
-	refreshGap      = 500 * time.Millisecond
-	tokensPerPeriod = 4096 // a ring with more is reread less often
-	maxPeriods      = 12
+	refreshEvery            = 5 * time.Second
+	degradedRefreshInterval = time.Second // while a host is missing, for it may have moved
+	refreshGap              = 500 * time.Millisecond
+	tokensPerPeriod         = 4096 // a ring with more is reread less often
+	maxPeriods              = 12
 )
 
-// keepFresh rereads the topology. It polls, because a cluster pushes no event
+// refreshLoop rereads the topology. It polls, because a cluster pushes no event
 // for the very faults that matter here.
-func (f *Fleet) keepFresh() {
+func (f *Fleet) refreshLoop() {
 	for sleep(f.ctx, refreshGap) {
 		select {
 		case <-f.refresh:
@@ -36,7 +36,7 @@ func (f *Fleet) keepFresh() {
 			continue
 		}
 		// A host that does not answer is reported as such, not here.
-		if _, err := f.discover(f.ctx, conn, false); driver.Refused(err) || driver.IsMisconfigured(err) {
+		if _, err := f.discover(f.ctx, conn, false); driver.IsServerError(err) || driver.IsMisconfigured(err) {
 			f.cfg.Log.Warn("cannot refresh the topology", zap.String("host", conn.Addr), zap.Error(err))
 		}
 	}
@@ -49,21 +49,21 @@ func (f *Fleet) refreshPeriod() time.Duration {
 		return refreshEvery
 	}
 	tokens := 0
-	for _, m := range f.topology.members {
+	for _, m := range f.topology.nodes {
 		tokens += len(m.Tokens)
 	}
 	period := refreshEvery
-	if home := f.sites[0]; home.status.usable < len(home.hosts) {
-		period = refreshUnwell
+	if home := f.dcs[0]; home.status.usable < len(home.hosts) {
+		period = degradedRefreshInterval
 	}
 	return period * time.Duration(min(1+tokens/tokensPerPeriod, maxPeriods))
 }
 
-// bestConn is a connection that answers, in the most preferred data centre that has one.
+// bestConn is a connection that answers, in the most preferred datacenter that has one.
 func (f *Fleet) bestConn() *driver.Conn {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, s := range f.sites {
+	for _, s := range f.dcs {
 		if h, rank := decide.Choose(nil, s.hosts, nil, uint64(f.ticks)); rank < decide.Silent {
 			return h.Conn()
 		}
@@ -80,7 +80,7 @@ func (f *Fleet) discover(ctx context.Context, conn *driver.Conn, isContact bool)
 	}
 
 	var names []string
-	for _, dc := range f.View().DCs {
+	for _, dc := range f.Snapshot().DCs {
 		names = append(names, dc.Name)
 	}
 	if names == nil {
@@ -102,15 +102,15 @@ func (f *Fleet) discover(ctx context.Context, conn *driver.Conn, isContact bool)
 	if ctx.Err() != nil || f.topology != known { // another discovery got there first
 		return false, nil
 	}
-	var spare *driver.Conn
+	var contact *driver.Conn
 	if isContact {
-		spare = conn
+		contact = conn
 	}
-	return f.apply(t, names, rings, spare), nil
+	return f.apply(t, names, rings, contact), nil
 }
 
 // apply installs t. rings is nil if the placement is as before.
-func (f *Fleet) apply(t *topology, names []string, rings []map[string]*ring.Ring, spare *driver.Conn) (adopted bool) {
+func (f *Fleet) apply(t *topology, names []string, rings []map[string]*ring.Ring, contact *driver.Conn) (adopted bool) {
 	known := f.topology
 	f.topology = t
 	if len(t.skipped) > 0 && (known == nil || !slices.Equal(known.skipped, t.skipped)) {
@@ -118,13 +118,13 @@ func (f *Fleet) apply(t *topology, names []string, rings []map[string]*ring.Ring
 	}
 	for i, name := range names {
 		if known == nil {
-			f.sites = append(f.sites, newSite(name))
+			f.dcs = append(f.dcs, newDatacenter(name))
 		}
-		s := f.sites[i]
+		s := f.dcs[i]
 		if rings != nil {
 			s.rings = rings[i]
 		}
-		adopted = f.enrol(s, t, spare, known != nil) || adopted
+		adopted = f.reconcileHosts(s, t, contact, known != nil) || adopted
 	}
 	if known == nil || !slices.EqualFunc(known.probes, t.probes, (*driver.Probe).Same) {
 		f.useProbes(t.probes)
@@ -135,15 +135,15 @@ func (f *Fleet) apply(t *topology, names []string, rings []map[string]*ring.Ring
 	return adopted
 }
 
-// enrol makes the hosts of s match t.
-func (f *Fleet) enrol(s *site, t *topology, spare *driver.Conn, announce bool) (adopted bool) {
+// reconcileHosts makes the hosts of s match t.
+func (f *Fleet) reconcileHosts(s *datacenter, t *topology, contact *driver.Conn, announce bool) (adopted bool) {
 	absent := make(map[string]*Host, len(s.hosts))
 	for _, h := range s.hosts {
 		absent[h.Addr] = h
 	}
 	var hosts []*Host
-	byNode := make([]*Host, len(t.members))
-	for i, m := range t.members {
+	byNode := make([]*Host, len(t.nodes))
+	for i, m := range t.nodes {
 		if m.DC != s.name {
 			continue
 		}
@@ -153,8 +153,8 @@ func (f *Fleet) enrol(s *site, t *topology, spare *driver.Conn, announce bool) (
 		h := absent[m.addr]
 		delete(absent, m.addr)
 		var conn *driver.Conn
-		if spare != nil && spare.Addr == m.addr && spare.Local.DC == s.name && (h == nil || !h.Usable()) {
-			conn, adopted = spare, true
+		if contact != nil && contact.Addr == m.addr && contact.Local.DC == s.name && (h == nil || !h.Usable()) {
+			conn, adopted = contact, true
 		}
 		switch {
 		case h == nil:
@@ -177,7 +177,7 @@ func (f *Fleet) enrol(s *site, t *topology, spare *driver.Conn, announce bool) (
 			hosts = append(hosts, h)
 		default:
 			h.stop()
-			f.retire(h.Conn())
+			f.drain(h.Conn())
 			f.cfg.Log.Info("host removed", zap.String("host", h.Addr), zap.String("dc", s.name))
 		}
 	}

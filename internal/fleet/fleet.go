@@ -37,7 +37,7 @@ type Config struct {
 	ContactsOnly bool
 
 	LocalDC    string
-	Keyspace   string // whose replicas decide whether a data centre has a quorum
+	Keyspace   string // whose replicas decide whether a datacenter has a quorum
 	ProbeTable string
 	Timeout    time.Duration // of a call
 
@@ -48,43 +48,43 @@ type Config struct {
 
 // Fleet is safe for concurrent use.
 type Fleet struct {
-	cfg     Config
-	ctx     context.Context
-	cancel  context.CancelFunc
-	tasks   sync.WaitGroup
-	view    atomic.Pointer[View]
-	schema  atomic.Uint64
-	refresh chan struct{} // has room for one signal
-	closed  chan struct{}
+	cfg      Config
+	ctx      context.Context
+	cancel   context.CancelFunc
+	tasks    sync.WaitGroup
+	snapshot atomic.Pointer[Snapshot]
+	schema   atomic.Uint64
+	refresh  chan struct{} // has room for one signal
+	closed   chan struct{}
 
-	mu            sync.Mutex // guards the rest, and every site and Host
-	sites         []*site    // by preference; empty until the first discovery
-	failover      *decide.Failover
-	leaving       bool // see View.Leaving
-	topology      *topology
-	probes        []*driver.Probe // the first is in use
-	probesRetried bool            // their refusal has been logged
-	warnedBlind   bool            // that failover has no probe
-	schemaVersion string
-	lagged        bool // a host has reached schemaVersion since it was last counted
-	rebuild       *rebuild
-	seekErr       error // why the contact points last failed
-	retired       []*driver.Conn
-	counts        Counts
-	ticks         int
+	mu               sync.Mutex    // guards the rest, and every site and Host
+	dcs              []*datacenter // by preference; empty until the first discovery
+	failover         *decide.Failover
+	failoverImminent bool // see View.Leaving
+	topology         *topology
+	probes           []*driver.Probe // the first is in use
+	probesRetried    bool            // their refusal has been logged
+	warnedNoProbe    bool            // that failover has no probe
+	schemaVersion    string
+	lagged           bool // a host has reached schemaVersion since it was last counted
+	rebuild          *rebuild
+	bootstrapErr     error // why the contact points last failed
+	draining         []*driver.Conn
+	counts           Counts
+	ticks            int
 }
 
 // Start begins to connect, and returns at once.
 func Start(cfg Config) *Fleet {
 	f := &Fleet{cfg: cfg, refresh: make(chan struct{}, 1), closed: make(chan struct{}), failover: decide.NewFailover(cfg.Settings.Failover)}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
-	f.view.Store(&View{changed: make(chan struct{})})
+	f.snapshot.Store(&Snapshot{changed: make(chan struct{})})
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.beginRebuild(time.Now(), "")
 	f.tasks.Go(f.supervise)
-	f.tasks.Go(f.keepFresh)
+	f.tasks.Go(f.refreshLoop)
 	return f
 }
 
@@ -93,7 +93,7 @@ func Start(cfg Config) *Fleet {
 func (f *Fleet) AwaitReady(ctx context.Context) error {
 	var enough <-chan time.Time
 	for {
-		view := f.View()
+		view := f.Snapshot()
 		some, settled, err := f.progress()
 		switch {
 		case some && settled:
@@ -118,12 +118,12 @@ func (f *Fleet) AwaitReady(ctx context.Context) error {
 func (f *Fleet) progress() (some, settled bool, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if len(f.sites) == 0 {
-		return false, false, f.seekErr
+	if len(f.dcs) == 0 {
+		return false, false, f.bootstrapErr
 	}
 	settled = true
 	trying := false
-	for i, s := range f.sites {
+	for i, s := range f.dcs {
 		for _, h := range s.hosts {
 			some = some || h.Conn().Alive()
 			if !h.Conn().Alive() && h.dialErr == nil {
@@ -134,11 +134,11 @@ func (f *Fleet) progress() (some, settled bool, err error) {
 	if some || trying {
 		return some, settled, nil
 	}
-	return false, true, f.whyDown(f.sites[0])
+	return false, true, f.whyDown(f.dcs[0])
 }
 
 // whyDown explains a site with no usable host.
-func (f *Fleet) whyDown(s *site) error {
+func (f *Fleet) whyDown(s *datacenter) error {
 	const shown = 3
 	var errs []error
 	neverConnected := true
@@ -151,12 +151,12 @@ func (f *Fleet) whyDown(s *site) error {
 	err := joinErrors(errs)
 	switch {
 	case err == nil:
-		return fmt.Errorf("no node of data centre %s answers", s.name)
-	case neverConnected && s == f.sites[0] && !f.cfg.ContactsOnly && !driver.IsMisconfigured(err):
-		return fmt.Errorf("no node of data centre %s can be reached at the address it advertises (%w): "+
+		return fmt.Errorf("no node of datacenter %s answers", s.name)
+	case neverConnected && s == f.dcs[0] && !f.cfg.ContactsOnly && !driver.IsMisconfigured(err):
+		return fmt.Errorf("no node of datacenter %s can be reached at the address it advertises (%w): "+
 			"behind NAT or forwarded ports, set Config.Translate or Config.ContactsOnly", s.name, err)
 	default:
-		return fmt.Errorf("no node of data centre %s can be reached: %w", s.name, err)
+		return fmt.Errorf("no node of datacenter %s can be reached: %w", s.name, err)
 	}
 }
 
@@ -176,19 +176,19 @@ func joinErrors(errs []error) (joined error) {
 	return joined
 }
 
-// Repaired lifts the bar on a data centre that outstayed the hint window.
+// Repaired lifts the bar on a datacenter that outstayed the hint window.
 func (f *Fleet) Repaired(dc string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for i, s := range f.sites {
+	for i, s := range f.dcs {
 		if s.name == dc {
 			f.failover.Repaired(time.Now(), i)
-			s.barred = false
+			s.needsRepair = false
 			f.publish()
 			return nil
 		}
 	}
-	return f.View().UnknownDC(dc)
+	return f.Snapshot().UnknownDC(dc)
 }
 
 // Closed is closed when Close has finished.
@@ -201,24 +201,24 @@ func (f *Fleet) Close() {
 	f.tasks.Wait()
 
 	f.mu.Lock()
-	for _, s := range f.sites {
+	for _, s := range f.dcs {
 		for _, h := range s.hosts {
-			f.retire(h.Conn())
+			f.drain(h.Conn())
 		}
 	}
-	conns := f.retired
-	f.retired = nil
+	conns := f.draining
+	f.draining = nil
 	f.mu.Unlock()
 	for _, conn := range conns {
 		conn.Close()
 	}
 }
 
-// retire lets conn finish its attempts. Their deadlines bound how long that takes.
-func (f *Fleet) retire(conn *driver.Conn) {
+// drain lets conn finish its attempts. Their deadlines bound how long that takes.
+func (f *Fleet) drain(conn *driver.Conn) {
 	if conn != nil {
-		conn.Retire()
-		f.retired = append(f.retired, conn)
+		conn.Drain()
+		f.draining = append(f.draining, conn)
 	}
 }
 
@@ -232,7 +232,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-func nudge(signal chan<- struct{}) {
+func notify(signal chan<- struct{}) {
 	select {
 	case signal <- struct{}{}:
 	default:

@@ -19,21 +19,21 @@ const shortLife = 250 * time.Millisecond
 type Host struct {
 	Addr string
 
-	judge   *decide.Host
-	conn    atomic.Pointer[driver.Conn]
-	stale   atomic.Bool   // conn works, or may, but should be replaced
-	greeted atomic.Bool   // a handshake has advanced since the last tick
-	redial  chan struct{} // has room for one signal
-	stop    context.CancelFunc
+	detector            *decide.HostDetector
+	conn                atomic.Pointer[driver.Conn]
+	needsReconnect      atomic.Bool   // conn works, or may, but should be replaced
+	handshakeProgressed atomic.Bool   // a handshake has advanced since the last tick
+	redial              chan struct{} // has room for one signal
+	stop                context.CancelFunc
 
 	// Guarded by Fleet.mu.
-	dialErr   error // why the last dial failed; nil since one succeeded
-	worn      bool  // conn is to be replaced whatever it does next
-	doubted   bool  // conn has been silent, and may have lost requests
-	ejected   bool  // as of the last tick
-	pings     int   // under way
-	roundTrip time.Duration
-	schema    string
+	dialErr     error // why the last dial failed; nil since one succeeded
+	mustReplace bool  // conn is to be replaced whatever it does next
+	connSuspect bool  // conn has been silent, and may have lost requests
+	ejected     bool  // as of the last tick
+	pings       int   // under way
+	roundTrip   time.Duration
+	schema      string
 }
 
 // Conn is the host's connection: nil before the first, and perhaps broken.
@@ -44,7 +44,7 @@ func (h *Host) Rank(turn uint64) decide.Rank {
 	if !h.Conn().Alive() {
 		return decide.Unreachable
 	}
-	return h.judge.Rank(turn)
+	return h.detector.Rank(turn)
 }
 
 // Unanswered implements decide.Candidate, for a host that has been connected.
@@ -59,23 +59,25 @@ func (h *Host) Unanswered() int {
 func (h *Host) Usable() bool { return h.Rank(0) < decide.Silent }
 
 // addHost starts a keeper. conn is a connection to the host, or nil.
-func (f *Fleet) addHost(s *site, addr string, conn *driver.Conn) *Host {
+func (f *Fleet) addHost(s *datacenter, addr string, conn *driver.Conn) *Host {
 	ctx, stop := context.WithCancel(f.ctx)
-	h := &Host{Addr: addr, judge: decide.NewHost(f.cfg.Settings.Breaker), redial: make(chan struct{}, 1), stop: stop}
+	h := &Host{Addr: addr, detector: decide.NewHostDetector(f.cfg.Settings.Breaker), redial: make(chan struct{}, 1), stop: stop}
 	if conn != nil {
 		f.adopt(h, conn)
 	}
-	f.tasks.Go(func() { f.keep(ctx, s, h) })
+	f.tasks.Go(func() { f.reconnectLoop(ctx, s, h) })
 	return h
 }
 
-// keep holds a working connection to h until ctx ends. A replacement is up
+// reconnectLoop holds a working connection to h until ctx ends. A replacement is up
 // before the old connection is let go.
-func (f *Fleet) keep(ctx context.Context, s *site, h *Host) {
+func (f *Fleet) reconnectLoop(ctx context.Context, s *datacenter, h *Host) {
 	redialer := redialer{
-		dial:   func(ctx context.Context, heard func()) (*driver.Conn, error) { return f.dialHost(ctx, s, h, heard) },
+		dial: func(ctx context.Context, onProgress func()) (*driver.Conn, error) {
+			return f.dialHost(ctx, s, h, onProgress)
+		},
 		failed: func(err error) { f.dialFailed(s, h, err) },
-		wanted: func() bool { return !h.Conn().Alive() || h.stale.Load() },
+		wanted: func() bool { return !h.Conn().Alive() || h.needsReconnect.Load() },
 		urgent: func() bool { return s.urgent.Load() },
 	}
 	for ctx.Err() == nil {
@@ -96,7 +98,7 @@ func (f *Fleet) keep(ctx context.Context, s *site, h *Host) {
 				f.adopt(h, conn)
 				f.publish()
 			} else {
-				f.retire(conn)
+				f.drain(conn)
 			}
 			f.mu.Unlock()
 		}
@@ -104,19 +106,19 @@ func (f *Fleet) keep(ctx context.Context, s *site, h *Host) {
 }
 
 // dialHost also checks who answers, because addresses are reused.
-func (f *Fleet) dialHost(ctx context.Context, s *site, h *Host, heard func()) (*driver.Conn, error) {
-	conn, err := f.dialMember(ctx, driver.Target{Addr: h.Addr}, func() {
-		h.greeted.Store(true)
-		heard()
+func (f *Fleet) dialHost(ctx context.Context, s *datacenter, h *Host, onProgress func()) (*driver.Conn, error) {
+	conn, err := f.dialNode(ctx, driver.Target{Addr: h.Addr}, func() {
+		h.handshakeProgressed.Store(true)
+		onProgress()
 	})
 	if err == nil && conn.Local.DC != s.name {
 		conn.Close()
-		return nil, driver.Misconfigured(fmt.Errorf("%s is in data centre %q, not %q", h.Addr, conn.Local.DC, s.name))
+		return nil, driver.Misconfigured(fmt.Errorf("%s is in datacenter %q, not %q", h.Addr, conn.Local.DC, s.name))
 	}
 	return conn, err
 }
 
-func (f *Fleet) dialFailed(s *site, h *Host, err error) {
+func (f *Fleet) dialFailed(s *datacenter, h *Host, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	first := h.dialErr == nil || driver.IsMisconfigured(err) != driver.IsMisconfigured(h.dialErr)
@@ -128,11 +130,11 @@ func (f *Fleet) dialFailed(s *site, h *Host, err error) {
 }
 
 func (f *Fleet) adopt(h *Host, conn *driver.Conn) {
-	h.judge.Reconnected()
-	f.retire(h.conn.Swap(conn))
-	h.dialErr, h.worn, h.doubted, h.roundTrip = nil, false, false, 0
-	h.stale.Store(false)
-	nudge(h.redial) // the keeper may be watching the old connection
+	h.detector.Reconnected()
+	f.drain(h.conn.Swap(conn))
+	h.dialErr, h.mustReplace, h.connSuspect, h.roundTrip = nil, false, false, 0
+	h.needsReconnect.Store(false)
+	notify(h.redial) // the keeper may be watching the old connection
 	f.noteSchema(h, conn.Local.Schema)
 }
 
@@ -144,9 +146,9 @@ func (h *Host) reviewConn(roundTrip time.Duration, sweep bool) {
 	}
 	// A pause ends with every request answered. A black hole does not, and
 	// the requests it swallowed would count against the host for ever.
-	h.doubted = h.judge.WantsRedial(roundTrip) || h.doubted && conn.Orphans() > 0
-	h.worn = h.worn || sweep && conn.Sweep()
-	if stale := h.worn || h.doubted; h.stale.Swap(stale) != stale {
-		nudge(h.redial)
+	h.connSuspect = h.detector.WantsRedial(roundTrip) || h.connSuspect && conn.Orphans() > 0
+	h.mustReplace = h.mustReplace || sweep && conn.HasStaleOrphans()
+	if stale := h.mustReplace || h.connSuspect; h.needsReconnect.Swap(stale) != stale {
+		notify(h.redial)
 	}
 }

@@ -12,45 +12,45 @@ import (
 
 // sendPings tells silent hosts from slow statements, finds a peer to compare a
 // bad host with, and now and then looks for a schema change.
-func (f *Fleet) sendPings(s *site, active bool) {
+func (f *Fleet) sendPings(s *datacenter, active bool) {
 	period := pingEvery
 	if !active {
 		period *= standbyPings
 	}
-	// A large data centre is asked a few hosts at a time.
-	witnesses := 0
-	if decide.WantWitnesses(s.judges) {
-		witnesses = witnessesPerTick
+	// A large datacenter is asked a few hosts at a time.
+	peerPings := 0
+	if decide.WantPeerPings(s.detectors) {
+		peerPings = peerPingsPerTick
 	}
 	for i := range s.hosts {
 		h := s.hosts[(f.ticks+i)%len(s.hosts)]
 		switch {
 		case !h.Conn().Alive():
 		// Where no call waits, the keeper's dials are enough to find a long silence over.
-		case h.judge.WantsPing() && (active || !h.doubted), h.roundTrip == 0 && h.pings == 0:
+		case h.detector.WantsPing() && (active || !h.connSuspect), h.roundTrip == 0 && h.pings == 0:
 			f.ping(s, h, nil)
 		case f.ticks%period == 0 && h == s.hosts[f.ticks/period%len(s.hosts)]:
 			f.ping(s, h, nil)
-		case witnesses > 0 && h.pings == 0:
-			witnesses--
+		case peerPings > 0 && h.pings == 0:
+			peerPings--
 			f.ping(s, h, nil)
 		}
 	}
 }
 
 // pingQuietest finds the hosts that fall silent while no call would show it.
-func (f *Fleet) pingQuietest(s *site) {
+func (f *Fleet) pingQuietest(s *datacenter) {
 	if f.ticks%quietPingGap != 0 || len(s.hosts) == 0 {
 		return
 	}
-	h := slices.MaxFunc(s.hosts, func(a, b *Host) int { return cmp.Compare(a.judge.QuietFor(), b.judge.QuietFor()) })
-	if h.judge.QuietFor() >= pingEvery && h.pings == 0 {
+	h := slices.MaxFunc(s.hosts, func(a, b *Host) int { return cmp.Compare(a.detector.QuietFor(), b.detector.QuietFor()) })
+	if h.detector.QuietFor() >= pingEvery && h.pings == 0 {
 		f.ping(s, h, nil)
 	}
 }
 
 // ping calls then, if it is not nil, under the lock.
-func (f *Fleet) ping(s *site, h *Host, then func(ok bool, took time.Duration)) {
+func (f *Fleet) ping(s *datacenter, h *Host, then func(ok bool, took time.Duration)) {
 	type pong struct {
 		schema string
 		err    error
@@ -62,7 +62,7 @@ func (f *Fleet) ping(s *site, h *Host, then func(ok bool, took time.Duration)) {
 		return p
 	}, func(p pong, took time.Duration) {
 		h.pings--
-		if p.err == nil || driver.Refused(p.err) {
+		if p.err == nil || driver.IsServerError(p.err) {
 			h.roundTrip = took
 			s.updateRoundTrip()
 			f.noteSchema(h, p.schema)

@@ -17,14 +17,14 @@ const (
 	// probeTimeout only frees the goroutine. Verdicts do not wait for it.
 	probeTimeout = 4 * time.Second
 
-	pingEvery        = 40 // ticks between routine pings of the active data centre
+	pingEvery        = 40 // ticks between routine pings of the active datacenter
 	standbyPings     = 5  // times rarer for the others
 	quietPingGap     = 4  // ticks between pings of hosts that get no calls
-	witnessesPerTick = 8
+	peerPingsPerTick = 8
 	retryProbesEvery = 1200 // ticks
 
-	// trialFloor is the least time that a probe is given to prove a host well.
-	trialFloor = 50 * time.Millisecond
+	// minHalfOpenLimit is the least time that a probe is given to prove a host well.
+	minHalfOpenLimit = 50 * time.Millisecond
 )
 
 // inBackground runs ask without the lock, and then record with it.
@@ -41,15 +41,15 @@ func inBackground[T any](f *Fleet, ask func(context.Context) T, record func(resu
 	})
 }
 
-// sendTrials tests ejected hosts. The quorum probe makes the better trial, since
+// sendHalfOpenProbes tests ejected hosts. The quorum probe makes the better trial, since
 // a coordinator that is cut off from its peers still answers a ping.
-func (f *Fleet) sendTrials(now time.Time, s *site) {
+func (f *Fleet) sendHalfOpenProbes(now time.Time, s *datacenter) {
 	for _, h := range s.hosts {
-		if !h.judge.StartTrial(now) {
+		if !h.detector.StartHalfOpenProbe(now) {
 			continue
 		}
-		limit := s.probeLatency.Limit(max(trialFloor, 8*s.roundTrip))
-		end := func(ok bool, took time.Duration) { h.judge.EndTrial(time.Now(), ok && took <= limit) }
+		limit := s.probeLatency.HedgeDelay(max(minHalfOpenLimit, 8*s.roundTrip))
+		end := func(ok bool, took time.Duration) { h.detector.EndHalfOpenProbe(time.Now(), ok && took <= limit) }
 		if len(s.keys) == 0 {
 			f.ping(s, h, end)
 			continue
@@ -58,7 +58,7 @@ func (f *Fleet) sendTrials(now time.Time, s *site) {
 	}
 }
 
-func (f *Fleet) sendProbe(s *site, pace decide.Pace) {
+func (f *Fleet) sendProbe(s *datacenter, pace decide.Interval) {
 	if s.status.usable == 0 {
 		return
 	}
@@ -76,29 +76,29 @@ func (f *Fleet) sendProbe(s *site, pace decide.Pace) {
 			s.probeLatency.Observe(took)
 			s.provenAt = time.Now()
 		}
-		if r.Err == nil || driver.Refused(r.Err) {
+		if r.Err == nil || driver.IsServerError(r.Err) {
 			s.probeErr = r.Err
-			s.unmute()
+			s.resetNoReply()
 		}
 	})
 }
 
-func (f *Fleet) probe(s *site, h *Host, key uint8, record func(driver.Result, time.Duration)) {
+func (f *Fleet) probe(s *datacenter, h *Host, key uint8, record func(driver.Result, time.Duration)) {
 	probe, conn := f.probes[0], h.Conn()
 	request := probe.Request(key, f.Schema())
 	inBackground(f, func(ctx context.Context) driver.Result { return conn.Do(ctx, request) }, func(r driver.Result, took time.Duration) {
 		record(r, took)
 		switch {
 		case len(f.probes) == 0 || f.probes[0] != probe:
-		case s != f.sites[f.failover.Active()]:
+		case s != f.dcs[f.failover.Active()]:
 			// The table is shared, and a sick standby must not take it from the others.
-		case r.Failure.Final():
+		case r.Failure.NonRetryable():
 			if !f.probesRetried {
 				f.cfg.Log.Warn("cannot use table for the quorum probe", zap.String("table", probe.Table), zap.Error(r.Err))
 			}
 			f.useProbes(f.probes[1:])
-			s.quorum.Hurry()
-		case r.Failure == decide.Broken && len(f.probes) > 1:
+			s.quorum.ProbeNow()
+		case r.Failure == decide.ServerError && len(f.probes) > 1:
 			f.useProbes(slices.Concat(f.probes[1:], f.probes[:1]))
 		case r.Err == nil:
 			f.probesRetried = false
@@ -118,28 +118,28 @@ func (f *Fleet) retryProbes() {
 // useProbes makes the first of probes the one in use.
 func (f *Fleet) useProbes(probes []*driver.Probe) {
 	f.probes = probes
-	for _, s := range f.sites {
+	for _, s := range f.dcs {
 		if s.keys = nil; len(probes) > 0 {
 			s.keys = s.keysOf(probes[0], f.cfg.Keyspace)
 		}
 		s.quorum.SetKeys(s.keys)
 	}
-	if len(probes) == 0 && len(f.sites) > 1 && !f.warnedBlind {
-		f.warnedBlind = true
+	if len(probes) == 0 && len(f.dcs) > 1 && !f.warnedNoProbe {
+		f.warnedNoProbe = true
 		f.cfg.Log.Warn("failover has no table to probe, so failed calls move the session and the clock moves it back: " +
 			"set Config.Keyspace or Config.ProbeTable to one that it may read")
 	}
 }
 
 // keysOf picks one of the probe's keys for each set of replicas that has any.
-func (s *site) keysOf(probe *driver.Probe, keyspace string) (keys []decide.Key) {
+func (s *datacenter) keysOf(probe *driver.Probe, keyspace string) (keys []decide.Key) {
 	covered := make(map[string]bool)
 	for n := range math.MaxUint8 + 1 {
 		key := decide.Key{N: uint8(n)}
 		nodes := slices.Sorted(slices.Values(s.rings[keyspace].Replicas(probe.Token(key.N))))
 		for _, node := range nodes {
 			if h := s.byNode[node]; h != nil {
-				key.Replicas = append(key.Replicas, h.judge)
+				key.Replicas = append(key.Replicas, h.detector)
 			}
 		}
 		if set := fmt.Sprint(nodes); !covered[set] {

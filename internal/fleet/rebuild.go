@@ -20,22 +20,22 @@ const rebuildAfter = 12
 type rebuild struct {
 	since  time.Time
 	reason string // empty for the first connection
-	site   int
+	dc     int
 	stop   context.CancelFunc
 }
 
 func (f *Fleet) beginRebuild(now time.Time, reason string) {
 	ctx, stop := context.WithCancel(f.ctx)
-	f.rebuild = &rebuild{since: now, reason: reason, site: f.failover.Active(), stop: stop}
+	f.rebuild = &rebuild{since: now, reason: reason, dc: f.failover.Active(), stop: stop}
 	if reason != "" {
 		f.cfg.Log.Warn("rebuilding the session", zap.String("reason", reason))
 	}
-	f.tasks.Go(func() { f.seek(ctx) })
+	f.tasks.Go(func() { f.bootstrapLoop(ctx) })
 }
 
 // reviewRebuild starts or ends a rebuild, once per tick.
 func (f *Fleet) reviewRebuild(now time.Time) {
-	s := f.sites[f.failover.Active()]
+	s := f.dcs[f.failover.Active()]
 	if f.rebuild != nil {
 		f.endRebuildIfOver(now, s)
 		return
@@ -46,11 +46,11 @@ func (f *Fleet) reviewRebuild(now time.Time) {
 		f.beginRebuild(now, "no host available: every connection is closed")
 	case s.outageFor >= rebuildAfter:
 		f.beginRebuild(now, "no host available: every host is silent")
-	case s.muteFor >= 2*decide.Ticks(f.cfg.Timeout) && !s.rebuiltMute && slices.ContainsFunc(s.hosts, (*Host).hasOrphans):
+	case s.noReplyTicks >= 2*decide.Ticks(f.cfg.Timeout) && !s.rebuiltForNoReply && slices.ContainsFunc(s.hosts, (*Host).hasOrphans):
 		// Twice the timeout, so that a slow cluster gets to answer late.
-		s.rebuiltMute = true
+		s.rebuiltForNoReply = true
 		for _, h := range s.hosts {
-			h.worn = true
+			h.mustReplace = true
 		}
 		f.beginRebuild(now, "operations time out: hosts answer pings, but no statement")
 	}
@@ -58,39 +58,39 @@ func (f *Fleet) reviewRebuild(now time.Time) {
 
 func (h *Host) hasOrphans() bool { return h.Conn().Alive() && h.Conn().Orphans() > 0 }
 
-func (f *Fleet) endRebuildIfOver(now time.Time, s *site) {
+func (f *Fleet) endRebuildIfOver(now time.Time, s *datacenter) {
 	r := f.rebuild
 	var fresh, recovered bool
 	for _, h := range s.hosts {
 		if h.Usable() {
 			fresh = fresh || !h.Conn().Opened.Before(r.since.Add(-decide.Tick))
-			recovered = recovered || !h.worn
+			recovered = recovered || !h.mustReplace
 		}
 	}
 	took := zap.Duration("took", now.Sub(r.since))
 	switch {
-	case r.site != f.failover.Active():
+	case r.dc != f.failover.Active():
 	case fresh && r.reason == "":
 		f.cfg.Log.Info("connected", zap.String("dc", s.name), zap.Int("hosts", len(s.hosts)), took)
 	case fresh:
 		f.counts.Rebuilds++
 		f.cfg.Log.Info("session rebuilt", zap.String("reason", r.reason), took)
-		nudge(f.refresh)
+		notify(f.refresh)
 	case recovered:
 		f.cfg.Log.Info("rebuild called off: the old connections answer again", took)
 	default:
 		return
 	}
 	r.stop()
-	f.rebuild, f.seekErr = nil, nil
+	f.rebuild, f.bootstrapErr = nil, nil
 }
 
-// seek asks the contact points where the nodes are, until ctx ends. The keepers
+// bootstrapLoop asks the contact points where the nodes are, until ctx ends. The keepers
 // dial the last known addresses meanwhile.
-func (f *Fleet) seek(ctx context.Context) {
+func (f *Fleet) bootstrapLoop(ctx context.Context) {
 	redialer := redialer{
 		dial:   f.dialContacts,
-		failed: f.seekFailed,
+		failed: f.bootstrapFailed,
 		wanted: func() bool { return true },
 		urgent: func() bool { return true },
 	}
@@ -99,21 +99,21 @@ func (f *Fleet) seek(ctx context.Context) {
 		if conn == nil {
 			return
 		}
-		err := f.follow(ctx, conn)
+		err := f.pollContactPoint(ctx, conn)
 		if err != nil && ctx.Err() == nil {
-			f.seekFailed(err)
+			f.bootstrapFailed(err)
 		}
 		if driver.IsMisconfigured(err) {
-			sleep(ctx, slowPace)
+			sleep(ctx, slowDialInterval)
 		}
-		sleep(ctx, jitter(urgentPace))
+		sleep(ctx, jitter(urgentDialInterval))
 	}
 }
 
-// follow rereads the topology through a contact point until that connection is
-// adopted or fails. A contact point in another data centre never is adopted,
+// pollContactPoint rereads the topology through a contact point until that connection is
+// adopted or fails. A contact point in another datacenter never is adopted,
 // and is the first to learn where the local nodes have gone.
-func (f *Fleet) follow(ctx context.Context, conn *driver.Conn) error {
+func (f *Fleet) pollContactPoint(ctx context.Context, conn *driver.Conn) error {
 	for {
 		adopted, err := f.discover(ctx, conn, true)
 		if adopted {
@@ -126,14 +126,14 @@ func (f *Fleet) follow(ctx context.Context, conn *driver.Conn) error {
 	}
 }
 
-func (f *Fleet) seekFailed(err error) {
+func (f *Fleet) bootstrapFailed(err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.seekErr == nil || driver.IsMisconfigured(err) != driver.IsMisconfigured(f.seekErr) {
+	if f.bootstrapErr == nil || driver.IsMisconfigured(err) != driver.IsMisconfigured(f.bootstrapErr) {
 		f.cfg.Log.Warn("cannot connect through the contact points", zap.Error(err))
 	}
-	f.seekErr = err
-	if len(f.sites) == 0 {
+	f.bootstrapErr = err
+	if len(f.dcs) == 0 {
 		f.publish()
 	}
 }

@@ -12,12 +12,12 @@ import (
 )
 
 const (
-	// urgentPace is about the longest gap between dials during an outage. It is
+	// urgentDialInterval is about the longest gap between dials during an outage. It is
 	// what bounds the time from the nodes' return to the first success.
-	urgentPace = 300 * time.Millisecond
-	// slowPace is the longest gap at other times, and the shortest after a wrong
+	urgentDialInterval = 300 * time.Millisecond
+	// slowDialInterval is the longest gap at other times, and the shortest after a wrong
 	// password or the like.
-	slowPace = 2 * time.Second
+	slowDialInterval = 2 * time.Second
 	// stalledAfter is how long a handshake may stand still before another is
 	// started beside it.
 	stalledAfter = 500 * time.Millisecond
@@ -30,47 +30,49 @@ const (
 // which has the whole connect timeout, and an eager one, which is replaced each
 // round. No new one starts while either is making progress.
 type redialer struct {
-	dial   func(ctx context.Context, heard func()) (*driver.Conn, error)
+	dial   func(ctx context.Context, onProgress func()) (*driver.Conn, error)
 	failed func(error)
 	wanted func() bool // false ends the run
 	urgent func() bool
 }
 
-// try is one dial. A nil *try is none.
-type try struct {
-	cancel context.CancelFunc
-	heard  atomic.Pointer[time.Time] // when a node last answered it
-	done   chan struct{}
-	conn   *driver.Conn
-	err    error
+// dialAttempt is one dial. A nil *try is none.
+type dialAttempt struct {
+	cancel     context.CancelFunc
+	progressAt atomic.Pointer[time.Time] // when a node last answered it
+	done       chan struct{}
+	conn       *driver.Conn
+	err        error
 }
 
-func (r redialer) start(ctx context.Context) *try {
+func (r redialer) start(ctx context.Context) *dialAttempt {
 	ctx, cancel := context.WithCancel(ctx)
-	t := &try{cancel: cancel, done: make(chan struct{})}
+	t := &dialAttempt{cancel: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(t.done)
 		defer cancel()
 		t.conn, t.err = r.dial(ctx, func() {
 			now := time.Now()
-			t.heard.Store(&now)
+			t.progressAt.Store(&now)
 		})
 	}()
 	return t
 }
 
-func (t *try) ended() <-chan struct{} {
+func (t *dialAttempt) ended() <-chan struct{} {
 	if t == nil {
 		return nil
 	}
 	return t.done
 }
 
-func (t *try) answered() bool { return t != nil && t.heard.Load() != nil }
+func (t *dialAttempt) answered() bool { return t != nil && t.progressAt.Load() != nil }
 
-func (t *try) answering() bool { return t.answered() && time.Since(*t.heard.Load()) < stalledAfter }
+func (t *dialAttempt) answering() bool {
+	return t.answered() && time.Since(*t.progressAt.Load()) < stalledAfter
+}
 
-func (t *try) abandon() {
+func (t *dialAttempt) abandon() {
 	if t == nil {
 		return
 	}
@@ -85,49 +87,49 @@ func (r redialer) run(ctx context.Context) *driver.Conn {
 	pace := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(50*time.Millisecond),
 		backoff.WithMultiplier(2),
-		backoff.WithMaxInterval(slowPace),
+		backoff.WithMaxInterval(slowDialInterval),
 		backoff.WithMaxElapsedTime(0),
 	)
-	var patient, eager *try
-	defer func() { patient.abandon(); eager.abandon() }()
+	var primary, backup *dialAttempt
+	defer func() { primary.abandon(); backup.abandon() }()
 
 	var due, notBefore time.Time
 	for r.wanted() {
-		if now := time.Now(); !now.Before(notBefore) && (!now.Before(due) || r.urgent()) && !patient.answering() && !eager.answering() {
-			if eager.answered() && !patient.answered() { // it may only be a slow login
-				patient, eager = eager, patient
+		if now := time.Now(); !now.Before(notBefore) && (!now.Before(due) || r.urgent()) && !primary.answering() && !backup.answering() {
+			if backup.answered() && !primary.answered() { // it may only be a slow login
+				primary, backup = backup, primary
 			}
-			if patient == nil {
-				patient = r.start(ctx)
+			if primary == nil {
+				primary = r.start(ctx)
 			} else {
-				eager.abandon()
-				eager = r.start(ctx)
+				backup.abandon()
+				backup = r.start(ctx)
 			}
-			due = now.Add(max(pace.NextBackOff(), urgentPace))
-			notBefore = now.Add(jitter(urgentPace))
+			due = now.Add(max(pace.NextBackOff(), urgentDialInterval))
+			notBefore = now.Add(jitter(urgentDialInterval))
 		}
 
 		wait := time.Until(notBefore)
 		if wait <= 0 {
-			wait = jitter(urgentPace)
+			wait = jitter(urgentDialInterval)
 		}
-		var ended *try
+		var ended *dialAttempt
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(wait):
 			continue
-		case <-patient.ended():
-			ended, patient = patient, nil
-		case <-eager.ended():
-			ended, eager = eager, nil
+		case <-primary.ended():
+			ended, primary = primary, nil
+		case <-backup.ended():
+			ended, backup = backup, nil
 		}
 		if ended.err == nil || ctx.Err() != nil {
 			return ended.conn
 		}
 		r.failed(ended.err)
 		if driver.IsMisconfigured(ended.err) {
-			notBefore = time.Now().Add(slowPace + rand.N(slowPace/2))
+			notBefore = time.Now().Add(slowDialInterval + rand.N(slowDialInterval/2))
 		}
 	}
 	return nil

@@ -36,7 +36,7 @@ func (f *Fleet) schemaChanged(version string) {
 	if version != f.schemaVersion {
 		f.schemaVersion = version
 		f.schema.Add(1)
-		nudge(f.refresh)
+		notify(f.refresh)
 	}
 }
 
@@ -99,7 +99,7 @@ func ping(ctx context.Context, h *Host) (version string, err error) {
 }
 
 func (f *Fleet) checkHosts(ctx context.Context, want string) error {
-	for _, dc := range f.View().DCs {
+	for _, dc := range f.Snapshot().DCs {
 		for _, h := range dc.Hosts {
 			if !h.Usable() {
 				continue
@@ -123,12 +123,12 @@ func (f *Fleet) checkUndialled(ctx context.Context, coordinator *Host, want stri
 	if err != nil {
 		return err
 	}
-	view := f.View()
+	view := f.Snapshot()
 	lags := func(n driver.Node) bool {
 		return n.DC != "" && (f.cfg.ContactsOnly || view.DC(n.DC) == nil) && n.Schema != "" && n.Schema != want
 	}
 	if i := slices.IndexFunc(peers, lags); i >= 0 {
-		return fmt.Errorf("%v in data centre %s has another schema", peers[i].IP, peers[i].DC)
+		return fmt.Errorf("%v in datacenter %s has another schema", peers[i].IP, peers[i].DC)
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ type Counts struct {
 	Rebuilds, Ejections, Failovers uint64
 }
 
-// DCReport is the state of one data centre. Its fields are those of session.DCStats.
+// DCReport is the state of one datacenter. Its fields are those of session.DCStats.
 type DCReport struct {
 	Name        string
 	Active      bool
@@ -43,7 +43,7 @@ type HostReport struct {
 func (f *Fleet) Report() (counts Counts, dcs []DCReport, hosts []HostReport) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for i, s := range f.sites {
+	for i, s := range f.dcs {
 		dc := DCReport{Name: s.name, Active: i == f.failover.Active(), NeedsRepair: f.failover.NeedsRepair(i), ProvenAt: s.provenAt}
 		switch {
 		case s.lost && s.outageFor > 0:
@@ -63,8 +63,8 @@ func (f *Fleet) Report() (counts Counts, dcs []DCReport, hosts []HostReport) {
 }
 
 func (h *Host) report(dc string) HostReport {
-	r := HostReport{Addr: h.Addr, DC: dc, State: Up, Breaker: h.judge.Breaker(), RoundTrip: h.roundTrip}
-	ejected, reason := h.judge.Ejected()
+	r := HostReport{Addr: h.Addr, DC: dc, State: Up, Breaker: h.detector.Breaker(), RoundTrip: h.roundTrip}
+	ejected, reason := h.detector.Ejected()
 	switch rank := h.Rank(0); {
 	case rank == decide.Unreachable:
 		r.State, r.Reason = Down, "it has no connection"

@@ -10,9 +10,9 @@ import (
 	"github.com/cqlguard/cqlguard/internal/driver"
 )
 
-// sweepEvery is how many ticks a request may stay unanswered before its reply is
+// staleOrphanTicks is how many ticks a request may stay unanswered before its reply is
 // taken for lost: longer than Cassandra's own timeout for a read.
-const sweepEvery = 240
+const staleOrphanTicks = 240
 
 func (f *Fleet) supervise() {
 	// A timer and not a ticker, which after a pause would tick twice in a row.
@@ -35,26 +35,26 @@ func (f *Fleet) tick(now time.Time) {
 	defer f.mu.Unlock()
 	f.ticks++
 	f.closeDrained()
-	if len(f.sites) == 0 {
+	if len(f.dcs) == 0 {
 		return
 	}
 
 	changed := false
-	for _, s := range f.sites {
+	for _, s := range f.dcs {
 		changed = s.observe(now, &f.cfg) || changed
 		for _, h := range s.hosts {
-			h.reviewConn(s.roundTrip, f.ticks%sweepEvery == 0)
-			f.noteStanding(s, h)
+			h.reviewConn(s.roundTrip, f.ticks%staleOrphanTicks == 0)
+			f.logEjection(s, h)
 		}
 	}
 	changed = f.reviewFailover(now) || changed
 	f.reviewRebuild(now)
 	f.retryProbes()
-	f.pingQuietest(f.sites[f.failover.Active()])
-	for i, s := range f.sites {
+	f.pingQuietest(f.dcs[f.failover.Active()])
+	for i, s := range f.dcs {
 		f.sendPings(s, i == f.failover.Active())
-		f.sendTrials(now, s)
-		f.sendProbe(s, f.pace(i))
+		f.sendHalfOpenProbes(now, s)
+		f.sendProbe(s, f.probeInterval(i))
 	}
 	if changed {
 		f.publish()
@@ -62,7 +62,7 @@ func (f *Fleet) tick(now time.Time) {
 }
 
 func (f *Fleet) closeDrained() {
-	f.retired = slices.DeleteFunc(f.retired, func(conn *driver.Conn) bool {
+	f.draining = slices.DeleteFunc(f.draining, func(conn *driver.Conn) bool {
 		if conn.Running() > 0 {
 			return false
 		}
@@ -71,8 +71,8 @@ func (f *Fleet) closeDrained() {
 	})
 }
 
-func (f *Fleet) noteStanding(s *site, h *Host) {
-	ejected, reason := h.judge.Ejected()
+func (f *Fleet) logEjection(s *datacenter, h *Host) {
+	ejected, reason := h.detector.Ejected()
 	if ejected == h.ejected {
 		return
 	}
@@ -90,61 +90,61 @@ func (f *Fleet) reviewFailover(now time.Time) bool {
 	after := f.cfg.Settings.Failover.After
 	// Proof from before the trouble began may be from before our own network went.
 	freshness := 2 * int(decide.Steady)
-	if lostFor := f.sites[was].lostFor(); lostFor >= decide.Ticks(after) {
+	if lostFor := f.dcs[was].lostFor(); lostFor >= decide.Ticks(after) {
 		freshness = min(freshness, lostFor)
 	}
-	conditions := make([]decide.Condition, len(f.sites))
-	for i, s := range f.sites {
-		conditions[i] = decide.Condition{
-			Lost:     s.lostFor() >= s.lostAfter(after),
-			Proven:   !s.inDoubt() && s.quorum.ProvenWithin(freshness),
-			Refusing: i != was && s.quorum.Refusing(), // where calls go, they speak for themselves
+	conditions := make([]decide.DCStatus, len(f.dcs))
+	for i, s := range f.dcs {
+		conditions[i] = decide.DCStatus{
+			Lost:          s.lostFor() >= s.lostAfter(after),
+			ProbeOK:       !s.inDoubt() && s.quorum.ProbeOKWithin(freshness),
+			ProbeRejected: i != was && s.quorum.ProbeRejected(), // where calls go, they speak for themselves
 		}
 	}
 	f.failover.Step(now, conditions)
 
-	active, refuge, newlyBarred := f.failover.Active(), false, false
-	for i, s := range f.sites {
-		newlyBarred = newlyBarred || f.failover.NeedsRepair(i) && !s.barred
-		f.noteCondition(i, s, conditions[i].Lost || conditions[i].Refusing)
-		refuge = refuge || i != active && !s.inDoubt() && !s.lost && !s.barred
+	active, haveStandby, newlyBarred := f.failover.Active(), false, false
+	for i, s := range f.dcs {
+		newlyBarred = newlyBarred || f.failover.NeedsRepair(i) && !s.needsRepair
+		f.noteCondition(i, s, conditions[i].Lost || conditions[i].ProbeRejected)
+		haveStandby = haveStandby || i != active && !s.inDoubt() && !s.lost && !s.needsRepair
 	}
-	wasLeaving := f.leaving
-	f.leaving = refuge && decide.Ticks(after) < establishedAfter && f.sites[active].stalled()
+	wasLeaving := f.failoverImminent
+	f.failoverImminent = haveStandby && decide.Ticks(after) < failFastAfterTicks && f.dcs[active].stalled()
 	if active != was {
 		f.counts.Failovers++
-		f.cfg.Log.Warn("switched data centre", zap.String("from", f.sites[was].name), zap.String("to", f.sites[active].name))
+		f.cfg.Log.Warn("switched datacenter", zap.String("from", f.dcs[was].name), zap.String("to", f.dcs[active].name))
 	}
-	return active != was || f.leaving != wasLeaving || newlyBarred
+	return active != was || f.failoverImminent != wasLeaving || newlyBarred
 }
 
-func (f *Fleet) noteCondition(i int, s *site, lost bool) {
+func (f *Fleet) noteCondition(i int, s *datacenter, lost bool) {
 	dc, failover := zap.String("dc", s.name), zap.Bool("failover", i > 0)
 	switch {
 	case lost == s.lost:
 	case !lost:
-		f.cfg.Log.Info("data centre is reachable", dc, failover)
+		f.cfg.Log.Info("datacenter is reachable", dc, failover)
 	case s.outageFor > 0:
-		f.cfg.Log.Warn("data centre is unreachable", dc, failover, zap.Error(f.whyDown(s)))
+		f.cfg.Log.Warn("datacenter is unreachable", dc, failover, zap.Error(f.whyDown(s)))
 	default:
-		f.cfg.Log.Warn("data centre is unreachable", dc, failover, zap.Error(s.whyNoQuorum()))
+		f.cfg.Log.Warn("datacenter is unreachable", dc, failover, zap.Error(s.whyNoQuorum()))
 	}
 	barred := f.failover.NeedsRepair(i)
-	if barred && !s.barred {
-		f.cfg.Log.Error("data centre was away for longer than the hint window: repair it, then call Session.Repaired", dc)
+	if barred && !s.needsRepair {
+		f.cfg.Log.Error("datacenter was away for longer than the hint window: repair it, then call Session.Repaired", dc)
 	}
-	s.lost, s.barred = lost, barred
+	s.lost, s.needsRepair = lost, barred
 }
 
-// pace is how often the ith site is probed.
-func (f *Fleet) pace(i int) decide.Pace {
-	active := f.sites[f.failover.Active()]
+// probeInterval is how often the ith site is probed.
+func (f *Fleet) probeInterval(i int) decide.Interval {
+	active := f.dcs[f.failover.Active()]
 	switch {
-	case f.sites[i] == active && active.troubled():
+	case f.dcs[i] == active && active.troubled():
 		return decide.Urgent
-	case f.sites[i] != active && active.lostFor() >= int(decide.Urgent):
+	case f.dcs[i] != active && active.lostFor() >= int(decide.Urgent):
 		return decide.Urgent // it may be needed in a moment
-	case f.sites[i] == active, i < f.failover.Active() && !f.sites[i].lost:
+	case f.dcs[i] == active, i < f.failover.Active() && !f.dcs[i].lost:
 		return decide.Steady
 	default:
 		return decide.Standby

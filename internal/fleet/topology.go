@@ -13,20 +13,20 @@ import (
 	"github.com/cqlguard/cqlguard/internal/ring"
 )
 
-// maxRings bounds how many distinct replications get a ring in each data centre.
+// maxRings bounds how many distinct replications get a ring in each datacenter.
 const maxRings = 8
 
 // topology is the cluster as one node described it.
 type topology struct {
 	cluster   string
 	murmur3   bool
-	members   []member // in order of address
+	nodes     []node   // in order of address
 	skipped   []string // the peer rows that were of no use, and why
 	keyspaces map[string]ring.Replication
 	probes    []*driver.Probe
 }
 
-type member struct {
+type node struct {
 	ring.Node
 	addr string
 }
@@ -50,18 +50,18 @@ func (f *Fleet) readTopology(ctx context.Context, conn *driver.Conn, isContact b
 	} else if err = f.listNodes(ctx, t, conn, isContact); err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(t.members, func(a, b member) int { return cmp.Compare(a.addr, b.addr) })
+	slices.SortStableFunc(t.nodes, func(a, b node) int { return cmp.Compare(a.addr, b.addr) })
 
 	// A server that keeps its schema to itself costs only routing and probes.
 	// One that is too busy to show it leaves them as they were.
 	known := cmp.Or(f.knownTopology(), new(topology))
-	if t.keyspaces, err = conn.ReadKeyspaces(ctx); driver.Refused(err) {
+	if t.keyspaces, err = conn.ReadKeyspaces(ctx); driver.IsServerError(err) {
 		t.keyspaces = known.keyspaces
 	} else if err != nil {
 		return nil, err
 	}
 	if f.cfg.Keyspace != "" {
-		if t.probes, err = conn.ReadProbes(ctx, f.cfg.Keyspace); driver.Refused(err) {
+		if t.probes, err = conn.ReadProbes(ctx, f.cfg.Keyspace); driver.IsServerError(err) {
 			t.probes = slices.Clone(known.probes)
 		} else if err != nil {
 			return nil, err
@@ -73,18 +73,18 @@ func (f *Fleet) readTopology(ctx context.Context, conn *driver.Conn, isContact b
 	return t, nil
 }
 
-// listContacts takes every contact point for a node of conn's data centre. Its
+// listContacts takes every contact point for a node of conn's datacenter. Its
 // keeper finds out if it is not.
 func (f *Fleet) listContacts(ctx context.Context, t *topology, conn *driver.Conn) {
 	dc := ring.Node{DC: conn.Local.DC}
-	t.members = append(t.members, member{dc, conn.Addr})
+	t.nodes = append(t.nodes, node{dc, conn.Addr})
 	for _, contact := range f.cfg.Contacts {
 		targets, err := f.resolve(ctx, contact)
 		if err != nil {
 			t.skipped = append(t.skipped, contact.String()+" cannot be resolved")
 		}
 		for _, target := range targets {
-			t.members = append(t.members, member{dc, target.Addr})
+			t.nodes = append(t.nodes, node{dc, target.Addr})
 		}
 	}
 }
@@ -113,7 +113,7 @@ func (f *Fleet) listNodes(ctx context.Context, t *topology, conn *driver.Conn, i
 		}
 		addr = f.addressOf(local, sharing[local.IP] == 1)
 	}
-	t.members = append(t.members, member{local.Node, addr})
+	t.nodes = append(t.nodes, node{local.Node, addr})
 
 	for _, peer := range peers {
 		name := cmp.Or(peer.ID, peer.IP.String())
@@ -121,11 +121,11 @@ func (f *Fleet) listNodes(ctx context.Context, t *topology, conn *driver.Conn, i
 		case !peer.IP.IsValid():
 			t.skipped = append(t.skipped, name+" has no address")
 		case peer.DC == "":
-			t.skipped = append(t.skipped, name+" has no data centre")
+			t.skipped = append(t.skipped, name+" has no datacenter")
 		case len(peer.Tokens) == 0:
 			t.skipped = append(t.skipped, name+" has no tokens")
 		case peer.ID != local.ID || peer.ID == "": // a moved node can list its own old address
-			t.members = append(t.members, member{peer.Node, f.addressOf(peer, sharing[peer.IP] == 1)})
+			t.nodes = append(t.nodes, node{peer.Node, f.addressOf(peer, sharing[peer.IP] == 1)})
 		}
 	}
 	slices.Sort(t.skipped)
@@ -150,19 +150,19 @@ func (f *Fleet) addressOf(n driver.Node, alone bool) string {
 
 func (t *topology) dcs() []string {
 	found := make(map[string]bool)
-	for _, m := range t.members {
+	for _, m := range t.nodes {
 		found[m.DC] = true
 	}
 	return slices.Sorted(maps.Keys(found))
 }
 
-// chooseDCs checks the configuration against the cluster, and returns the data
-// centres to use, by preference.
+// chooseDCs checks the configuration against the cluster, and returns the
+// datacenters to use, by preference.
 func (t *topology) chooseDCs(cfg Config) ([]string, error) {
 	found := t.dcs()
 	local := cfg.LocalDC
 	if local == "" && len(found) > 1 {
-		return nil, fmt.Errorf("Config.LocalDC is empty, but the cluster has several data centres: set it to one of %s", strings.Join(found, ", "))
+		return nil, fmt.Errorf("Config.LocalDC is empty, but the cluster has several datacenters: set it to one of %s", strings.Join(found, ", "))
 	}
 	used := append([]string{cmp.Or(local, found[0])}, cfg.Settings.Failover.DCs...)
 	for i, dc := range used {
@@ -173,11 +173,11 @@ func (t *topology) chooseDCs(cfg Config) ([]string, error) {
 		replication := t.keyspaces[cfg.Keyspace]
 		switch factor, known := replication.Factor(dc); {
 		case !slices.Contains(found, dc):
-			return nil, fmt.Errorf("%s %q, but the cluster's data centres are %s: use one of those (case matters)", setting, dc, strings.Join(found, ", "))
+			return nil, fmt.Errorf("%s %q, but the cluster's datacenters are %s: use one of those (case matters)", setting, dc, strings.Join(found, ", "))
 		case i > 0 && dc == used[0]:
-			return nil, fmt.Errorf("%s %q, which is the local data centre: list only others", setting, dc)
+			return nil, fmt.Errorf("%s %q, which is the local datacenter: list only others", setting, dc)
 		case known && factor == 0:
-			return nil, fmt.Errorf("%s %q, where keyspace %q has no replicas: its replication is %v; choose another data centre, or alter the keyspace",
+			return nil, fmt.Errorf("%s %q, where keyspace %q has no replicas: its replication is %v; choose another datacenter, or alter the keyspace",
 				setting, dc, cfg.Keyspace, replication)
 		}
 	}
@@ -190,20 +190,20 @@ func (t *topology) chooseDCs(cfg Config) ([]string, error) {
 
 // samePlacement reports whether rings built for t would do for other.
 func (t *topology) samePlacement(other *topology) bool {
-	sameMember := func(a, b member) bool {
+	sameMember := func(a, b node) bool {
 		return a.addr == b.addr && a.DC == b.DC && a.Rack == b.Rack && slices.Equal(a.Tokens, b.Tokens)
 	}
 	sameReplication := func(a, b ring.Replication) bool { return a.String() == b.String() }
-	return other != nil && slices.EqualFunc(t.members, other.members, sameMember) && maps.EqualFunc(t.keyspaces, other.keyspaces, sameReplication)
+	return other != nil && slices.EqualFunc(t.nodes, other.nodes, sameMember) && maps.EqualFunc(t.keyspaces, other.keyspaces, sameReplication)
 }
 
-// rings returns a data centre's ring for each keyspace, that of the session first.
+// rings returns a datacenter's ring for each keyspace, that of the session first.
 func (t *topology) rings(dc, sessionKeyspace string) map[string]*ring.Ring {
 	if !t.murmur3 {
 		return nil
 	}
-	nodes := make([]ring.Node, len(t.members))
-	for i, m := range t.members {
+	nodes := make([]ring.Node, len(t.nodes))
+	for i, m := range t.nodes {
 		nodes[i] = m.Node
 	}
 	byKeyspace, byReplication := make(map[string]*ring.Ring), make(map[string]*ring.Ring)

@@ -17,7 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/cqlguard/cqlguard/health"
-	"github.com/cqlguard/cqlguard/internal/stage"
+	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 	"github.com/cqlguard/cqlguard/session/sessiontest"
 	"github.com/cqlguard/cqlguard/ttl"
@@ -37,7 +37,7 @@ type user struct {
 	Email *string `cql:"mail"`
 }
 
-var must = stage.Must
+var must = testutil.Must
 
 func same[T any](t *testing.T, got, want T) {
 	t.Helper()
@@ -125,7 +125,7 @@ func TestValuesAndRowsKeepTheirTypes(t *testing.T) {
 }
 
 func TestFailGivesTheErrorAskedForAndHarmsNoLaterCall(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		db := sessiontest.New(t, schema)
 		s := db.Session()
 		write := s.Query(writeName, 1, "ada")
@@ -159,7 +159,7 @@ func TestFailGivesTheErrorAskedForAndHarmsNoLaterCall(t *testing.T) {
 }
 
 func TestHangEndsWithTheContextOrTheTimeout(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		db := sessiontest.New(t, schema)
 		db.On(writeName, sessiontest.Hang(), sessiontest.Hang(), sessiontest.Reply{})
 		write := db.Session().Query(writeName, 1, "ada")
@@ -198,7 +198,7 @@ func TestConditionsAndBatches(t *testing.T) {
 }
 
 func TestAnOutageFailsCallsAtOnceAndReachesHealth(t *testing.T) {
-	stage.Bubble(t, func(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
 		db := sessiontest.New(t, schema)
 		monitor, err := health.New(db.Session(), health.Config{})
 		must(t, err)
@@ -233,7 +233,7 @@ func TestAnOutageFailsCallsAtOnceAndReachesHealth(t *testing.T) {
 
 func TestCodeMayOpenItsOwnSessionAndCreateItsTables(t *testing.T) {
 	db := sessiontest.New(t, "")
-	s := stage.Open(t, db.Config())
+	s := testutil.Open(t, db.Config())
 	db.On("CREATE throttle")
 	db.On("SELECT throttle")
 	db.On("UPDATE throttle")

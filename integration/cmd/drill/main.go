@@ -1,4 +1,4 @@
-// Command drill starts a real Cassandra cluster of two data centres, and sends
+// Command drill starts a real Cassandra cluster of two datacenters, and sends
 // the same traffic through cqlguard and gocql while it stages one fault after
 // another. It prints a table and draws a timeline. docs/drill.md has the method.
 package main

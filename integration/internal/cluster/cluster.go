@@ -1,7 +1,7 @@
 // Package cluster runs real Apache Cassandra nodes for tests, from their Maven
 // jars, on Linux loopback addresses.
 //
-// Node N of the Dth data centre has three addresses:
+// Node N of the Dth datacenter has three addresses:
 //
 //	127.0.D.N:9042        what clients are told to use: a fault proxy
 //	127.0.(100+D).N:9042  the node itself

@@ -49,7 +49,7 @@ const (
 // String returns a name such as "ORD-2".
 func (n *Node) String() string { return n.dc + "-" + strconv.Itoa(n.number) }
 
-// DC returns the name of the node's data centre.
+// DC returns the name of the node's datacenter.
 func (n *Node) DC() string { return n.dc }
 
 // Proxy returns the fault proxy at Addr.

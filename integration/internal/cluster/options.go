@@ -16,7 +16,7 @@ const (
 	maxIndex = 99
 )
 
-// DC is a data centre to start.
+// DC is a datacenter to start.
 type DC struct {
 	Name  string
 	Nodes int
@@ -24,7 +24,7 @@ type DC struct {
 
 // Options describes a cluster. The zero value is three nodes in DC "ORD".
 type Options struct {
-	// DCs lists the data centres. Clients reach node N of the Dth one at
+	// DCs lists the datacenters. Clients reach node N of the Dth one at
 	// 127.0.D.N:9042, counting both from 1.
 	DCs []DC
 	// Version is a 5.0 or 4.1 release of Cassandra. Default: $CASSANDRA_VERSION,

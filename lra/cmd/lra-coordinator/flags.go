@@ -53,7 +53,7 @@ func parseFlags(args []string, getenv func(string) string, stderr io.Writer) (o 
 		o.lra.AllowCallbacks = append(o.lra.AllowCallbacks, strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })...)
 		return nil
 	})
-	flags.BoolVar(&o.lra.SpanDCs, "span-dcs", false, "let the group's members run in several data centres")
+	flags.BoolVar(&o.lra.SpanDCs, "span-dcs", false, "let the group's members run in several datacenters")
 	flags.DurationVar(&o.lra.CallTimeout, "call-timeout", 0, "the longest wait for a participant's answer (default 5s)")
 	flags.IntVar(&o.lra.MaxActions, "max-actions", 0, "the most actions that may be pending or failed (default 65536)")
 	flags.DurationVar(&o.drain, "drain", 0, "how long to go on serving, unready, after SIGTERM, for the balancer to notice")

@@ -20,13 +20,13 @@ type Group struct {
 // terms are fixed by a group's first member.
 type terms struct {
 	Format int
-	DC     string // empty if the group spans data centres
+	DC     string // empty if the group spans datacenters
 	Secret string
 }
 
 func (t terms) String() string {
 	if t.DC == "" {
-		return "spans data centres"
+		return "spans datacenters"
 	}
 	return "is pinned to " + t.DC
 }
@@ -70,13 +70,13 @@ func Join(ctx context.Context, s *session.Session, name string, spanDCs bool) (*
 		}
 	}
 	if g.DC != wanted.DC {
-		return nil, fmt.Errorf("group %q %s, and this member's %s: match its data centre and SpanDCs (-span-dcs), or name another group",
+		return nil, fmt.Errorf("group %q %s, and this member's %s: match its datacenter and SpanDCs (-span-dcs), or name another group",
 			name, g.terms, wanted)
 	}
 	return g, checkFormat("the group", g.Format)
 }
 
-// found decides at SERIAL, since rival founders may be in any data centre.
+// found decides at SERIAL, since rival founders may be in any datacenter.
 func found(ctx context.Context, s *session.Session, name string, wanted terms) (*Group, error) {
 	const insert = "INSERT INTO lra_groups (name, format, dc, secret) VALUES (?, ?, ?, ?) IF NOT EXISTS"
 	q := s.Query(insert, name, wanted.Format, wanted.DC, wanted.Secret).SerialConsistency(session.Serial).Consistency(session.Quorum)

@@ -11,15 +11,15 @@ import (
 	"github.com/cqlguard/cqlguard/policy"
 )
 
-// establishedAfter is for how many ticks of an outage calls wait for its end.
+// failFastAfterTicks is for how many ticks of an outage calls wait for its end.
 // From then on they fail at once, so that the application does not pile them up.
-const establishedAfter = 40
+const failFastAfterTicks = 40
 
-// SwitchSlack is how much longer than Failover.After calls wait for a switch.
-const SwitchSlack = 500 * time.Millisecond
+// FailoverGrace is how much longer than Failover.After calls wait for a switch.
+const FailoverGrace = 500 * time.Millisecond
 
-// site is what the fleet knows of one data centre. Fleet.mu guards it.
-type site struct {
+// datacenter is what the fleet knows of one datacenter. Fleet.mu guards it.
+type datacenter struct {
 	name   string
 	urgent atomic.Bool // it has no usable host, so dials must not back off
 
@@ -28,23 +28,23 @@ type site struct {
 	byNode []*Host
 	rings  map[string]*ring.Ring
 
-	judges    []*decide.Host // of hosts, in the same order
-	roundTrip time.Duration  // the hosts' median time to answer a ping
+	detectors []*decide.HostDetector // of hosts, in the same order
+	roundTrip time.Duration          // the hosts' median time to answer a ping
 	status    status
 
-	outageFor   int // ticks without a usable host
-	graceFor    int // ticks that are left, after an outage, to show a quorum
-	muteFor     int // ticks since a statement was sent, with none answered
-	rebuiltMute bool
-	sinceServed int
+	outageFor         int // ticks without a usable host
+	graceFor          int // ticks that are left, after an outage, to show a quorum
+	noReplyTicks      int // ticks since a statement was sent, with none answered
+	rebuiltForNoReply bool
+	sinceServed       int
 
-	quorum       *decide.Quorum
-	keys         []decide.Key // the probe's made-up keys, one for each set of replicas
-	probeErr     error
-	provenAt     time.Time
-	probeLatency decide.Latency
-	turn         uint64 // takes the hosts in turn for pings and probes
-	lost, barred bool   // as of the last tick: see Fleet.noteCondition
+	quorum            *decide.Quorum
+	keys              []decide.Key // the probe's made-up keys, one for each set of replicas
+	probeErr          error
+	provenAt          time.Time
+	probeLatency      decide.Latency
+	turn              uint64 // takes the hosts in turn for pings and probes
+	lost, needsRepair bool   // as of the last tick: see Fleet.noteCondition
 }
 
 // status is the part of a site whose change must wake waiting calls.
@@ -53,41 +53,43 @@ type status struct {
 	down, noQuorum bool
 }
 
-func newSite(name string) *site { return &site{name: name, quorum: decide.NewQuorum()} }
+func newDatacenter(name string) *datacenter {
+	return &datacenter{name: name, quorum: decide.NewQuorum()}
+}
 
-func (s *site) setHosts(hosts, byNode []*Host) {
-	s.hosts, s.byNode, s.judges = hosts, byNode, make([]*decide.Host, len(hosts))
+func (s *datacenter) setHosts(hosts, byNode []*Host) {
+	s.hosts, s.byNode, s.detectors = hosts, byNode, make([]*decide.HostDetector, len(hosts))
 	for i, h := range hosts {
-		s.judges[i] = h.judge
+		s.detectors[i] = h.detector
 	}
 }
 
 // observe takes one tick's traffic, and reports whether the status changed.
-func (s *site) observe(now time.Time, cfg *Config) bool {
+func (s *datacenter) observe(now time.Time, cfg *Config) bool {
 	var asked, replied, ignored bool
 	var calls decide.Calls
 	for _, h := range s.hosts {
-		t := h.Conn().Traffic()
+		t := h.Conn().TakeStats()
 		t.Dialling = h.Conn() == nil && h.dialErr == nil
-		h.judge.Note(t.Sample)
-		if h.greeted.Swap(false) && t.Dialling && !s.lost {
+		h.detector.Record(t.Sample)
+		if h.handshakeProgressed.Swap(false) && t.Dialling && !s.lost {
 			s.outageFor = 0 // a first handshake takes many round trips, and is no outage while it advances
 		}
 		if s.roundTrip == 0 && t.Connected {
 			s.roundTrip = h.Conn().FirstAnswer // until a ping tells better
 		}
 		asked, replied, ignored = asked || t.Asked, replied || t.Replied, ignored || t.Ignored
-		calls = decide.Calls{Served: calls.Served || t.Served, Denied: calls.Denied || t.Denied, Troubled: calls.Troubled || t.Troubled}
+		calls = decide.Calls{Served: calls.Served || t.Served, Denied: calls.Denied || t.Denied, SawQuorumError: calls.SawQuorumError || t.SawQuorumError}
 	}
-	decide.Review(now, s.judges, s.roundTrip)
+	decide.Evaluate(now, s.detectors, s.roundTrip)
 	// A coordinator's own timeout comes after its callers have left, so nobody hears it.
-	calls.Denied = calls.Denied || ignored && !replied && s.muteFor >= decide.Ticks(cfg.Timeout/2)
+	calls.Denied = calls.Denied || ignored && !replied && s.noReplyTicks >= decide.Ticks(cfg.Timeout/2)
 	s.quorum.Tick(calls, cfg.Timeout)
 
 	if replied {
-		s.unmute()
-	} else if asked || s.muteFor > 0 {
-		s.muteFor++
+		s.resetNoReply()
+	} else if asked || s.noReplyTicks > 0 {
+		s.noReplyTicks++
 	}
 	if s.sinceServed++; calls.Served {
 		s.sinceServed = 0
@@ -95,9 +97,9 @@ func (s *site) observe(now time.Time, cfg *Config) bool {
 	return s.updateStatus(cfg.Settings.Failover)
 }
 
-func (s *site) unmute() { s.muteFor, s.rebuiltMute = 0, false }
+func (s *datacenter) resetNoReply() { s.noReplyTicks, s.rebuiltForNoReply = 0, false }
 
-func (s *site) updateStatus(failover policy.Failover) bool {
+func (s *datacenter) updateStatus(failover policy.Failover) bool {
 	var next status
 	for _, h := range s.hosts {
 		if h.Usable() {
@@ -115,13 +117,13 @@ func (s *site) updateStatus(failover policy.Failover) bool {
 			s.graceFor = s.overdueAfter()
 		}
 		s.quorum.Resume()
-		s.unmute()
+		s.resetNoReply()
 	}
 	s.urgent.Store(next.usable == 0)
 
-	established := establishedAfter
+	established := failFastAfterTicks
 	if len(failover.DCs) > 0 {
-		established = max(established, s.lostAfter(failover.After)+decide.Ticks(SwitchSlack))
+		established = max(established, s.lostAfter(failover.After)+decide.Ticks(FailoverGrace))
 	}
 	patience := max(established, decide.Ticks(4*s.roundTrip))
 	next.down = s.outageFor >= established
@@ -132,9 +134,9 @@ func (s *site) updateStatus(failover policy.Failover) bool {
 }
 
 // lostFor is for how many ticks some calls could not have been served.
-func (s *site) lostFor() int { return max(s.outageFor, s.quorumLostFor()) }
+func (s *datacenter) lostFor() int { return max(s.outageFor, s.quorumLostFor()) }
 
-func (s *site) quorumLostFor() int {
+func (s *datacenter) quorumLostFor() int {
 	if s.graceFor > 0 {
 		return 0
 	}
@@ -143,42 +145,46 @@ func (s *site) quorumLostFor() int {
 
 // lostAfter is for how many ticks the site must fail to count as lost: as long as
 // Failover.After says, but no less than a probe needs to be prepared and answered.
-func (s *site) lostAfter(after time.Duration) int { return decide.Ticks(max(after, 3*s.roundTrip)) }
+func (s *datacenter) lostAfter(after time.Duration) int {
+	return decide.Ticks(max(after, 3*s.roundTrip))
+}
 
 // overdueAfter is for how many ticks a probe may go unanswered before it casts
 // doubt: at least until a second coordinator has been asked.
-func (s *site) overdueAfter() int {
-	return decide.Ticks(s.probeLatency.Limit(time.Duration(decide.Urgent+2) * decide.Tick))
+func (s *datacenter) overdueAfter() int {
+	return decide.Ticks(s.probeLatency.HedgeDelay(time.Duration(decide.Urgent+2) * decide.Tick))
 }
 
 // inDoubt reports whether the site may be lost, although it is too soon to say.
-func (s *site) inDoubt() bool { return s.outageFor > 0 || s.quorum.SomeLostFor() >= s.overdueAfter() }
+func (s *datacenter) inDoubt() bool {
+	return s.outageFor > 0 || s.quorum.SomeLostFor() >= s.overdueAfter()
+}
 
 // stalled reports whether the site has lately stopped serving: it has no usable
 // host, or a probe is overdue while no call succeeds.
-func (s *site) stalled() bool {
+func (s *datacenter) stalled() bool {
 	unserved := len(s.keys) > 0 && min(s.quorum.SomeLostFor(), s.sinceServed) >= s.overdueAfter()
-	return (s.outageFor > 0 || unserved) && s.lostFor() < establishedAfter
+	return (s.outageFor > 0 || unserved) && s.lostFor() < failFastAfterTicks
 }
 
 // troubled reports whether unanswered calls are cause for a probe now.
-func (s *site) troubled() bool {
+func (s *datacenter) troubled() bool {
 	const briefly = 10 // ticks
-	return s.muteFor >= 2 && !s.quorum.ProvenWithin(briefly)
+	return s.noReplyTicks >= 2 && !s.quorum.ProbeOKWithin(briefly)
 }
 
-func (s *site) whyNoQuorum() error {
+func (s *datacenter) whyNoQuorum() error {
 	switch {
 	case s.probeErr == nil:
-		return fmt.Errorf("data centre %s cannot reach a quorum: its replicas do not answer", s.name)
-	case s.quorum.Refusing():
-		return fmt.Errorf("data centre %s refuses the quorum probe: %w: if the table is at fault, name another in Config.ProbeTable", s.name, s.probeErr)
+		return fmt.Errorf("datacenter %s cannot reach a quorum: its replicas do not answer", s.name)
+	case s.quorum.ProbeRejected():
+		return fmt.Errorf("datacenter %s refuses the quorum probe: %w: if the table is at fault, name another in Config.ProbeTable", s.name, s.probeErr)
 	default:
-		return fmt.Errorf("data centre %s cannot reach a quorum: %w", s.name, s.probeErr)
+		return fmt.Errorf("datacenter %s cannot reach a quorum: %w", s.name, s.probeErr)
 	}
 }
 
-func (s *site) updateRoundTrip() {
+func (s *datacenter) updateRoundTrip() {
 	var times []time.Duration
 	for _, h := range s.hosts {
 		if h.roundTrip > 0 {
@@ -191,7 +197,7 @@ func (s *site) updateRoundTrip() {
 }
 
 // nextHost takes the best hosts in turn. It is nil if none is usable.
-func (s *site) nextHost() *Host {
+func (s *datacenter) nextHost() *Host {
 	s.turn++
 	if h, rank := decide.Choose(nil, s.hosts, nil, s.turn); rank < decide.Silent {
 		return h

@@ -1,6 +1,6 @@
-// Package stage sets the scene for tests of the public packages: a fake clock, a
-// fake cluster and a session on it.
-package stage
+// Package testutil gives the tests of the public packages a fake clock, a fake
+// cluster and a session on it.
+package testutil
 
 import (
 	"runtime"
@@ -30,7 +30,7 @@ func Bubble(t *testing.T, test func(*testing.T)) {
 	})
 }
 
-// DCs describes data centres of three nodes each.
+// DCs describes datacenters of three nodes each.
 func DCs(names ...string) fake.Config {
 	cfg := fake.Config{Record: 64}
 	for _, name := range names {
@@ -39,7 +39,7 @@ func DCs(names ...string) fake.Config {
 	return cfg
 }
 
-// Cluster returns a cluster with the keyspace "app" at RF 3 in every data centre,
+// Cluster returns a cluster with the keyspace "app" at RF 3 in every datacenter,
 // where ReadName gives "ada".
 func Cluster(t testing.TB, cfg fake.Config) *fake.Cluster {
 	t.Helper()
@@ -65,7 +65,7 @@ func Cluster(t testing.TB, cfg fake.Config) *fake.Cluster {
 	return c
 }
 
-// Config reaches c through the nodes of its first data centre.
+// Config reaches c through the nodes of its first datacenter.
 func Config(c *fake.Cluster) session.Config {
 	dc := c.Nodes()[0].DC()
 	return session.Config{Hosts: c.Addrs(dc), LocalDC: dc, Keyspace: "app", Dialer: c, Resolver: c}

@@ -8,8 +8,8 @@ import (
 	"github.com/cqlguard/cqlguard/internal/decide"
 )
 
-// Traffic is what a connection saw between two calls of [Conn.Traffic].
-type Traffic struct {
+// Stats is what a connection saw between two calls of [Conn.Traffic].
+type Stats struct {
 	decide.Sample
 	Asked   bool // a call's statement was sent
 	Replied bool // one was answered, however late or badly
@@ -18,19 +18,19 @@ type Traffic struct {
 	Ignored bool // such a call ran out of time without an answer
 }
 
-// Traffic returns what c has seen since the last call.
-func (c *Conn) Traffic() Traffic {
+// TakeStats returns what c has seen since the last call.
+func (c *Conn) TakeStats() Stats {
 	if !c.Alive() {
-		return Traffic{}
+		return Stats{}
 	}
-	return Traffic{
+	return Stats{
 		Sample: decide.Sample{
-			Connected: true,
-			Heard:     c.heard.Swap(false),
-			Waiting:   c.waiting.Load() && c.Running()+c.Orphans() > 0,
-			Troubled:  c.troubled.Swap(false),
-			Prompt:    int(c.prompt.Swap(0)),
-			Poor:      int(c.poor.Swap(0)),
+			Connected:      true,
+			Responded:      c.responded.Swap(false),
+			Waiting:        c.waiting.Load() && c.Running()+c.Orphans() > 0,
+			SawQuorumError: c.sawQuorumError.Swap(false),
+			OnTime:         int(c.onTime.Swap(0)),
+			SlowOrFailed:   int(c.slowOrFailed.Swap(0)),
 		},
 		Asked:   c.asked.Swap(false),
 		Replied: c.replied.Swap(false),
@@ -40,7 +40,7 @@ func (c *Conn) Traffic() Traffic {
 	}
 }
 
-func (a *Attempt) judgesHost() bool { return a.lateAfter > 0 }
+func (a *Attempt) tracksHostHealth() bool { return a.lateAfter > 0 }
 
 // record adds what came of the attempt to its connection's traffic.
 func (a *Attempt) record(result Result) {
@@ -49,30 +49,30 @@ func (a *Attempt) record(result Result) {
 		return
 	}
 	a.answered()
-	if a.judgesHost() {
+	if a.tracksHostHealth() {
 		c.answeredUpTo.Store(int64(a.started.Sub(c.Opened)))
 	}
 	switch {
-	case !a.judgesHost(), failure.Final():
-	case failure.Poor(), result.Latency > a.lateAfter:
-		c.poor.Add(1)
+	case !a.tracksHostHealth(), failure.NonRetryable():
+	case failure.HostFault(), result.Latency > a.lateAfter:
+		c.slowOrFailed.Add(1)
 	default:
-		c.prompt.Add(1)
+		c.onTime.Add(1)
 	}
-	if a.judgesHost() && failure.NoQuorum() {
-		c.troubled.set(true)
+	if a.tracksHostHealth() && failure.NoQuorum() {
+		c.sawQuorumError.set(true)
 	}
-	if a.request.Witness && failure == decide.None {
+	if a.request.CountsForQuorum && failure == decide.None {
 		c.served.set(true)
-	} else if a.request.Witness && failure.NoQuorum() {
+	} else if a.request.CountsForQuorum && failure.NoQuorum() {
 		c.denied.set(true)
 	}
 }
 
 func (a *Attempt) answered() {
-	a.conn.heard.set(true)
+	a.conn.responded.set(true)
 	a.conn.waiting.set(false)
-	if a.judgesHost() {
+	if a.tracksHostHealth() {
 		a.conn.replied.set(true)
 	}
 }
@@ -80,10 +80,10 @@ func (a *Attempt) answered() {
 // Expire tells the connection that the attempt's call has run out of time. That
 // says something of the cluster, as losing to a hedge or being cancelled does not.
 func (a *Attempt) Expire() {
-	if a.judgesHost() {
-		a.conn.troubled.set(true)
+	if a.tracksHostHealth() {
+		a.conn.sawQuorumError.set(true)
 	}
-	if a.request.Witness {
+	if a.request.CountsForQuorum {
 		a.conn.ignored.set(true)
 	}
 }
@@ -103,7 +103,7 @@ func (a *Attempt) orphan() {
 // StreamStarted implements gocql.StreamObserverContext.
 func (a *Attempt) StreamStarted(gocql.ObservedStream) {
 	a.stage.Store(streaming)
-	if a.judgesHost() {
+	if a.tracksHostHealth() {
 		a.conn.asked.set(true)
 	}
 }
@@ -116,8 +116,8 @@ func (a *Attempt) StreamFinished(gocql.ObservedStream) {
 	}
 	a.orphans.Add(-1)
 	a.answered()
-	if a.judgesHost() && time.Since(a.started) > a.lateAfter {
-		a.conn.poor.Add(1)
+	if a.tracksHostHealth() && time.Since(a.started) > a.lateAfter {
+		a.conn.slowOrFailed.Add(1)
 	}
 }
 

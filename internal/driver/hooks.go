@@ -19,18 +19,18 @@ const responseV4 = 0x84
 
 var errNoRedial = errors.New("a session's sockets are dialled once")
 
-// link is everything that gocql asks of its surroundings while it talks to one
+// gocqlHooks is everything that gocql asks of its surroundings while it talks to one
 // node: it dials the session's two sockets, control and then data, and keeps the
 // typed cause of a failure, which gocql flattens to text.
-type link struct {
-	dialer  *Dialer
-	target  Target
-	setup   context.Context // bounds the dials, and the call for credentials
-	onHeard func()
-	alone   func() bool
+type gocqlHooks struct {
+	dialer     *Dialer
+	target     Target
+	setup      context.Context // bounds the dials, and the call for credentials
+	onProgress func()
+	alone      func() bool
 
 	host        atomic.Pointer[gocql.HostInfo]
-	heard       atomic.Bool // the node has spoken the protocol
+	responded   atomic.Bool // the node has spoken the protocol
 	open        atomic.Bool // set-up is over
 	broken      atomic.Bool
 	controlLost atomic.Bool
@@ -44,7 +44,7 @@ type link struct {
 }
 
 // DialHost implements gocql.HostDialer.
-func (l *link) DialHost(session context.Context, _ *gocql.HostInfo) (*gocql.DialedHost, error) {
+func (l *gocqlHooks) DialHost(session context.Context, _ *gocql.HostInfo) (*gocql.DialedHost, error) {
 	if session.Err() != nil {
 		// gocql's Close misses a control heartbeat whose goroutine has yet to
 		// run, and that then redials every second for ever. This is the one
@@ -85,19 +85,19 @@ func (l *link) DialHost(session context.Context, _ *gocql.HostInfo) (*gocql.Dial
 	return &gocql.DialedHost{Conn: s, DisableCoalesce: true}, nil
 }
 
-func (l *link) read(p []byte, err error) {
+func (l *gocqlHooks) read(p []byte, err error) {
 	switch {
 	case l.open.Load():
-	case len(p) > 0 && (l.heard.Load() || p[0] == responseV4):
-		l.heard.Store(true)
-		l.onHeard()
-	case l.heard.Load():
+	case len(p) > 0 && (l.responded.Load() || p[0] == responseV4):
+		l.responded.Store(true)
+		l.onProgress()
+	case l.responded.Load():
 	case len(p) > 0 || err != nil:
-		l.fail(l.dialer.explainRebuff(err))
+		l.fail(l.dialer.protocolMismatchError(err))
 	}
 }
 
-func (l *link) close() {
+func (l *gocqlHooks) close() {
 	l.mu.Lock()
 	wasBroken := l.broken.Swap(true)
 	sockets := l.sockets
@@ -112,7 +112,7 @@ func (l *link) close() {
 }
 
 // fail keeps the first cause, since the later ones follow from it.
-func (l *link) fail(err error) {
+func (l *gocqlHooks) fail(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.cause == nil {
@@ -120,14 +120,14 @@ func (l *link) fail(err error) {
 	}
 }
 
-func (l *link) failure() error {
+func (l *gocqlHooks) failure() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.cause
 }
 
 // ObserveConnect implements gocql.ConnectObserver.
-func (l *link) ObserveConnect(o gocql.ObservedConnect) {
+func (l *gocqlHooks) ObserveConnect(o gocql.ObservedConnect) {
 	if errors.Is(o.Err, errNoRedial) {
 		return
 	}
@@ -143,7 +143,7 @@ func (l *link) ObserveConnect(o gocql.ObservedConnect) {
 
 // AddFailure implements gocql.ConvictionPolicy, the only place where gocql
 // shows why USE failed.
-func (l *link) AddFailure(err error, _ *gocql.HostInfo) bool {
+func (l *gocqlHooks) AddFailure(err error, _ *gocql.HostInfo) bool {
 	if code := serverCode(err); code == gocql.ErrCodeInvalid || code == gocql.ErrCodeUnauthorized && !authUnavailable(err) {
 		err = Misconfigured(fmt.Errorf("keyspace %q cannot be used: %w: create it, or correct Config.Keyspace (its case matters)",
 			l.dialer.template.Keyspace, err))
@@ -153,20 +153,20 @@ func (l *link) AddFailure(err error, _ *gocql.HostInfo) bool {
 }
 
 // Reset implements gocql.ConvictionPolicy.
-func (*link) Reset(*gocql.HostInfo) {}
+func (*gocqlHooks) Reset(*gocql.HostInfo) {}
 
 // Print implements gocql.StdLogger.
-func (l *link) Print(v ...any) { l.log(fmt.Sprint(v...)) }
+func (l *gocqlHooks) Print(v ...any) { l.log(fmt.Sprint(v...)) }
 
 // Println implements gocql.StdLogger.
-func (l *link) Println(v ...any) { l.log(fmt.Sprintln(v...)) }
+func (l *gocqlHooks) Println(v ...any) { l.log(fmt.Sprintln(v...)) }
 
 // Printf implements gocql.StdLogger.
-func (l *link) Printf(format string, v ...any) { l.log(fmt.Sprintf(format, v...)) }
+func (l *gocqlHooks) Printf(format string, v ...any) { l.log(fmt.Sprintf(format, v...)) }
 
 // log demotes the lines that only repeat what is reported elsewhere: a failed
 // set-up, a lost socket, and the wait for schema agreement that gocql is told to skip.
-func (l *link) log(line string) {
+func (l *gocqlHooks) log(line string) {
 	level := zap.WarnLevel
 	if !l.open.Load() || l.broken.Load() || l.controlLost.Load() || strings.Contains(line, "schema versions not consistent") {
 		level = zap.DebugLevel
@@ -177,19 +177,21 @@ func (l *link) log(line string) {
 // The rest implements gocql.HostSelectionPolicy for a session of one host.
 
 // AddHost learns that host.
-func (l *link) AddHost(host *gocql.HostInfo) { l.host.CompareAndSwap(nil, host) }
+func (l *gocqlHooks) AddHost(host *gocql.HostInfo) { l.host.CompareAndSwap(nil, host) }
 
 // Pick offers it once.
-func (*link) Pick(q gocql.ExecutableQuery) gocql.NextHost { return q.Context().(*Attempt).nextHost }
+func (*gocqlHooks) Pick(q gocql.ExecutableQuery) gocql.NextHost {
+	return q.Context().(*Attempt).nextHost
+}
 
 // Info implements gocql.SelectedHost.
-func (l *link) Info() *gocql.HostInfo { return l.host.Load() }
+func (l *gocqlHooks) Info() *gocql.HostInfo { return l.host.Load() }
 
-func (*link) Mark(error)                                {}
-func (*link) RemoveHost(*gocql.HostInfo)                {}
-func (*link) HostUp(*gocql.HostInfo)                    {}
-func (*link) HostDown(*gocql.HostInfo)                  {}
-func (*link) SetPartitioner(string)                     {}
-func (*link) KeyspaceChanged(gocql.KeyspaceUpdateEvent) {}
-func (*link) Init(*gocql.Session)                       {}
-func (*link) IsLocal(*gocql.HostInfo) bool              { return true }
+func (*gocqlHooks) Mark(error)                                {}
+func (*gocqlHooks) RemoveHost(*gocql.HostInfo)                {}
+func (*gocqlHooks) HostUp(*gocql.HostInfo)                    {}
+func (*gocqlHooks) HostDown(*gocql.HostInfo)                  {}
+func (*gocqlHooks) SetPartitioner(string)                     {}
+func (*gocqlHooks) KeyspaceChanged(gocql.KeyspaceUpdateEvent) {}
+func (*gocqlHooks) Init(*gocql.Session)                       {}
+func (*gocqlHooks) IsLocal(*gocql.HostInfo) bool              { return true }

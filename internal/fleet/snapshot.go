@@ -7,26 +7,26 @@ import (
 	"github.com/cqlguard/cqlguard/internal/ring"
 )
 
-// View is the cluster at one moment, as calls need it. It never changes.
-type View struct {
+// Snapshot is the cluster at one moment, as calls need it. It never changes.
+type Snapshot struct {
 	DCs    []*DC // by preference, the local one first; empty before the first discovery
 	Active *DC
 	Err    error // why there are no DCs, once that is known
 
-	// Leaving says that Active has stopped serving and that a switch is near.
-	Leaving bool
+	// FailoverImminent says that Active has stopped serving and that a switch is near.
+	FailoverImminent bool
 
 	changed chan struct{}
 }
 
-// DC is a data centre that the session uses.
+// DC is a datacenter that the session uses.
 type DC struct {
 	Name  string
 	Hosts []*Host
 
 	// Down is set once an outage is established, so that calls stop waiting.
 	Down error
-	// NoQuorum is the same for a data centre whose coordinators do answer.
+	// NoQuorum is the same for a datacenter whose coordinators do answer.
 	NoQuorum error
 	// NeedsRepair is set while it may lack writes that hints no longer hold.
 	NeedsRepair error
@@ -35,14 +35,14 @@ type DC struct {
 	rings  map[string]*ring.Ring
 }
 
-// View returns the current view.
-func (f *Fleet) View() *View { return f.view.Load() }
+// Snapshot returns the current view.
+func (f *Fleet) Snapshot() *Snapshot { return f.snapshot.Load() }
 
 // Changed is closed when there is a newer view, as when a host comes back.
-func (v *View) Changed() <-chan struct{} { return v.changed }
+func (v *Snapshot) Changed() <-chan struct{} { return v.changed }
 
-// DC returns the named data centre, or nil if the session does not use it.
-func (v *View) DC(name string) *DC {
+// DC returns the named datacenter, or nil if the session does not use it.
+func (v *Snapshot) DC(name string) *DC {
 	for _, dc := range v.DCs {
 		if dc.Name == name {
 			return dc
@@ -52,7 +52,7 @@ func (v *View) DC(name string) *DC {
 }
 
 // UnknownDC is the error for a name that DC does not find.
-func (v *View) UnknownDC(name string) error {
+func (v *Snapshot) UnknownDC(name string) error {
 	if len(v.DCs) == 0 {
 		return ErrNotConnected
 	}
@@ -60,7 +60,7 @@ func (v *View) UnknownDC(name string) error {
 	for i, dc := range v.DCs {
 		names[i] = dc.Name
 	}
-	return fmt.Errorf("the session does not use data centre %q, only %s: name it in Config.LocalDC or Config.Failover.DCs",
+	return fmt.Errorf("the session does not use datacenter %q, only %s: name it in Config.LocalDC or Config.Failover.DCs",
 		name, strings.Join(names, ", "))
 }
 
@@ -76,8 +76,8 @@ func (dc *DC) AppendReplicas(hosts []*Host, keyspace string, token int64) []*Hos
 
 // publish replaces the view, and wakes the calls that wait for a host.
 func (f *Fleet) publish() {
-	v := &View{Leaving: f.leaving, changed: make(chan struct{})}
-	for _, s := range f.sites {
+	v := &Snapshot{FailoverImminent: f.failoverImminent, changed: make(chan struct{})}
+	for _, s := range f.dcs {
 		dc := &DC{Name: s.name, Hosts: s.hosts, byNode: s.byNode, rings: s.rings}
 		if s.status.down {
 			dc.Down = f.whyDown(s)
@@ -85,8 +85,8 @@ func (f *Fleet) publish() {
 		if s.status.noQuorum {
 			dc.NoQuorum = s.whyNoQuorum()
 		}
-		if s.barred {
-			dc.NeedsRepair = fmt.Errorf("data centre %s was away for longer than the hint window, and a condition could miss "+
+		if s.needsRepair {
+			dc.NeedsRepair = fmt.Errorf("datacenter %s was away for longer than the hint window, and a condition could miss "+
 				"what was written meanwhile: repair it, then call Session.Repaired", s.name)
 		}
 		v.DCs = append(v.DCs, dc)
@@ -94,7 +94,7 @@ func (f *Fleet) publish() {
 	if len(v.DCs) > 0 {
 		v.Active = v.DCs[f.failover.Active()]
 	} else {
-		v.Err = f.seekErr
+		v.Err = f.bootstrapErr
 	}
-	close(f.view.Swap(v).changed)
+	close(f.snapshot.Swap(v).changed)
 }

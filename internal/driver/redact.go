@@ -28,14 +28,14 @@ func (r *Request) Describe(err error) string {
 	case code == gocql.ErrCodeSyntax && !s.Prepared() && strings.Contains(strings.ToUpper(s.Redacted()), "PASSWORD"):
 		return "syntax error; the server's message may quote the password, so reach it with errors.As"
 	default:
-		return r.Scrub(err.Error())
+		return r.Redact(err.Error())
 	}
 }
 
-// Scrub takes r's values, bound or typed, out of a message from the server,
+// Redact takes r's values, bound or typed, out of a message from the server,
 // which sometimes quotes them. It cannot know every way to print one: it finds
 // text, integers, UUIDs, addresses and blobs, but not inside a bound collection.
-func (r *Request) Scrub(message string) string {
+func (r *Request) Redact(message string) string {
 	message = quotedQuery.ReplaceAllString(message, "")
 	r.mu.Lock()
 	defer r.mu.Unlock()
