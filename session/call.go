@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/cqlguard/cqlguard/internal/decide"
+	"github.com/cqlguard/cqlguard/internal/cluster"
+	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/driver"
-	"github.com/cqlguard/cqlguard/internal/fleet"
 )
 
 const (
@@ -36,7 +36,7 @@ type call struct {
 	hurried chan struct{} // hurry has run
 	spare   *driver.Attempt
 	flights []flight // oldest first
-	tried   []*fleet.Host
+	tried   []*cluster.Host
 
 	attempts []Attempt // that have landed, if the call is observed
 
@@ -46,7 +46,7 @@ type call struct {
 // progress is the part of a call that starts from zero each time.
 type progress struct {
 	ctx      context.Context
-	latency  *decide.Latency
+	latency  *detect.Latency
 	turn     uint64
 	began    time.Time
 	deadline time.Time
@@ -67,10 +67,10 @@ type progress struct {
 	deniedAt  time.Time // when replicas were first found missing
 
 	over    bool
-	server  *fleet.Host // who answered; nil if the call failed
-	misfit  *fleet.Host // whose prepared types the values did not fit
+	server  *cluster.Host // who answered; nil if the call failed
+	misfit  *cluster.Host // whose prepared types the values did not fit
 	answer  driver.Result
-	failure decide.Failure // of the last attempt that the cluster ended
+	failure detect.Failure // of the last attempt that the cluster ended
 	unknown bool           // some attempt other than the answered one may have been applied
 	reasons []error
 	tries   []attemptError
@@ -79,7 +79,7 @@ type progress struct {
 // flight is an attempt under way.
 type flight struct {
 	attempt *driver.Attempt
-	host    *fleet.Host
+	host    *cluster.Host
 	conn    *driver.Conn
 	dc      string
 	hedge   bool
@@ -112,7 +112,7 @@ func (c *call) reset() {
 }
 
 // run returns when the call is over and none of its attempts is running.
-func (c *call) run(ctx context.Context, latency *decide.Latency) {
+func (c *call) run(ctx context.Context, latency *detect.Latency) {
 	s, now := c.session, c.began
 	c.ctx, c.latency, c.turn, c.deadline = ctx, latency, s.calls.Add(1), now.Add(c.terms.timeout)
 	if deadline, ok := ctx.Deadline(); ok && deadline.Before(c.deadline) {
@@ -120,7 +120,7 @@ func (c *call) run(ctx context.Context, latency *decide.Latency) {
 	}
 	s.budget.Deposit()
 
-	if attempt := c.step(s.fleet.Snapshot(), now); attempt != nil {
+	if attempt := c.step(s.cluster.Snapshot(), now); attempt != nil {
 		first := landing{attempt, c.runFirst(attempt)}
 		if c.escort.Stop() {
 			c.land(first)
@@ -133,7 +133,7 @@ func (c *call) run(ctx context.Context, latency *decide.Latency) {
 		c.pursue()
 	}
 	if c.server == nil && c.misfit != nil && c.learnSchema() {
-		c.over, c.reasons, c.failure, c.tried, c.sent = false, nil, decide.None, c.tried[:0], 0
+		c.over, c.reasons, c.failure, c.tried, c.sent = false, nil, detect.None, c.tried[:0], 0
 		c.pursue()
 	}
 	if c.scout {
@@ -165,7 +165,7 @@ func (c *call) learnSchema() bool {
 	ctx, cancel := context.WithDeadline(c.ctx, c.deadline)
 	defer cancel()
 	prepared := c.request.Schema
-	c.request.Schema = c.session.fleet.RecheckSchema(ctx, c.misfit)
+	c.request.Schema = c.session.cluster.RecheckSchema(ctx, c.misfit)
 	return c.request.Schema != prepared
 }
 
@@ -177,7 +177,7 @@ func (c *call) pursue() {
 			c.land(<-c.landed)
 			continue
 		}
-		view, now := c.session.fleet.Snapshot(), time.Now()
+		view, now := c.session.cluster.Snapshot(), time.Now()
 		if attempt := c.step(view, now); attempt != nil {
 			go func() { c.landed <- landing{attempt, attempt.Run()} }()
 		}
@@ -208,7 +208,7 @@ func (c *call) pursue() {
 }
 
 // launch readies an attempt, which the caller must run.
-func (c *call) launch(host *fleet.Host, now time.Time) *driver.Attempt {
+func (c *call) launch(host *cluster.Host, now time.Time) *driver.Attempt {
 	attempt := c.spare
 	if c.spare = nil; attempt == nil {
 		attempt = driver.NewAttempt()

@@ -18,7 +18,7 @@ import (
 
 	"github.com/cqlguard/cqlguard/internal/address"
 	"github.com/cqlguard/cqlguard/internal/cql"
-	"github.com/cqlguard/cqlguard/internal/decide"
+	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/policy"
 )
 
@@ -166,8 +166,8 @@ func (c Config) withDefaults() (Config, error) {
 	return c, errors.Join(append(errs, err)...)
 }
 
-func (c *Config) settings() decide.Settings {
-	return decide.Settings{Retry: c.Retry, Hedge: c.Hedge, Breaker: c.Breaker, Failover: c.Failover}
+func (c *Config) settings() detect.Settings {
+	return detect.Settings{Retry: c.Retry, Hedge: c.Hedge, Breaker: c.Breaker, Failover: c.Failover}
 }
 
 // probe splits ProbeTable. The keyspace is also the one whose quorum is watched.

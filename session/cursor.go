@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cqlguard/cqlguard/internal/codec"
 	"github.com/cqlguard/cqlguard/internal/cql"
 	"github.com/cqlguard/cqlguard/internal/driver"
-	"github.com/cqlguard/cqlguard/internal/driver/codec"
 )
 
 var errZeroQuery = fmt.Errorf("session: %w: make it with Session.Query or Session.Batch", ErrInvalidQuery)
@@ -95,7 +95,7 @@ func (c *cursor) awaitAgreement(ctx context.Context) error {
 	ctx, cancel := context.WithDeadline(ctx, c.call.deadline)
 	defer cancel()
 	defer context.AfterFunc(c.session.ctx, cancel)()
-	err := c.session.fleet.AwaitAgreement(ctx, c.call.server)
+	err := c.session.cluster.AwaitAgreement(ctx, c.call.server)
 	if err == nil {
 		return nil
 	}

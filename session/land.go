@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cqlguard/cqlguard/internal/decide"
+	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/driver"
 )
 
@@ -28,7 +28,7 @@ func (c *call) land(l landing) {
 	}
 
 	switch {
-	case l.result.Failure != decide.None:
+	case l.result.Failure != detect.None:
 		c.noteFailure(f, l.result)
 	case c.server != nil:
 		c.unknown = c.terms.writes
@@ -52,15 +52,15 @@ func (c *call) noteFailure(f flight, result driver.Result) {
 	if c.over {
 		return
 	}
-	if result.Failure != decide.Canceled && !c.failure.NonRetryable() { // a refusal says more than its hedge's timeout
+	if result.Failure != detect.Canceled && !c.failure.NonRetryable() { // a refusal says more than its hedge's timeout
 		c.failure, c.answer.Warnings = result.Failure, result.Warnings
 	}
 	next := result.Next(c.idempotent(), c.terms.checkedWhole)
 	switch {
-	case next == decide.DontRetry && len(c.flights) > 0:
+	case next == detect.DontRetry && len(c.flights) > 0:
 		c.forfeit() // an error never beats a pending attempt
 		return
-	case next == decide.DontRetry:
+	case next == detect.DontRetry:
 		c.giveUp()
 		return
 	case f.dc != c.dc:
@@ -68,14 +68,14 @@ func (c *call) noteFailure(f flight, result driver.Result) {
 	}
 
 	now := time.Now()
-	if !result.Sent && next == decide.RetryFree {
+	if !result.Sent && next == detect.RetryFree {
 		c.sent--
 	}
 	if result.Failure.NoQuorum() && c.deniedAt.IsZero() {
 		c.deniedAt = now
 	}
-	c.mustPay = c.mustPay || next != decide.RetryFree
-	if next == decide.RetryAfterBackoff {
+	c.mustPay = c.mustPay || next != detect.RetryFree
+	if next == detect.RetryAfterBackoff {
 		c.notBefore = now.Add(minBackOff + rand.N(maxBackOff-minBackOff))
 	}
 }

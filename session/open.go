@@ -13,9 +13,9 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/cqlguard/cqlguard/internal/address"
-	"github.com/cqlguard/cqlguard/internal/decide"
+	"github.com/cqlguard/cqlguard/internal/cluster"
+	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/driver"
-	"github.com/cqlguard/cqlguard/internal/fleet"
 )
 
 // Each message is logged at most logBurst times in a logPeriod.
@@ -37,7 +37,7 @@ func Open(ctx context.Context, cfg Config) (*Session, error) {
 	if cfg.Lazy {
 		return s, nil
 	}
-	if err = s.fleet.AwaitReady(ctx); err == nil {
+	if err = s.cluster.AwaitReady(ctx); err == nil {
 		return s, nil
 	}
 	s.Close()
@@ -52,21 +52,21 @@ func start(cfg Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, err := cfg.fleet()
+	plan, err := cfg.clusterConfig()
 	if err != nil {
 		return nil, err
 	}
 	s := &Session{cfg: cfg, log: plan.Log, budget: plan.Budget, probeKeyspace: plan.Keyspace, opened: time.Now(), idle: make(chan struct{}, 1)}
 	s.ctx, s.abort = context.WithCancel(context.Background())
 	s.cursors.New = func() any { return newCursor(s) }
-	s.fleet = fleet.Start(plan)
+	s.cluster = cluster.Start(plan)
 	return s, nil
 }
 
-func (c *Config) fleet() (fleet.Config, error) {
+func (c *Config) clusterConfig() (cluster.Config, error) {
 	contacts, err := address.ParseContacts(c.Hosts)
 	if err != nil {
-		return fleet.Config{}, fmt.Errorf("Config.Hosts: %w", err)
+		return cluster.Config{}, fmt.Errorf("Config.Hosts: %w", err)
 	}
 	var names []string
 	peerPort := c.Port
@@ -86,18 +86,18 @@ func (c *Config) fleet() (fleet.Config, error) {
 		Credentials: c.credentials(), Authenticators: c.Authenticators, Customize: c.Driver, Log: log,
 	})
 	if err != nil {
-		return fleet.Config{}, err
+		return cluster.Config{}, err
 	}
 	contactsOnly := c.ContactsOnly || dialer.SkipsDiscovery()
 	if contactsOnly && len(c.Failover.DCs) > 0 {
-		return fleet.Config{}, errors.New("Config.Failover needs the nodes that Config.ContactsOnly hides: use Config.Translate to reach them")
+		return cluster.Config{}, errors.New("Config.Failover needs the nodes that Config.ContactsOnly hides: use Config.Translate to reach them")
 	}
 	keyspace, table := c.probe()
-	return fleet.Config{
+	return cluster.Config{
 		Dialer: dialer, Contacts: contacts, ContactPort: cmp.Or(c.Port, defaultPort), PeerPort: cmp.Or(peerPort, defaultPort),
 		Lookup: c.lookup(sockets), Translate: c.Translate, ContactsOnly: contactsOnly,
 		LocalDC: c.LocalDC, Keyspace: keyspace, ProbeTable: table, Timeout: c.Timeout,
-		Settings: c.settings(), Budget: decide.NewBudget(c.Retry.Budget), Log: log,
+		Settings: c.settings(), Budget: detect.NewBudget(c.Retry.Budget), Log: log,
 	}, nil
 }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cqlguard/cqlguard/internal/driver/codec"
+	"github.com/cqlguard/cqlguard/internal/codec"
 )
 
 // Unset in place of a value leaves that column as it is. A nil clears

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/cqlguard/cqlguard/internal/driver/codec"
+	"github.com/cqlguard/cqlguard/internal/codec"
 )
 
 // Scan copies the first row into dest, one destination for each column. A nil

@@ -4,14 +4,14 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/cqlguard/cqlguard/internal/decide"
+	"github.com/cqlguard/cqlguard/internal/cluster"
+	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/driver"
-	"github.com/cqlguard/cqlguard/internal/fleet"
 )
 
 // reinforce may start an attempt beside those under way, the last of which is
 // late or has been stranded.
-func (c *call) reinforce(dc *fleet.DC, now time.Time, overslept time.Duration) *driver.Attempt {
+func (c *call) reinforce(dc *cluster.DC, now time.Time, overslept time.Duration) *driver.Attempt {
 	s, last := c.session, &c.flights[len(c.flights)-1]
 	if grace := s.cfg.Hedge.MinDelay; overslept > grace && last.lateAt.Before(now) {
 		// It is this process that was slow. The answer may be waiting to be read.
@@ -30,19 +30,19 @@ func (c *call) reinforce(dc *fleet.DC, now time.Time, overslept time.Duration) *
 	lost := late && c.terms.hedges && !now.Before(last.lostAt)
 	mayHedge := c.terms.hedges && (!c.hedged || lost)
 	host, rank := c.choose(dc, c.tried)
-	if rank >= decide.Silent && stranded {
+	if rank >= detect.Silent && stranded {
 		host, rank = c.choose(dc, c.hostsAwaited())
-	} else if rank >= decide.Silent && lost {
+	} else if rank >= detect.Silent && lost {
 		host, rank = c.choose(dc, nil)
 	}
-	if stranded && rank < decide.Silent && c.idempotent() {
+	if stranded && rank < detect.Silent && c.idempotent() {
 		c.reprieve(dc)
 	}
 	switch {
-	case rank >= decide.Silent:
+	case rank >= detect.Silent:
 	case !c.idempotent():
 		// One that is still being prepared can be taken back with nothing sent.
-		if stranded || last.host.Rank(c.turn) > max(rank, decide.SlowStart) {
+		if stranded || last.host.Rank(c.turn) > max(rank, detect.SlowStart) {
 			last.attempt.CancelIfUnsent()
 		}
 	case c.spent():
@@ -73,7 +73,7 @@ func saturated() bool {
 }
 
 // hostsAwaited lists those that have the request on their present connection.
-func (c *call) hostsAwaited() (hosts []*fleet.Host) {
+func (c *call) hostsAwaited() (hosts []*cluster.Host) {
 	for _, f := range c.flights {
 		if f.conn == f.host.Conn() {
 			hosts = append(hosts, f.host)

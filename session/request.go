@@ -24,7 +24,7 @@ type terms struct {
 	staysHome    bool   // it must not follow a failover
 	once         bool   // the caller says that it is not idempotent
 	writes       bool
-	checkedWhole bool // see decide.Outcome.Unknown
+	checkedWhole bool // see detect.Outcome.Unknown
 	hedges       bool
 	judgesHost   bool // slowness or failure says something of the coordinator
 	localQuorum  bool // it needs one, in any of the application's keyspaces
@@ -96,7 +96,7 @@ func (o *options) check(statement *driver.Statement) error {
 func (c *cursor) setTerms() {
 	s, q, statement, r := c.session, &c.query, c.statement, &c.request
 	level := cmp.Or(q.consistency, s.cfg.Consistency)
-	r.Consistency, r.Schema = level.wire(), s.fleet.Schema()
+	r.Consistency, r.Schema = level.wire(), s.cluster.Schema()
 
 	var serial Consistency // the level of its Paxos round, if it has one
 	switch {

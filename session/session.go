@@ -9,10 +9,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/cqlguard/cqlguard/internal/decide"
+	"github.com/cqlguard/cqlguard/internal/cluster"
+	"github.com/cqlguard/cqlguard/internal/codec"
+	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/driver"
-	"github.com/cqlguard/cqlguard/internal/driver/codec"
-	"github.com/cqlguard/cqlguard/internal/fleet"
 )
 
 // abortGrace bounds the wait for calls that have been told to stop. Only one
@@ -24,8 +24,8 @@ const abortGrace = maxUnwatched + 50*time.Millisecond
 type Session struct {
 	cfg           Config
 	log           *zap.Logger
-	fleet         *fleet.Fleet
-	budget        *decide.Budget
+	cluster       *cluster.Manager
+	budget        *detect.Budget
 	probeKeyspace string // the keyspace whose quorum the fleet watches
 	opened        time.Time
 
@@ -53,7 +53,7 @@ func (s *Session) Format(f fmt.State, verb rune) { s.cfg.Format(f, verb) }
 // ActiveDC is the datacenter that calls go to. It is [Config.LocalDC] until the
 // session has connected or failed over.
 func (s *Session) ActiveDC() string {
-	if dc := s.fleet.Snapshot().Active; dc != nil {
+	if dc := s.cluster.Snapshot().Active; dc != nil {
 		return dc.Name
 	}
 	return s.cfg.LocalDC
@@ -65,7 +65,7 @@ func (s *Session) Keyspace() string { return s.cfg.Keyspace }
 // Repaired tells the session that a datacenter which was away for longer than
 // the hint window has been repaired, and may be used again.
 func (s *Session) Repaired(dc string) error {
-	if err := s.fleet.Repaired(dc); err != nil {
+	if err := s.cluster.Repaired(dc); err != nil {
 		return fmt.Errorf("session: %w", err)
 	}
 	return nil
@@ -78,13 +78,13 @@ func (s *Session) Close() {
 	// Not a sync.Once: waiting on its mutex would stop the clock of a caller's
 	// testing/synctest bubble, and with it the Close that is being waited for.
 	if s.closing.Swap(true) {
-		<-s.fleet.Closed()
+		<-s.cluster.Closed()
 		return
 	}
 	s.awaitIdle(s.cfg.Timeout)
 	s.abort()
 	s.awaitIdle(abortGrace)
-	s.fleet.Close()
+	s.cluster.Close()
 }
 
 func (s *Session) awaitIdle(limit time.Duration) {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/cqlguard/cqlguard/internal/fleet"
+	"github.com/cqlguard/cqlguard/internal/cluster"
 )
 
 // Stats is a snapshot of a session. Its totals count from Open.
@@ -56,15 +56,15 @@ type HostState string
 
 // The states of a node. A later version may add others.
 const (
-	HostUp      HostState = fleet.Up      // it takes its share of calls
-	HostSuspect HostState = fleet.Suspect // it answers worse than its peers, which are preferred
-	HostEjected HostState = fleet.Ejected // its breaker is open
-	HostDown    HostState = fleet.Down    // it has no connection
+	HostUp      HostState = cluster.Up      // it takes its share of calls
+	HostSuspect HostState = cluster.Suspect // it answers worse than its peers, which are preferred
+	HostEjected HostState = cluster.Ejected // its breaker is open
+	HostDown    HostState = cluster.Down    // it has no connection
 )
 
 // Stats describes the session now. It sends no query.
 func (s *Session) Stats() Stats {
-	counts, dcs, hosts := s.fleet.Report()
+	counts, dcs, hosts := s.cluster.Report()
 	stats := Stats{
 		Calls: s.calls.Load(), Failures: s.failures.Load(), Retries: s.retries.Load(), Hedges: s.hedges.Load(), Warnings: s.warnings.Load(),
 		Rebuilds: counts.Rebuilds, Ejections: counts.Ejections, Failovers: counts.Failovers,
@@ -79,7 +79,7 @@ func (s *Session) Stats() Stats {
 	if s.closing.Load() {
 		stats.Err = ErrClosed
 	} else if len(dcs) == 0 {
-		stats.Err = cmp.Or(s.fleet.Snapshot().Err, fleet.ErrNotConnected)
+		stats.Err = cmp.Or(s.cluster.Snapshot().Err, cluster.ErrNotConnected)
 	}
 	for _, h := range hosts {
 		stats.Hosts = append(stats.Hosts, HostStats{

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cqlguard/cqlguard/internal/decide"
+	"github.com/cqlguard/cqlguard/internal/cluster"
+	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/driver"
-	"github.com/cqlguard/cqlguard/internal/fleet"
 )
 
 const (
@@ -18,9 +18,9 @@ const (
 
 // step decides what the call does now: end, wait until wakeAt, or launch the
 // attempt that it returns.
-func (c *call) step(view *fleet.Snapshot, now time.Time) *driver.Attempt {
+func (c *call) step(view *cluster.Snapshot, now time.Time) *driver.Attempt {
 	overslept := now.Sub(c.wakeAt)
-	c.wakeAt = now.Add(decide.Tick)
+	c.wakeAt = now.Add(detect.Tick)
 	c.wakeBy(c.deadline)
 
 	dc, err := c.route(view)
@@ -53,7 +53,7 @@ func (c *call) step(view *fleet.Snapshot, now time.Time) *driver.Attempt {
 }
 
 // route returns the call's datacenter, or nil if the session has not connected.
-func (c *call) route(view *fleet.Snapshot) (*fleet.DC, error) {
+func (c *call) route(view *cluster.Snapshot) (*cluster.DC, error) {
 	switch {
 	case view.Active == nil:
 		return nil, nil
@@ -72,7 +72,7 @@ func (c *call) route(view *fleet.Snapshot) (*fleet.DC, error) {
 // arrive starts the call afresh in a datacenter, and reports whether it goes on.
 // Where no quorum is to be had one call at a time finds out if that is still so,
 // and the rest fail without waiting for the server's timeout.
-func (c *call) arrive(dc *fleet.DC) bool {
+func (c *call) arrive(dc *cluster.DC) bool {
 	c.dc, c.patient = dc.Name, dc.Down == nil
 	if dc.NoQuorum != nil && c.terms.needsQuorum && !c.launched {
 		if c.scout = c.scout || c.session.halfOpenTaken.CompareAndSwap(false, true); !c.scout {
@@ -85,21 +85,21 @@ func (c *call) arrive(dc *fleet.DC) bool {
 	return true
 }
 
-func (c *call) choose(dc *fleet.DC, avoid []*fleet.Host) (*fleet.Host, decide.Rank) {
-	var room [8]*fleet.Host
+func (c *call) choose(dc *cluster.DC, avoid []*cluster.Host) (*cluster.Host, detect.Rank) {
+	var room [8]*cluster.Host
 	replicas := room[:0]
 	if keyspace, token, ok := c.request.Route(); ok {
 		replicas = dc.AppendReplicas(replicas, keyspace, token)
 	}
-	return decide.Choose(replicas, dc.Hosts, avoid, c.turn)
+	return detect.Choose(replicas, dc.Hosts, avoid, c.turn)
 }
 
 // advance starts an attempt when none is under way.
-func (c *call) advance(dc *fleet.DC, now time.Time) *driver.Attempt {
+func (c *call) advance(dc *cluster.DC, now time.Time) *driver.Attempt {
 	s := c.session
 	c.reprieve(dc)
 	if c.spent() {
-		if !c.mayBeReprieved() || slices.ContainsFunc(dc.Hosts, (*fleet.Host).Usable) || s.closing.Load() {
+		if !c.mayBeReprieved() || slices.ContainsFunc(dc.Hosts, (*cluster.Host).Usable) || s.closing.Load() {
 			c.giveUpUnlessSwitching(now)
 		}
 		return nil
@@ -110,11 +110,11 @@ func (c *call) advance(dc *fleet.DC, now time.Time) *driver.Attempt {
 	}
 	host, rank := c.choose(dc, c.tried)
 	switch {
-	case rank < decide.Silent:
+	case rank < detect.Silent:
 	case len(c.tried) > 0: // each has had its turn, so pause and go round again
-		c.tried, c.notBefore = c.tried[:0], now.Add(decide.Tick)
+		c.tried, c.notBefore = c.tried[:0], now.Add(detect.Tick)
 		return nil
-	case rank == decide.Silent && dc.Down == nil && !c.launched && c.idempotent():
+	case rank == detect.Silent && dc.Down == nil && !c.launched && c.idempotent():
 		// Every host may merely be slow, and this call loses nothing by asking.
 	case !c.patient && dc.Down != nil:
 		c.end(ErrNoHostAvailable, dc.Down)
@@ -130,7 +130,7 @@ func (c *call) advance(dc *fleet.DC, now time.Time) *driver.Attempt {
 		c.giveUpUnlessSwitching(now)
 		return nil
 	}
-	c.refund = c.mustPay && c.failure == decide.Unavailable
+	c.refund = c.mustPay && c.failure == detect.Unavailable
 	c.mustPay = false
 	if c.launched {
 		s.retries.Add(1)
@@ -146,8 +146,8 @@ func (c *call) forfeit() { c.sent = c.session.cfg.Retry.Attempts }
 
 // reprieve gives one more attempt to a spent call that no node has answered, once
 // there is a new connection: an outage can swallow them all before it is noticed.
-func (c *call) reprieve(dc *fleet.DC) {
-	renewed := func(h *fleet.Host) bool { return h.Usable() && h.Conn().Opened.After(c.began) }
+func (c *call) reprieve(dc *cluster.DC) {
+	renewed := func(h *cluster.Host) bool { return h.Usable() && h.Conn().Opened.After(c.began) }
 	if c.spent() && c.mayBeReprieved() && slices.ContainsFunc(dc.Hosts, renewed) {
 		c.reprieved, c.sent = true, c.session.cfg.Retry.Attempts-1
 	}
@@ -164,7 +164,7 @@ func (c *call) movable() bool {
 
 // giveUpUnlessSwitching lets a call that found replicas missing wait for a failover.
 func (c *call) giveUpUnlessSwitching(now time.Time) {
-	if c.movable() && !c.scout && now.Sub(c.deniedAt) < c.session.cfg.Failover.After+fleet.FailoverGrace {
+	if c.movable() && !c.scout && now.Sub(c.deniedAt) < c.session.cfg.Failover.After+cluster.FailoverGrace {
 		c.forfeit()
 		return
 	}

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/cqlguard/cqlguard/internal/decide"
+	"github.com/cqlguard/cqlguard/internal/cluster"
+	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/driver"
-	"github.com/cqlguard/cqlguard/internal/fleet"
 )
 
 // keptTries bounds how many failed attempts an error lists.
@@ -20,11 +20,11 @@ func (c *call) end(reasons ...error) { c.over, c.reasons = true, reasons }
 // giveUp ends the call with what its last attempt met.
 func (c *call) giveUp() {
 	switch c.failure {
-	case decide.Invalid:
+	case detect.Invalid:
 		c.end(ErrInvalidQuery)
-	case decide.Tombstones:
+	case detect.Tombstones:
 		c.end(ErrTombstones, errTombstoneHint)
-	case decide.TimedOut:
+	case detect.TimedOut:
 		c.end(ErrOperationTimedOut)
 	default:
 		c.end(ErrNoHostAvailable)
@@ -32,7 +32,7 @@ func (c *call) giveUp() {
 }
 
 // expire ends a call whose time or context has run out. dc may be nil.
-func (c *call) expire(view *fleet.Snapshot, dc *fleet.DC) {
+func (c *call) expire(view *cluster.Snapshot, dc *cluster.DC) {
 	c.end(interrupted(c.ctx)...)
 	if errors.Is(c.ctx.Err(), context.Canceled) || !c.began.Before(c.deadline) {
 		return
@@ -44,11 +44,11 @@ func (c *call) expire(view *fleet.Snapshot, dc *fleet.DC) {
 	switch {
 	case dc == nil:
 		cause = view.Err
-	case !slices.ContainsFunc(dc.Hosts, (*fleet.Host).Usable):
+	case !slices.ContainsFunc(dc.Hosts, (*cluster.Host).Usable):
 		cause = dc.Down
 	case c.terms.needsQuorum && dc.NoQuorum != nil:
 		cause = dc.NoQuorum
-	case c.failure != decide.Unavailable:
+	case c.failure != detect.Unavailable:
 		return
 	}
 	if c.reasons = append(c.reasons, ErrNoHostAvailable); cause != nil {
@@ -68,14 +68,14 @@ func interrupted(ctx context.Context) []error {
 	return reasons
 }
 
-func (c *call) noteTry(host *fleet.Host, result driver.Result) {
+func (c *call) noteTry(host *cluster.Host, result driver.Result) {
 	if len(c.tries) == keptTries {
 		c.tries = slices.Delete(c.tries, 1, 2) // the first and the latest tell most
 	}
 	c.tries = append(c.tries, c.describe(host, result))
 }
 
-func (c *call) describe(host *fleet.Host, result driver.Result) attemptError {
+func (c *call) describe(host *cluster.Host, result driver.Result) attemptError {
 	return attemptError{host: host.Addr, message: c.request.Describe(result.Err), err: result.Err}
 }
 

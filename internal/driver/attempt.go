@@ -9,7 +9,7 @@ import (
 
 	"github.com/gocql/gocql"
 
-	"github.com/cqlguard/cqlguard/internal/decide"
+	"github.com/cqlguard/cqlguard/internal/detect"
 )
 
 // maxPrepares stops gocql, which would prepare and resend without end for a node
@@ -73,7 +73,7 @@ func (a *Attempt) Run() Result {
 	c.running.Add(1)
 	defer c.running.Add(-1)
 	if c.draining.Load() {
-		return Result{Outcome: decide.Outcome{Failure: decide.Unconnected}, Err: gocql.ErrNoConnections}
+		return Result{Outcome: detect.Outcome{Failure: detect.Unconnected}, Err: gocql.ErrNoConnections}
 	}
 	c.waiting.set(true)
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/gocql/gocql"
 
-	"github.com/cqlguard/cqlguard/internal/decide"
-	"github.com/cqlguard/cqlguard/internal/driver/codec"
+	"github.com/cqlguard/cqlguard/internal/codec"
+	"github.com/cqlguard/cqlguard/internal/detect"
 )
 
 var (
@@ -22,7 +22,7 @@ var (
 // Result is how an attempt ended. Its rows are in memory of their own, and can
 // be read after the connection has closed.
 type Result struct {
-	decide.Outcome
+	detect.Outcome
 	Err       error
 	Rows      codec.Source // nil for a batch
 	PageState []byte       // empty after the last page
@@ -36,23 +36,23 @@ func (a *Attempt) classify(r *Result) {
 	switch code := serverCode(r.Err); {
 	case r.Err == nil:
 	case a.refusal != nil:
-		r.Failure, r.Sent, r.BindError = decide.Invalid, false, a.bindError
+		r.Failure, r.Sent, r.BindError = detect.Invalid, false, a.bindError
 	case code >= 0:
 		r.Failure = serverFailure(code, r.Err)
 	case errors.Is(r.Err, errBacklog):
-		r.Failure, r.Sent, r.Err = decide.Unconnected, false, errFull
+		r.Failure, r.Sent, r.Err = detect.Unconnected, false, errFull
 	case errors.Is(r.Err, errUnpreparedLoop):
-		r.Failure, r.Sent = decide.ServerError, false
+		r.Failure, r.Sent = detect.ServerError, false
 	case !r.Sent && (a.aborted.Load() || a.stage.Load() == canceledUnsent):
-		r.Failure, r.Err = decide.Canceled, errNotSent
+		r.Failure, r.Err = detect.Canceled, errNotSent
 	case a.aborted.Load():
-		r.Failure, r.Err = decide.Canceled, errNoAnswer
+		r.Failure, r.Err = detect.Canceled, errNoAnswer
 	case errors.Is(r.Err, errPanicked):
-		r.Failure = decide.ServerError
+		r.Failure = detect.ServerError
 	case r.Sent:
-		r.Failure = decide.ConnectionLost
+		r.Failure = detect.ConnectionLost
 	default:
-		r.Failure = decide.Unconnected
+		r.Failure = detect.Unconnected
 	}
 	if a.refusal == nil && errors.Is(r.Err, context.Canceled) {
 		r.Err = gocql.ErrConnectionClosed // gocql prepares under the connection's context, not the caller's
@@ -75,38 +75,38 @@ func serverCode(err error) int {
 // read its own tables of roles, as when they have lost their quorum.
 func authUnavailable(err error) bool { return strings.HasPrefix(err.Error(), "Unable to perform auth") }
 
-func serverFailure(code int, err error) decide.Failure {
+func serverFailure(code int, err error) detect.Failure {
 	if code == gocql.ErrCodeUnauthorized && authUnavailable(err) {
-		return decide.Unavailable
+		return detect.Unavailable
 	}
 	switch code {
 	case gocql.ErrCodeUnavailable:
-		return decide.Unavailable
+		return detect.Unavailable
 	case gocql.ErrCodeOverloaded:
 		// A node that is stopping says this before it looks at the request.
 		if err.Error() == "Server is shutting down" {
-			return decide.NotServing
+			return detect.NotServing
 		}
-		return decide.Overloaded
+		return detect.Overloaded
 	case gocql.ErrCodeBootstrapping:
-		return decide.NotServing
+		return detect.NotServing
 	case gocql.ErrCodeReadTimeout, gocql.ErrCodeWriteTimeout, gocql.ErrCodeCASWriteUnknown:
-		return decide.TimedOut
+		return detect.TimedOut
 	case gocql.ErrCodeReadFailure:
 		// Version 4 of the protocol has the reason only in the message.
 		switch said := err.Error(); {
 		case strings.Contains(said, "READ_TOO_MANY_TOMBSTONES"):
-			return decide.Tombstones
+			return detect.Tombstones
 		case strings.Contains(said, "READ_SIZE"), strings.Contains(said, "READ_TOO_MANY_INDEXES"):
-			return decide.Invalid
+			return detect.Invalid
 		default:
-			return decide.ServerError
+			return detect.ServerError
 		}
 	case gocql.ErrCodeSyntax, gocql.ErrCodeInvalid, gocql.ErrCodeUnauthorized, gocql.ErrCodeConfig,
 		gocql.ErrCodeAlreadyExists, gocql.ErrCodeFunctionFailure, gocql.ErrCodeProtocol, gocql.ErrCodeCredentials:
-		return decide.Invalid
+		return detect.Invalid
 	default:
-		return decide.ServerError
+		return detect.ServerError
 	}
 }
 

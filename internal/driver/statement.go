@@ -8,9 +8,9 @@ import (
 
 	"github.com/gocql/gocql"
 
+	"github.com/cqlguard/cqlguard/internal/codec"
 	"github.com/cqlguard/cqlguard/internal/cql"
-	"github.com/cqlguard/cqlguard/internal/decide"
-	"github.com/cqlguard/cqlguard/internal/driver/codec"
+	"github.com/cqlguard/cqlguard/internal/detect"
 )
 
 // A session remembers at most MaxStatements, with maxStatementBytes of text.
@@ -22,7 +22,7 @@ const (
 // Statement is a parsed statement and what has been learnt by running it.
 type Statement struct {
 	*cql.Statement
-	Latency decide.Latency
+	Latency detect.Latency
 	Warned  atomic.Bool // the server has warned of it
 
 	metadata atomic.Pointer[preparedMetadata]

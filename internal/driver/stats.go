@@ -5,12 +5,12 @@ import (
 
 	"github.com/gocql/gocql"
 
-	"github.com/cqlguard/cqlguard/internal/decide"
+	"github.com/cqlguard/cqlguard/internal/detect"
 )
 
 // Stats is what a connection saw between two calls of [Conn.Traffic].
 type Stats struct {
-	decide.Sample
+	detect.Sample
 	Asked   bool // a call's statement was sent
 	Replied bool // one was answered, however late or badly
 	Served  bool // a call that needs a local quorum got one
@@ -24,7 +24,7 @@ func (c *Conn) TakeStats() Stats {
 		return Stats{}
 	}
 	return Stats{
-		Sample: decide.Sample{
+		Sample: detect.Sample{
 			Connected:      true,
 			Responded:      c.responded.Swap(false),
 			Waiting:        c.waiting.Load() && c.Running()+c.Orphans() > 0,
@@ -45,7 +45,7 @@ func (a *Attempt) tracksHostHealth() bool { return a.lateAfter > 0 }
 // record adds what came of the attempt to its connection's traffic.
 func (a *Attempt) record(result Result) {
 	c, failure := a.conn, result.Failure
-	if failure != decide.None && serverCode(result.Err) < 0 {
+	if failure != detect.None && serverCode(result.Err) < 0 {
 		return
 	}
 	a.answered()
@@ -62,7 +62,7 @@ func (a *Attempt) record(result Result) {
 	if a.tracksHostHealth() && failure.NoQuorum() {
 		c.sawQuorumError.set(true)
 	}
-	if a.request.CountsForQuorum && failure == decide.None {
+	if a.request.CountsForQuorum && failure == detect.None {
 		c.served.set(true)
 	} else if a.request.CountsForQuorum && failure.NoQuorum() {
 		c.denied.set(true)

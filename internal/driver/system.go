@@ -11,8 +11,8 @@ import (
 
 	"github.com/gocql/gocql"
 
-	"github.com/cqlguard/cqlguard/internal/decide"
-	"github.com/cqlguard/cqlguard/internal/driver/codec"
+	"github.com/cqlguard/cqlguard/internal/codec"
+	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/ring"
 )
 
@@ -78,7 +78,7 @@ func readSystem[T any](ctx context.Context, c *Conn, text string, args ...any) (
 	request := Request{Header: Header{Consistency: One}}
 	request.Add(statement, args, false)
 	result := c.Do(ctx, &request)
-	if result.Failure != decide.None {
+	if result.Failure != detect.None {
 		return nil, fmt.Errorf("read %s.%s: %w", statement.Keyspace, statement.Table, result.Err)
 	}
 	var (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gocql/gocql"
 
-	"github.com/cqlguard/cqlguard/internal/driver/codec"
+	"github.com/cqlguard/cqlguard/internal/codec"
 	"github.com/cqlguard/cqlguard/internal/fake"
 	"github.com/cqlguard/cqlguard/session"
 	"github.com/cqlguard/cqlguard/session/sessiontest/internal/catalog"

@@ -1,0 +1,243 @@
+// Package cluster keeps a session's connections: it finds the nodes, holds one
+// connection to each, watches them, and rebuilds what has died. Calls see its
+// work as an immutable [View] and never wait on it for a lock.
+//
+// Its goroutines are the supervisor, which ticks; one keeper per host, which
+// dials; the refresher, which rereads the topology; the seeker, which runs
+// during a rebuild; and short-lived pings and probes. All end in Close.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/cqlguard/cqlguard/internal/address"
+	"github.com/cqlguard/cqlguard/internal/detect"
+	"github.com/cqlguard/cqlguard/internal/driver"
+)
+
+// stragglerWait is how long AwaitReady waits for the rest once one host is up.
+const stragglerWait = 250 * time.Millisecond
+
+// Config is checked and complete.
+type Config struct {
+	Dialer       *driver.Dialer
+	Contacts     []address.Contact
+	ContactPort  int // for contacts that have none
+	PeerPort     int // for nodes that report none
+	Lookup       func(ctx context.Context, name string) ([]string, error)
+	Translate    func(advertised string) string // may be nil
+	ContactsOnly bool
+
+	LocalDC    string
+	Keyspace   string // whose replicas decide whether a datacenter has a quorum
+	ProbeTable string
+	Timeout    time.Duration // of a call
+
+	Settings detect.Settings
+	Budget   *detect.Budget
+	Log      *zap.Logger
+}
+
+// Manager is safe for concurrent use.
+type Manager struct {
+	cfg      Config
+	ctx      context.Context
+	cancel   context.CancelFunc
+	tasks    sync.WaitGroup
+	snapshot atomic.Pointer[Snapshot]
+	schema   atomic.Uint64
+	refresh  chan struct{} // has room for one signal
+	closed   chan struct{}
+
+	mu               sync.Mutex    // guards the rest, and every site and Host
+	dcs              []*datacenter // by preference; empty until the first discovery
+	failover         *detect.Failover
+	failoverImminent bool // see View.Leaving
+	topology         *topology
+	probes           []*driver.Probe // the first is in use
+	probesRetried    bool            // their refusal has been logged
+	warnedNoProbe    bool            // that failover has no probe
+	schemaVersion    string
+	lagged           bool // a host has reached schemaVersion since it was last counted
+	rebuild          *rebuild
+	bootstrapErr     error // why the contact points last failed
+	draining         []*driver.Conn
+	counts           Counts
+	ticks            int
+}
+
+// Start begins to connect, and returns at once.
+func Start(cfg Config) *Manager {
+	m := &Manager{cfg: cfg, refresh: make(chan struct{}, 1), closed: make(chan struct{}), failover: detect.NewFailover(cfg.Settings.Failover)}
+	m.ctx, m.cancel = context.WithCancel(context.Background())
+	m.snapshot.Store(&Snapshot{changed: make(chan struct{})})
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.beginRebuild(time.Now(), "")
+	m.tasks.Go(m.supervise)
+	m.tasks.Go(m.refreshLoop)
+	return m
+}
+
+// AwaitReady waits until calls can be served, or until every way to connect
+// has failed once.
+func (m *Manager) AwaitReady(ctx context.Context) error {
+	var enough <-chan time.Time
+	for {
+		view := m.Snapshot()
+		some, settled, err := m.progress()
+		switch {
+		case some && settled:
+			return nil
+		case some && enough == nil:
+			enough = time.After(stragglerWait)
+		case err != nil:
+			return err
+		}
+		select {
+		case <-view.Changed():
+		case <-enough:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// progress reports whether some host is connected, and whether every local one
+// has had its try. err is set once nothing is left to try.
+func (m *Manager) progress() (some, settled bool, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.dcs) == 0 {
+		return false, false, m.bootstrapErr
+	}
+	settled = true
+	trying := false
+	for i, s := range m.dcs {
+		for _, h := range s.hosts {
+			some = some || h.Conn().Alive()
+			if !h.Conn().Alive() && h.dialErr == nil {
+				trying, settled = true, settled && i > 0
+			}
+		}
+	}
+	if some || trying {
+		return some, settled, nil
+	}
+	return false, true, m.whyDown(m.dcs[0])
+}
+
+// whyDown explains a site with no usable host.
+func (m *Manager) whyDown(s *datacenter) error {
+	const shown = 3
+	var errs []error
+	neverConnected := true
+	for _, h := range s.hosts {
+		neverConnected = neverConnected && h.Conn() == nil
+		if h.dialErr != nil && len(errs) < shown {
+			errs = append(errs, h.dialErr)
+		}
+	}
+	err := joinErrors(errs)
+	switch {
+	case err == nil:
+		return fmt.Errorf("no node of datacenter %s answers", s.name)
+	case neverConnected && s == m.dcs[0] && !m.cfg.ContactsOnly && !driver.IsMisconfigured(err):
+		return fmt.Errorf("no node of datacenter %s can be reached at the address it advertises (%w): "+
+			"behind NAT or forwarded ports, set Config.Translate or Config.ContactsOnly", s.name, err)
+	default:
+		return fmt.Errorf("no node of datacenter %s can be reached: %w", s.name, err)
+	}
+}
+
+// joinErrors is errors.Join on one line. A mistake in the configuration is told
+// once, though every node reports it.
+func joinErrors(errs []error) (joined error) {
+	for _, err := range errs {
+		cause := errors.Unwrap(err) // without the node's address
+		if joined != nil && driver.IsMisconfigured(cause) && strings.Contains(joined.Error(), cause.Error()) {
+			continue
+		}
+		if joined != nil {
+			err = fmt.Errorf("%w; %w", joined, err)
+		}
+		joined = err
+	}
+	return joined
+}
+
+// Repaired lifts the bar on a datacenter that outstayed the hint window.
+func (m *Manager) Repaired(dc string) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for i, s := range m.dcs {
+		if s.name == dc {
+			m.failover.Repaired(time.Now(), i)
+			s.needsRepair = false
+			m.publish()
+			return nil
+		}
+	}
+	return m.Snapshot().UnknownDC(dc)
+}
+
+// Closed is closed when Close has finished.
+func (m *Manager) Closed() <-chan struct{} { return m.closed }
+
+// Close fails the attempts in flight, and waits for every goroutine. Call it once.
+func (m *Manager) Close() {
+	defer close(m.closed)
+	m.cancel()
+	m.tasks.Wait()
+
+	m.mu.Lock()
+	for _, s := range m.dcs {
+		for _, h := range s.hosts {
+			m.drain(h.Conn())
+		}
+	}
+	conns := m.draining
+	m.draining = nil
+	m.mu.Unlock()
+	for _, conn := range conns {
+		conn.Close()
+	}
+}
+
+// drain lets conn finish its attempts. Their deadlines bound how long that takes.
+func (m *Manager) drain(conn *driver.Conn) {
+	if conn != nil {
+		conn.Drain()
+		m.draining = append(m.draining, conn)
+	}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func notify(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+// ErrNotConnected stands until the first discovery has succeeded or failed.
+var ErrNotConnected = errors.New("the session has not connected yet")

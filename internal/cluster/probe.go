@@ -1,0 +1,150 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/cqlguard/cqlguard/internal/detect"
+	"github.com/cqlguard/cqlguard/internal/driver"
+)
+
+const (
+	// probeTimeout only frees the goroutine. Verdicts do not wait for it.
+	probeTimeout = 4 * time.Second
+
+	pingEvery        = 40 // ticks between routine pings of the active datacenter
+	standbyPings     = 5  // times rarer for the others
+	quietPingGap     = 4  // ticks between pings of hosts that get no calls
+	peerPingsPerTick = 8
+	retryProbesEvery = 1200 // ticks
+
+	// minHalfOpenLimit is the least time that a probe is given to prove a host well.
+	minHalfOpenLimit = 50 * time.Millisecond
+)
+
+// inBackground runs ask without the lock, and then record with it.
+func inBackground[T any](m *Manager, ask func(context.Context) T, record func(result T, took time.Duration)) {
+	m.tasks.Go(func() {
+		ctx, cancel := context.WithTimeout(m.ctx, probeTimeout)
+		defer cancel()
+		start := time.Now()
+		result := ask(ctx)
+		took := max(time.Since(start), 1)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		record(result, took)
+	})
+}
+
+// sendHalfOpenProbes tests ejected hosts. The quorum probe makes the better trial, since
+// a coordinator that is cut off from its peers still answers a ping.
+func (m *Manager) sendHalfOpenProbes(now time.Time, s *datacenter) {
+	for _, h := range s.hosts {
+		if !h.detector.StartHalfOpenProbe(now) {
+			continue
+		}
+		limit := s.probeLatency.HedgeDelay(max(minHalfOpenLimit, 8*s.roundTrip))
+		end := func(ok bool, took time.Duration) { h.detector.EndHalfOpenProbe(time.Now(), ok && took <= limit) }
+		if len(s.keys) == 0 {
+			m.ping(s, h, end)
+			continue
+		}
+		m.probe(s, h, s.keys[m.ticks%len(s.keys)].N, func(r driver.Result, took time.Duration) { end(r.Err == nil, took) })
+	}
+}
+
+func (m *Manager) sendProbe(s *datacenter, pace detect.Interval) {
+	if s.status.usable == 0 {
+		return
+	}
+	key, due := s.quorum.Due(pace)
+	if !due {
+		return
+	}
+	h := s.nextHost()
+	if h == nil {
+		return
+	}
+	m.probe(s, h, key, func(r driver.Result, took time.Duration) {
+		s.quorum.Result(key, r.Failure)
+		if r.Err == nil {
+			s.probeLatency.Observe(took)
+			s.provenAt = time.Now()
+		}
+		if r.Err == nil || driver.IsServerError(r.Err) {
+			s.probeErr = r.Err
+			s.resetNoReply()
+		}
+	})
+}
+
+func (m *Manager) probe(s *datacenter, h *Host, key uint8, record func(driver.Result, time.Duration)) {
+	probe, conn := m.probes[0], h.Conn()
+	request := probe.Request(key, m.Schema())
+	inBackground(m, func(ctx context.Context) driver.Result { return conn.Do(ctx, request) }, func(r driver.Result, took time.Duration) {
+		record(r, took)
+		switch {
+		case len(m.probes) == 0 || m.probes[0] != probe:
+		case s != m.dcs[m.failover.Active()]:
+			// The table is shared, and a sick standby must not take it from the others.
+		case r.Failure.NonRetryable():
+			if !m.probesRetried {
+				m.cfg.Log.Warn("cannot use table for the quorum probe", zap.String("table", probe.Table), zap.Error(r.Err))
+			}
+			m.useProbes(m.probes[1:])
+			s.quorum.ProbeNow()
+		case r.Failure == detect.ServerError && len(m.probes) > 1:
+			m.useProbes(slices.Concat(m.probes[1:], m.probes[:1]))
+		case r.Err == nil:
+			m.probesRetried = false
+		}
+	})
+}
+
+// retryProbes gives the tables another chance when all have been refused, for a
+// permission may since have been granted.
+func (m *Manager) retryProbes() {
+	if len(m.probes) == 0 && len(m.topology.probes) > 0 && m.ticks%retryProbesEvery == 0 {
+		m.probesRetried = true
+		m.useProbes(m.topology.probes)
+	}
+}
+
+// useProbes makes the first of probes the one in use.
+func (m *Manager) useProbes(probes []*driver.Probe) {
+	m.probes = probes
+	for _, s := range m.dcs {
+		if s.keys = nil; len(probes) > 0 {
+			s.keys = s.keysOf(probes[0], m.cfg.Keyspace)
+		}
+		s.quorum.SetKeys(s.keys)
+	}
+	if len(probes) == 0 && len(m.dcs) > 1 && !m.warnedNoProbe {
+		m.warnedNoProbe = true
+		m.cfg.Log.Warn("failover has no table to probe, so failed calls move the session and the clock moves it back: " +
+			"set Config.Keyspace or Config.ProbeTable to one that it may read")
+	}
+}
+
+// keysOf picks one of the probe's keys for each set of replicas that has any.
+func (s *datacenter) keysOf(probe *driver.Probe, keyspace string) (keys []detect.Key) {
+	covered := make(map[string]bool)
+	for n := range math.MaxUint8 + 1 {
+		key := detect.Key{N: uint8(n)}
+		nodes := slices.Sorted(slices.Values(s.rings[keyspace].Replicas(probe.Token(key.N))))
+		for _, node := range nodes {
+			if h := s.byNode[node]; h != nil {
+				key.Replicas = append(key.Replicas, h.detector)
+			}
+		}
+		if set := fmt.Sprint(nodes); !covered[set] {
+			covered[set], keys = true, append(keys, key)
+		}
+	}
+	return keys
+}

@@ -1,0 +1,139 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/cqlguard/cqlguard/internal/detect"
+	"github.com/cqlguard/cqlguard/internal/driver"
+)
+
+// rebuildAfter is how many ticks every host must be silent before a rebuild.
+const rebuildAfter = 12
+
+// A rebuild replaces the session's connections, and finds the cluster anew from
+// its contact points. There is one at a time, however many calls fail, and calls
+// keep the old connections until there are new ones.
+type rebuild struct {
+	since  time.Time
+	reason string // empty for the first connection
+	dc     int
+	stop   context.CancelFunc
+}
+
+func (m *Manager) beginRebuild(now time.Time, reason string) {
+	ctx, stop := context.WithCancel(m.ctx)
+	m.rebuild = &rebuild{since: now, reason: reason, dc: m.failover.Active(), stop: stop}
+	if reason != "" {
+		m.cfg.Log.Warn("rebuilding the session", zap.String("reason", reason))
+	}
+	m.tasks.Go(func() { m.bootstrapLoop(ctx) })
+}
+
+// reviewRebuild starts or ends a rebuild, once per tick.
+func (m *Manager) reviewRebuild(now time.Time) {
+	s := m.dcs[m.failover.Active()]
+	if m.rebuild != nil {
+		m.endRebuildIfOver(now, s)
+		return
+	}
+	connected := slices.ContainsFunc(s.hosts, func(h *Host) bool { return h.Conn().Alive() })
+	switch {
+	case !connected:
+		m.beginRebuild(now, "no host available: every connection is closed")
+	case s.outageFor >= rebuildAfter:
+		m.beginRebuild(now, "no host available: every host is silent")
+	case s.noReplyTicks >= 2*detect.Ticks(m.cfg.Timeout) && !s.rebuiltForNoReply && slices.ContainsFunc(s.hosts, (*Host).hasOrphans):
+		// Twice the timeout, so that a slow cluster gets to answer late.
+		s.rebuiltForNoReply = true
+		for _, h := range s.hosts {
+			h.mustReplace = true
+		}
+		m.beginRebuild(now, "operations time out: hosts answer pings, but no statement")
+	}
+}
+
+func (h *Host) hasOrphans() bool { return h.Conn().Alive() && h.Conn().Orphans() > 0 }
+
+func (m *Manager) endRebuildIfOver(now time.Time, s *datacenter) {
+	r := m.rebuild
+	var fresh, recovered bool
+	for _, h := range s.hosts {
+		if h.Usable() {
+			fresh = fresh || !h.Conn().Opened.Before(r.since.Add(-detect.Tick))
+			recovered = recovered || !h.mustReplace
+		}
+	}
+	took := zap.Duration("took", now.Sub(r.since))
+	switch {
+	case r.dc != m.failover.Active():
+	case fresh && r.reason == "":
+		m.cfg.Log.Info("connected", zap.String("dc", s.name), zap.Int("hosts", len(s.hosts)), took)
+	case fresh:
+		m.counts.Rebuilds++
+		m.cfg.Log.Info("session rebuilt", zap.String("reason", r.reason), took)
+		notify(m.refresh)
+	case recovered:
+		m.cfg.Log.Info("rebuild called off: the old connections answer again", took)
+	default:
+		return
+	}
+	r.stop()
+	m.rebuild, m.bootstrapErr = nil, nil
+}
+
+// bootstrapLoop asks the contact points where the nodes are, until ctx ends. The keepers
+// dial the last known addresses meanwhile.
+func (m *Manager) bootstrapLoop(ctx context.Context) {
+	redialer := redialer{
+		dial:   m.dialContacts,
+		failed: m.bootstrapFailed,
+		wanted: func() bool { return true },
+		urgent: func() bool { return true },
+	}
+	for ctx.Err() == nil {
+		conn := redialer.run(ctx)
+		if conn == nil {
+			return
+		}
+		err := m.pollContactPoint(ctx, conn)
+		if err != nil && ctx.Err() == nil {
+			m.bootstrapFailed(err)
+		}
+		if driver.IsMisconfigured(err) {
+			sleep(ctx, slowDialInterval)
+		}
+		sleep(ctx, jitter(urgentDialInterval))
+	}
+}
+
+// pollContactPoint rereads the topology through a contact point until that connection is
+// adopted or fails. A contact point in another datacenter never is adopted,
+// and is the first to learn where the local nodes have gone.
+func (m *Manager) pollContactPoint(ctx context.Context, conn *driver.Conn) error {
+	for {
+		adopted, err := m.discover(ctx, conn, true)
+		if adopted {
+			return nil
+		}
+		if err != nil || !sleep(ctx, refreshGap) {
+			conn.Close()
+			return err
+		}
+	}
+}
+
+func (m *Manager) bootstrapFailed(err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.bootstrapErr == nil || driver.IsMisconfigured(err) != driver.IsMisconfigured(m.bootstrapErr) {
+		m.cfg.Log.Warn("cannot connect through the contact points", zap.Error(err))
+	}
+	m.bootstrapErr = err
+	if len(m.dcs) == 0 {
+		m.publish()
+	}
+}

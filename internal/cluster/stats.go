@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"time"
+
+	"github.com/cqlguard/cqlguard/internal/detect"
+)
+
+// Counts are totals since the start.
+type Counts struct {
+	Rebuilds, Ejections, Failovers uint64
+}
+
+// DCReport is the state of one datacenter. Its fields are those of session.DCStats.
+type DCReport struct {
+	Name        string
+	Active      bool
+	Err         error
+	NeedsRepair bool
+	ProbeTable  string
+	ProvenAt    time.Time
+}
+
+// The states of a host.
+const (
+	Up      = "up"
+	Suspect = "suspect"
+	Ejected = "ejected"
+	Down    = "down"
+)
+
+// HostReport is the state of one host.
+type HostReport struct {
+	Addr, DC   string
+	State      string
+	Reason     string
+	Breaker    string
+	Unanswered int
+	RoundTrip  time.Duration
+}
+
+// Report describes the fleet.
+func (m *Manager) Report() (counts Counts, dcs []DCReport, hosts []HostReport) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for i, s := range m.dcs {
+		dc := DCReport{Name: s.name, Active: i == m.failover.Active(), NeedsRepair: m.failover.NeedsRepair(i), ProvenAt: s.provenAt}
+		switch {
+		case s.lost && s.outageFor > 0:
+			dc.Err = m.whyDown(s)
+		case s.lost:
+			dc.Err = s.whyNoQuorum()
+		}
+		if len(m.probes) > 0 {
+			dc.ProbeTable = m.cfg.Keyspace + "." + m.probes[0].Table
+		}
+		dcs = append(dcs, dc)
+		for _, h := range s.hosts {
+			hosts = append(hosts, h.report(s.name))
+		}
+	}
+	return m.counts, dcs, hosts
+}
+
+func (h *Host) report(dc string) HostReport {
+	r := HostReport{Addr: h.Addr, DC: dc, State: Up, Breaker: h.detector.Breaker(), RoundTrip: h.roundTrip}
+	ejected, reason := h.detector.Ejected()
+	switch rank := h.Rank(0); {
+	case rank == detect.Unreachable:
+		r.State, r.Reason = Down, "it has no connection"
+		if h.dialErr != nil {
+			r.Reason = h.dialErr.Error()
+		}
+		return r
+	case ejected:
+		r.State, r.Reason = Ejected, reason
+	case rank >= detect.Suspect:
+		r.State, r.Reason = Suspect, "it is not answering as its peers do"
+	}
+	r.Unanswered = h.Conn().Running() + h.Conn().Orphans()
+	return r
+}

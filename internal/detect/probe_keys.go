@@ -1,0 +1,82 @@
+package detect
+
+import (
+	"math"
+	"slices"
+)
+
+// Key is one of the probe's made-up keys.
+type Key struct {
+	N        uint8
+	Replicas []*HostDetector
+}
+
+// How much a replica's state adds to the risk that its keys have no quorum.
+const (
+	quorumErrorRisk = 1 // it lately failed a call, and a coordinator is usually a replica
+	suspectRisk     = 2
+	downRisk        = 4
+)
+
+// probeKeys chooses which key to probe.
+type probeKeys []probeKey
+
+type probeKey struct {
+	Key
+	risk         int
+	quorumAtRisk bool // its sound replicas are too few for a quorum
+	askedRisk    int  // the lowest risk since it was asked for
+	sinceAsked   int
+	lost         bool // by its last probe
+}
+
+func newProbeKeys(keys []Key) probeKeys {
+	r := make(probeKeys, len(keys))
+	for i, key := range keys {
+		r[i].Key = key
+	}
+	return r
+}
+
+func (r probeKeys) tick() {
+	for i := range r {
+		k, unsound := &r[i], 0
+		k.risk = 0
+		for _, h := range k.Replicas {
+			risk := h.risk()
+			k.risk, unsound = k.risk+risk, unsound+count(risk >= suspectRisk)
+		}
+		k.quorumAtRisk = unsound > 0 && 2*unsound >= len(k.Replicas)
+		k.askedRisk = min(k.askedRisk, k.risk)
+		k.sinceAsked = min(k.sinceAsked+1, math.MaxInt32-1)
+	}
+}
+
+// suspect reports whether k should be probed without delay.
+func (k probeKey) suspect() bool { return k.lost || k.quorumAtRisk && k.risk > k.askedRisk }
+
+func (r probeKeys) suspect() bool { return slices.ContainsFunc(r, probeKey.suspect) }
+
+// The scores that ask can go by.
+func anyKey(probeKey) int        { return 0 }
+func riskiest(k probeKey) int    { return k.risk }
+func safest(k probeKey) int      { return -k.risk }
+func mostSuspect(k probeKey) int { return count(k.suspect()) * (1 + k.risk) }
+
+// ask takes the key with the highest score, and of equals the one that has waited longest.
+func (r probeKeys) ask(score func(probeKey) int) uint8 {
+	best := &r[0]
+	for i, k := range r {
+		if ahead := score(k) - score(*best); ahead > 0 || ahead == 0 && k.sinceAsked > best.sinceAsked {
+			best = &r[i]
+		}
+	}
+	best.sinceAsked, best.askedRisk, best.lost = 0, best.risk, false
+	return best.N
+}
+
+func (r probeKeys) note(n uint8, lost bool) {
+	if i := slices.IndexFunc(r, func(k probeKey) bool { return k.N == n }); i >= 0 {
+		r[i].lost = lost
+	}
+}
