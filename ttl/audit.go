@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/cqlguard/cqlguard/internal/cql"
-	"github.com/cqlguard/cqlguard/internal/shape"
+	"github.com/cqlguard/cqlguard/internal/tablecheck"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -99,8 +99,8 @@ func (o tableOptions) audit(ctx context.Context, t table) (findings []Finding, e
 	if o.dropsExpiredFiles() {
 		return findings, nil // and a sample would cross old partitions, which the application does not
 	}
-	columns, err := t.shape().Read(ctx, t.session)
-	if !slices.ContainsFunc(columns, func(c shape.Column) bool { return c.Kind == "clustering" }) {
+	columns, err := t.definition().Read(ctx, t.session)
+	if !slices.ContainsFunc(columns, func(c tablecheck.Column) bool { return c.Kind == "clustering" }) {
 		return findings, err // a partition is one row
 	}
 	expires, buried, err := t.sample(ctx, columns)
@@ -123,7 +123,7 @@ func (o tableOptions) dropsExpiredFiles() bool {
 
 // sample reports whether some of the table's first rows have a TTL, and whether
 // they lie under tombstones. It fetches none of their values.
-func (t table) sample(ctx context.Context, columns []shape.Column) (expires, buried bool, err error) {
+func (t table) sample(ctx context.Context, columns []tablecheck.Column) (expires, buried bool, err error) {
 	selectors := []string{"now()" + sampleAlias}
 	for _, c := range columns {
 		if c.Kind == "regular" && hasOneTTL(c.Type) && len(selectors) <= sampleColumns {

@@ -32,7 +32,7 @@ func newCassandraStore(t table, scope string) *cassandraStore {
 // read comes before every write, so it is where the table's shape is checked.
 func (s *cassandraStore) read(ctx context.Context, key string, periods []int64) ([]row, error) {
 	if !s.checked.Load() {
-		if err := s.shape().Check(ctx, s.session); err != nil {
+		if err := s.definition().Check(ctx, s.session); err != nil {
 			return nil, err
 		}
 		s.checked.Store(true)

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/cqlguard/cqlguard/internal/cql"
-	"github.com/cqlguard/cqlguard/internal/shape"
+	"github.com/cqlguard/cqlguard/internal/tablecheck"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -32,12 +32,12 @@ const schema = `CREATE TABLE IF NOT EXISTS %s (
         'unchecked_tombstone_compaction': 'true'
     };`
 
-func wantedColumns() []shape.Column {
-	return []shape.Column{
-		shape.PartitionKey(0, "scope", "text"), shape.PartitionKey(1, "key", "blob"), shape.PartitionKey(2, "period", "bigint"),
-		shape.Clustering("writer", "bigint"),
-		shape.Regular("format", "int"), shape.Regular("generation", "bigint"), shape.Regular("since", "bigint"),
-		shape.Regular("counts", "blob"),
+func wantedColumns() []tablecheck.Column {
+	return []tablecheck.Column{
+		tablecheck.PartitionKey(0, "scope", "text"), tablecheck.PartitionKey(1, "key", "blob"), tablecheck.PartitionKey(2, "period", "bigint"),
+		tablecheck.Clustering("writer", "bigint"),
+		tablecheck.Regular("format", "int"), tablecheck.Regular("generation", "bigint"), tablecheck.Regular("since", "bigint"),
+		tablecheck.Regular("counts", "blob"),
 	}
 }
 
@@ -48,7 +48,7 @@ func Schema(name string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("ttl: %w", err)
 	}
-	return t.shape().Create, nil
+	return t.definition().Create, nil
 }
 
 // CreateTable creates a table for any number of counters and limiters, unless it
@@ -58,7 +58,7 @@ func Schema(name string) (string, error) {
 func CreateTable(ctx context.Context, s *session.Session, name string) error {
 	t, err := newTable(s, name)
 	if err == nil {
-		err = t.shape().Ensure(ctx, s)
+		err = t.definition().Ensure(ctx, s)
 	}
 	if err != nil {
 		return fmt.Errorf("ttl: create table: %w", err)
@@ -110,9 +110,9 @@ func (t table) quoted() string {
 	return cql.Quote(t.keyspace) + "." + cql.Quote(t.name)
 }
 
-func (t table) shape() shape.Table {
-	return shape.Table{
+func (t table) definition() tablecheck.Table {
+	return tablecheck.Table{
 		Keyspace: t.keyspace, Name: t.name, Create: fmt.Sprintf(schema, t.quoted()), Columns: wantedColumns(),
-		IfMissing: "make it with ttl.CreateTable", IfMisshapen: "choose another name, or see ttl.Schema",
+		IfMissing: "make it with ttl.CreateTable", IfDifferent: "choose another name, or see ttl.Schema",
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/cqlguard/cqlguard/internal/shape"
+	"github.com/cqlguard/cqlguard/internal/tablecheck"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -36,7 +36,7 @@ var ErrNoGroup = errors.New("no member of it has run in this keyspace: check its
 
 // Open reads a group that exists.
 func Open(ctx context.Context, s *session.Session, name string) (*Group, error) {
-	if err := eachTable(ctx, s, shape.Table.Check); err != nil {
+	if err := eachTable(ctx, s, tablecheck.Table.Check); err != nil {
 		return nil, err
 	}
 	const query = "SELECT format, dc, secret FROM lra_groups WHERE name = ?"

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/cqlguard/cqlguard/internal/shape"
+	"github.com/cqlguard/cqlguard/internal/tablecheck"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -18,7 +18,7 @@ const format = 1
 
 type table struct {
 	name, create string
-	columns      []shape.Column
+	columns      []tablecheck.Column
 }
 
 func tables() []table {
@@ -29,8 +29,8 @@ func tables() []table {
     dc text,
     secret text
 );`,
-		[]shape.Column{
-			shape.PartitionKey(0, "name", "text"), shape.Regular("format", "int"), shape.Regular("dc", "text"), shape.Regular("secret", "text"),
+		[]tablecheck.Column{
+			tablecheck.PartitionKey(0, "name", "text"), tablecheck.Regular("format", "int"), tablecheck.Regular("dc", "text"), tablecheck.Regular("secret", "text"),
 		},
 	}, {
 		// A row that comes back from the dead does no harm, so the grace is short,
@@ -45,10 +45,10 @@ func tables() []table {
     epochs frozen<list<bigint>>,
     PRIMARY KEY (group_name, id)
 ) WITH gc_grace_seconds = 60;`,
-		[]shape.Column{
-			shape.PartitionKey(0, "group_name", "text"), shape.Clustering("id", "text"), shape.Regular("format", "int"),
-			shape.Regular("url", "text"), shape.Regular("beat", "bigint"), shape.Regular("resting", "boolean"),
-			shape.Regular("epochs", "frozen<list<bigint>>"),
+		[]tablecheck.Column{
+			tablecheck.PartitionKey(0, "group_name", "text"), tablecheck.Clustering("id", "text"), tablecheck.Regular("format", "int"),
+			tablecheck.Regular("url", "text"), tablecheck.Regular("beat", "bigint"), tablecheck.Regular("resting", "boolean"),
+			tablecheck.Regular("epochs", "frozen<list<bigint>>"),
 		},
 	}, {
 		// Levelled compaction suits a few partitions that are overwritten without end.
@@ -62,9 +62,9 @@ func tables() []table {
     record text,
     PRIMARY KEY ((group_name, shard), slot)
 ) WITH compaction = {'class': 'LeveledCompactionStrategy'};`,
-		[]shape.Column{
-			shape.PartitionKey(0, "group_name", "text"), shape.PartitionKey(1, "shard", "int"), shape.Clustering("slot", "int"),
-			shape.Static("epoch", "bigint"), shape.Static("sequence", "bigint"), shape.Regular("format", "int"), shape.Regular("record", "text"),
+		[]tablecheck.Column{
+			tablecheck.PartitionKey(0, "group_name", "text"), tablecheck.PartitionKey(1, "shard", "int"), tablecheck.Clustering("slot", "int"),
+			tablecheck.Static("epoch", "bigint"), tablecheck.Static("sequence", "bigint"), tablecheck.Regular("format", "int"), tablecheck.Regular("record", "text"),
 		},
 	}}
 }
@@ -79,18 +79,18 @@ func Schema() (statements []string) {
 
 // CreateTables makes those of the tables that do not exist, and checks the others.
 func CreateTables(ctx context.Context, s *session.Session) error {
-	return eachTable(ctx, s, shape.Table.Ensure)
+	return eachTable(ctx, s, tablecheck.Table.Ensure)
 }
 
-func eachTable(ctx context.Context, s *session.Session, do func(shape.Table, context.Context, *session.Session) error) error {
+func eachTable(ctx context.Context, s *session.Session, do func(tablecheck.Table, context.Context, *session.Session) error) error {
 	if s == nil || s.Keyspace() == "" {
 		return errors.New("it needs a session with a keyspace: set Config.Keyspace, or end the URL with /keyspace")
 	}
 	for _, t := range tables() {
-		expected := shape.Table{
+		expected := tablecheck.Table{
 			Keyspace: s.Keyspace(), Name: t.name, Create: t.create, Columns: t.columns,
 			IfMissing:   "make it with lra.CreateTables, or the flag -create-tables",
-			IfMisshapen: "choose another keyspace, or see lra.Schema",
+			IfDifferent: "choose another keyspace, or see lra.Schema",
 		}
 		if err := do(expected, ctx, s); err != nil {
 			return err

@@ -1,5 +1,5 @@
-// Package shape makes a table, and checks that it has the columns that its user expects.
-package shape
+// Package tablecheck makes a table, and checks that it has the columns that its user expects.
+package tablecheck
 
 import (
 	"context"
@@ -57,8 +57,8 @@ type Table struct {
 	Create         string // the statement, with IF NOT EXISTS
 	Columns        []Column
 
-	// The cures that errors offer.
-	IfMissing, IfMisshapen string
+	// The fixes that error messages suggest.
+	IfMissing, IfDifferent string
 }
 
 var errMissing = errors.New("does not exist")
@@ -69,7 +69,7 @@ func (t Table) Read(ctx context.Context, s *session.Session) ([]Column, error) {
 	return session.All[Column](ctx, s.Query(query, t.Keyspace, t.Name).Consistency(session.LocalOne))
 }
 
-// Check fails if the table is missing or has another shape.
+// Check fails if the table is missing or has different columns.
 func (t Table) Check(ctx context.Context, s *session.Session) error {
 	found, err := t.Read(ctx, s)
 	if err != nil {
@@ -79,7 +79,7 @@ func (t Table) Check(ctx context.Context, s *session.Session) error {
 		return fmt.Errorf("table %s.%s %w: %s", t.Keyspace, t.Name, errMissing, t.IfMissing)
 	}
 	if err := compare(found, t.Columns); err != nil {
-		return fmt.Errorf("table %s.%s %w: %s", t.Keyspace, t.Name, err, t.IfMisshapen)
+		return fmt.Errorf("table %s.%s %w: %s", t.Keyspace, t.Name, err, t.IfDifferent)
 	}
 	return nil
 }
