@@ -18,8 +18,8 @@ const acceptPause = 50 * time.Millisecond
 // closed first, it returns that error.
 func (m *Monitor) ServeAgent(l net.Listener) error {
 	defer l.Close()
-	defer context.AfterFunc(m.life, func() { l.Close() })()
-	for m.life.Err() == nil {
+	defer context.AfterFunc(m.ctx, func() { l.Close() })()
+	for m.ctx.Err() == nil {
 		conn, err := l.Accept()
 		switch {
 		case err == nil:
@@ -27,12 +27,12 @@ func (m *Monitor) ServeAgent(l net.Listener) error {
 			_ = conn.SetDeadline(time.Now().Add(time.Second))
 			_, _ = io.WriteString(conn, agentLine(m.Verdict()))
 			conn.Close()
-		case m.life.Err() != nil:
+		case m.ctx.Err() != nil:
 		case errors.Is(err, net.ErrClosed):
 			return fmt.Errorf("health: agent: %w", err)
 		default:
-			// As when out of descriptors. An agent that gave up would leave HAProxy
-			// with its last word for good.
+			// The process may be out of file descriptors. Keep trying, because HAProxy
+			// keeps an agent's last answer for as long as the agent is silent.
 			time.Sleep(acceptPause)
 		}
 	}

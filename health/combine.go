@@ -2,38 +2,38 @@ package health
 
 import "slices"
 
-// standing is what one process tells its group. Releases run side by side during
-// an upgrade, so a field may be added but never changed.
-type standing struct {
-	State    State  `json:"state"`
-	Reason   string `json:"reason"`
-	Excused  bool   `json:"excused"`  // starting or draining, and within its grace
-	Troubled bool   `json:"troubled"` // the evidence is bad now, whatever the state
-	Serving  bool   `json:"serving"`  // it has lately had calls, and none failed
-	Blamed   bool   `json:"blamed"`   // it fell sick where a sibling did not
+// memberStatus is what one process publishes to its group. Releases run side by side
+// during an upgrade, so a JSON field may be added but never changed.
+type memberStatus struct {
+	State      State  `json:"state"`
+	Reason     string `json:"reason"`
+	InGrace    bool   `json:"excused"`  // starting or draining, and within its grace
+	Impaired   bool   `json:"troubled"` // it has no quorum or its calls fail now, whatever the state
+	Serving    bool   `json:"serving"`  // it has had calls recently, and none failed
+	LocalFault bool   `json:"blamed"`   // it became unhealthy while a sibling did not
 }
 
-func (s standing) verdict() Verdict { return Verdict{s.State, s.Reason} }
-func (s standing) ready() bool      { return s.verdict().Ready() }
-func (s standing) well() bool       { return s.ready() && !s.Troubled }
+func (s memberStatus) verdict() Verdict { return Verdict{s.State, s.Reason} }
+func (s memberStatus) ready() bool      { return s.verdict().Ready() }
+func (s memberStatus) unimpaired() bool { return s.ready() && !s.Impaired }
 
 // member is a process of the group.
 type member struct {
 	PID int `json:"pid"`
-	standing
+	memberStatus
 }
 
-// combine answers for a group as its worst member.
-func combine(self standing, siblings []member, stayInRotation bool) Verdict {
-	all := []standing{self}
+// combine returns the group's verdict, which is that of its worst member.
+func combine(self memberStatus, siblings []member, stayInRotation bool) Verdict {
+	all := []memberStatus{self}
 	for _, sibling := range siblings {
-		all = append(all, sibling.standing)
+		all = append(all, sibling.memberStatus)
 	}
 	if stayInRotation {
-		pardon(all)
+		failOpen(all)
 	}
-	// Grace is for a member whose work others can take.
-	if !slices.ContainsFunc(all, standing.ready) {
+	// The grace period applies only if another member can take the traffic.
+	if !slices.ContainsFunc(all, memberStatus.ready) {
 		return self.verdict()
 	}
 
@@ -41,10 +41,10 @@ func combine(self standing, siblings []member, stayInRotation bool) Verdict {
 	for i, s := range all {
 		v := s.verdict()
 		if i > 0 {
-			v.Reason = aSibling + v.Reason
+			v.Reason = siblingPrefix + v.Reason
 		}
 		switch {
-		case s.Excused:
+		case s.InGrace:
 		case !s.ready() && i == 0:
 			return v
 		case !s.ready():
@@ -56,13 +56,14 @@ func combine(self standing, siblings []member, stayInRotation bool) Verdict {
 	return worst
 }
 
-// pardon degrades the members whose sickness the database may be to blame for. A
-// group that has never reached it may just be set up wrongly, so that stays out.
-func pardon(all []standing) {
-	started := slices.ContainsFunc(all, func(s standing) bool { return s.State != Starting })
+// failOpen reports members as Degraded, which keeps them in rotation, if the database may
+// be the cause of their failure. A group that has never reached the database may be
+// misconfigured, so it stays out of rotation.
+func failOpen(all []memberStatus) {
+	started := slices.ContainsFunc(all, func(s memberStatus) bool { return s.State != Starting })
 	for i, s := range all {
-		ofDatabase := s.Reason == reasonNoQuorum || s.Reason == reasonFailing || s.State == Starting && started && !s.Excused
-		if ofDatabase && !s.Blamed {
+		databaseAtFault := s.Reason == reasonNoQuorum || s.Reason == reasonFailing || s.State == Starting && started && !s.InGrace
+		if databaseAtFault && !s.LocalFault {
 			all[i].State = Degraded
 		}
 	}

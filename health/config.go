@@ -9,8 +9,8 @@ import (
 	"go.uber.org/zap"
 )
 
-// tick is how often the verdict is reviewed. Evidence is counted in ticks, so a
-// pause of this process is one tick however long it lasts.
+// tick is how often the verdict is evaluated. The monitor counts ticks, not elapsed time,
+// so a GC or VM pause of this process counts as one tick.
 const tick = 250 * time.Millisecond
 
 const maxSetting = 24 * time.Hour
@@ -27,34 +27,34 @@ type Config struct {
 	// Fall is how long the quorum must stay lost, once the session has noticed,
 	// before the process is unhealthy. The default is 2 s.
 	Fall time.Duration
-	// Rise is how long all must be well before it is ready again. It doubles with
-	// each relapse, up to 8 times. The default is 5 s.
+	// Rise is how long the process must be free of failures before it is ready again. It
+	// doubles with each relapse, up to 8 times as long. The default is 5 s.
 	Rise time.Duration
 	// FailureShare is the share of calls, above 0 and up to 1, that must keep
 	// failing to make the process unhealthy. The default is 0.25.
 	FailureShare float64
 	// Grace is how long this process may be starting or draining before its group
-	// counts it as sick. The default is 10 s.
+	// counts it as unhealthy. The default is 10 s.
 	Grace time.Duration
-	// RestartAfter is how long this process may stay sick while a sibling is well,
+	// RestartAfter is how long this process may stay unhealthy while a sibling is healthy,
 	// before liveness fails. The default is 30 s.
 	RestartAfter time.Duration
 
-	// StayInRotation reports Degraded in place of Unhealthy when no process of the
-	// group is well, since the cluster is then the likely culprit. Use it if the
-	// server has work that needs no database, or the balancer has no better place
-	// for it. A server that has lost its own way to the cluster stays in too.
+	// StayInRotation reports Degraded in place of Unhealthy when no process of the group
+	// is healthy, since the cluster is then the likely cause. Use it if the server has
+	// work that needs no database, or the balancer has no better place for the traffic. A
+	// server that has lost its own route to the cluster also stays in rotation.
 	StayInRotation bool
 
-	// OnChange is told of the first verdict and of each new one, in order, on the
+	// OnChange is called with the first verdict and with each new one, in order, on the
 	// monitor's goroutine. It must not block, or call [Monitor.Close].
 	OnChange func(Verdict)
-	// Logger hears of each change of verdict. Nil is silent.
+	// Logger records each change of verdict. Nil disables logging.
 	Logger *zap.Logger
 }
 
-// complete checks c and returns it with the defaults filled in.
-func (c Config) complete() (Config, error) {
+// withDefaults checks c and returns it with the defaults filled in.
+func (c Config) withDefaults() (Config, error) {
 	var errs []error
 	duration := func(name string, d *time.Duration, fallback time.Duration) {
 		if *d != 0 && (*d < tick || *d > maxSetting) {

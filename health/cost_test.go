@@ -26,11 +26,12 @@ func TestRecordingAllocatesNothing(t *testing.T) {
 		r.record(t.Context(), failed)
 	})
 	testutil.Equal(t, "allocations", allocations, 0)
-	testutil.Equal(t, "the calls recorded", r.drain().tally, tally{101, 101})
+	testutil.Equal(t, "the calls recorded", r.drain().counts, counts{101, 101})
 }
 
-// churn gives j so many ticks, each with more new statements than there are slots.
-func churn(j *judge, r *recorder, ticks int) {
+// churn runs the evaluator for n ticks, each with more new statements than there are
+// slots.
+func churn(j *evaluator, r *recorder, ticks int) {
 	stats := &session.Stats{DCs: []session.DCStats{{Active: true}}}
 	for range ticks {
 		for i := range 2 * slots {
@@ -41,7 +42,7 @@ func churn(j *judge, r *recorder, ticks int) {
 }
 
 func TestMemoryIsBoundedAndNoCallIsLost(t *testing.T) {
-	j := newJudge(new(Config))
+	j := newEvaluator(new(Config))
 	churn(j, newRecorder(), 2*windowTicks)
 	testutil.Equal(t, "samples", len(j.window), windowTicks)
 	testutil.Equal(t, "calls", j.window.calls().served, windowTicks*2*slots)
@@ -54,7 +55,7 @@ func TestMemoryIsBoundedAndNoCallIsLost(t *testing.T) {
 	testutil.Equal(t, "events", len(log), keptEvents)
 }
 
-// BenchmarkRecord sets the recorder beside the obvious design, a map under a mutex.
+// BenchmarkRecord compares the recorder with the obvious design, a map under a mutex.
 func BenchmarkRecord(b *testing.B) {
 	var mu sync.Mutex
 	counts := make(map[string]int)
@@ -75,7 +76,7 @@ func BenchmarkRecord(b *testing.B) {
 	}
 }
 
-// BenchmarkReady sets Ready beside a handler that only says "ok".
+// BenchmarkReady compares Ready with a handler that only says "ok".
 func BenchmarkReady(b *testing.B) {
 	m, err := New(testutil.Open(b, testutil.Config(testutil.Cluster(b, testutil.DCs("ORD")))), Config{Group: b.TempDir()})
 	testutil.Must(b, err)
@@ -102,7 +103,7 @@ func BenchmarkMemory(b *testing.B) {
 	for _, span := range []time.Duration{time.Minute, 10 * time.Minute} {
 		b.Run(span.String(), func(b *testing.B) {
 			for b.Loop() {
-				before, j := heap(), newJudge(new(Config))
+				before, j := heap(), newEvaluator(new(Config))
 				churn(j, newRecorder(), ticks(span))
 				b.ReportMetric(heap()-before, "KiB")
 				runtime.KeepAlive(j)

@@ -15,11 +15,11 @@ func (m *Monitor) Ready() http.Handler {
 	})
 }
 
-// Live answers 503 when a restart would help, and otherwise 200, however long the
-// database is down. A restart helps a process that stays sick while its siblings
-// are well, whose session has been closed, or whose monitor is stuck.
+// Live answers 503 when a restart would help, and otherwise 200, however long the database
+// is down. A restart helps a process that stays unhealthy while its siblings are healthy,
+// whose session has been closed, or whose monitor is stuck.
 //
-// It speaks for this process alone, so serve it on an address that is not shared.
+// It reports on this process alone, so serve it on an address that is not shared.
 func (m *Monitor) Live() http.Handler {
 	return readOnly(func(w http.ResponseWriter, r *http.Request) {
 		if reason := m.whyRestart(); reason != "" {
@@ -31,11 +31,11 @@ func (m *Monitor) Live() http.Handler {
 }
 
 func (m *Monitor) whyRestart() string {
-	a := m.answer.Load()
-	if !a.final && time.Since(a.at) > max(staleAfter, m.cfg.RestartAfter) {
+	snap := m.snapshot.Load()
+	if !snap.final && time.Since(snap.at) > max(staleAfter, m.cfg.RestartAfter) {
 		return reasonFrozen
 	}
-	return a.restart
+	return snap.restart
 }
 
 const plainText = "text/plain; charset=utf-8"

@@ -88,7 +88,7 @@ func TestStatusForPrograms(t *testing.T) {
 		return doc.Checks
 	}
 	testutil.Bubble(t, func(t *testing.T) {
-		p := startAloof(t, health.Config{})
+		p := startDisconnected(t, health.Config{})
 		testutil.Equal(t, "the quorum at first", read(t, p, 503, "fail")["cassandra:quorum"][0].Status, "fail")
 		testutil.Equal(t, "the page at first", get(p.Status(), "Accept", "text/html").Code, 503)
 		p.heal()
@@ -105,7 +105,7 @@ func TestStatusForPrograms(t *testing.T) {
 // pipes is a listener that works on the fake clock.
 type pipes struct {
 	net.Listener
-	conns chan net.Conn // nil stands for a passing error
+	conns chan net.Conn // nil stands for a temporary error
 	open  context.Context
 	close context.CancelFunc
 }

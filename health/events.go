@@ -22,12 +22,12 @@ func (e *events) add(text string) {
 	*e = slices.Insert((*e)[:min(len(*e), keptEvents-1)], 0, event{time.Now(), text})
 }
 
-// noteSession adds what changed between two snapshots.
-func (e *events) noteSession(before, after *session.Stats) {
+// addSessionChanges adds what changed between two snapshots.
+func (e *events) addSessionChanges(before, after *session.Stats) {
 	if len(before.DCs) == 0 {
 		return
 	}
-	// Suspicion comes and goes too quickly to be news.
+	// A host enters and leaves the suspect state too often for that to be an event.
 	out := func(h session.HostStats) bool { return h.State == session.HostDown || h.State == session.HostEjected }
 	wasOut := make(map[string]bool)
 	for _, h := range before.Hosts {

@@ -18,21 +18,22 @@ const (
 	recordSuffix = ".cqlguard-health"
 	recordSize   = 512
 	maxSiblings  = 1024
-	// frozenTicks is for how many of a reader's ticks a record may stand still.
+	// frozenTicks is how many of the reader's ticks a record may go unchanged before its
+	// writer counts as frozen.
 	frozenTicks = int(3 * time.Second / tick)
 )
 
-// group is this process's seat in a directory of siblings.
+// group is this process's membership of a directory of siblings.
 //
-// Each member keeps one file there, holds a lock on it and rewrites it every tick.
-// The kernel drops the lock however the process ends. So a file with no lock is a
-// dead member's, and a locked one that stands still is a frozen member's. Neither
-// clocks nor process ids are trusted, as containers share neither.
+// Each member keeps one file there, holds a lock on it and rewrites it every tick. The
+// kernel drops the lock however the process ends. So an unlocked file belongs to a dead
+// member, and a locked file that stops changing belongs to a frozen one. Clocks and
+// process ids are not used, because containers share neither.
 type group struct {
 	dir, name string
 	file      *os.File
 	beat      uint64
-	seen      map[string]sighting // by file name
+	seen      map[string]lastSeen // by file name
 }
 
 // record is the content of a member's file.
@@ -41,12 +42,12 @@ type record struct {
 	Beat uint64 `json:"beat"`
 }
 
-type sighting struct {
+type lastSeen struct {
 	record
-	stillFor int
+	unchangedTicks int
 }
 
-func joinGroup(dir string, self standing) (*group, error) {
+func joinGroup(dir string, self memberStatus) (*group, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
@@ -57,8 +58,8 @@ func joinGroup(dir string, self standing) (*group, error) {
 
 func (g *group) path() string { return filepath.Join(g.dir, g.name) }
 
-// publish rewrites this member's file, and makes it anew if a cleaner took it.
-func (g *group) publish(self standing) error {
+// publish rewrites this member's file, and recreates it if something deleted it.
+func (g *group) publish(self memberStatus) error {
 	g.beat++
 	content, err := record{member{os.Getpid(), self}, g.beat}.encode()
 	if err != nil {
@@ -73,7 +74,8 @@ func (g *group) publish(self standing) error {
 	return err
 }
 
-// create locks the file while it is empty, which siblings take for foreign and leave alone.
+// create locks the file while it is still empty. Siblings ignore an empty file, so they
+// cannot delete it as a dead member's before it is locked.
 func (g *group) create() error {
 	if err := os.MkdirAll(g.dir, 0o750); err != nil {
 		return err
@@ -82,7 +84,7 @@ func (g *group) create() error {
 	if err != nil {
 		return err
 	}
-	if err := hold(file); err != nil {
+	if err := lockFile(file); err != nil {
 		return errors.Join(err, file.Close(), os.Remove(g.path()))
 	}
 	if g.file != nil {
@@ -92,7 +94,7 @@ func (g *group) create() error {
 	return nil
 }
 
-// leave may fail in silence: siblings clear away a file that has lost its lock.
+// leave ignores errors, because siblings delete a file that has lost its lock.
 func (g *group) leave() {
 	os.Remove(g.path())
 	g.file.Close()
@@ -102,19 +104,19 @@ func (g *group) leave() {
 func (g *group) siblings() ([]member, error) {
 	entries, err := os.ReadDir(g.dir)
 	var members []member
-	seen := make(map[string]sighting, len(g.seen))
+	seen := make(map[string]lastSeen, len(g.seen))
 	for _, entry := range entries {
 		name := entry.Name()
 		if name == g.name || !strings.HasSuffix(name, recordSuffix) || !entry.Type().IsRegular() || len(members) == maxSiblings {
 			continue
 		}
-		s, alive, unreadable := g.look(name)
+		s, alive, unreadable := g.readMember(name)
 		if err = cmp.Or(err, unreadable); !alive {
 			continue
 		}
 		seen[name] = s
-		if s.stillFor >= frozenTicks {
-			s.standing = standing{State: Unhealthy, Reason: reasonFrozen, Troubled: true}
+		if s.unchangedTicks >= frozenTicks {
+			s.memberStatus = memberStatus{State: Unhealthy, Reason: reasonFrozen, Impaired: true}
 		}
 		members = append(members, s.member)
 	}
@@ -122,8 +124,8 @@ func (g *group) siblings() ([]member, error) {
 	return members, err
 }
 
-// look returns the last whole record of the named file, if a live member owns it.
-func (g *group) look(name string) (s sighting, alive bool, err error) {
+// readMember returns the last valid record of the named file, if a live member owns it.
+func (g *group) readMember(name string) (s lastSeen, alive bool, err error) {
 	s, known := g.seen[name]
 	path := filepath.Join(g.dir, name)
 	file, err := os.OpenFile(path, openSafely, 0)
@@ -135,30 +137,30 @@ func (g *group) look(name string) (s sighting, alive bool, err error) {
 	defer file.Close()
 	content := make([]byte, recordSize)
 	n, _ := file.ReadAt(content, 0) // a short read fails the checksum
-	switch latest, whole := decodeRecord(content[:n]); {
-	case !whole && !known:
+	switch latest, valid := decodeRecord(content[:n]); {
+	case !valid && !known:
 		return s, false, nil
-	case !held(file):
+	case !isLocked(file):
 		os.Remove(path)
 		return s, false, nil
-	case whole && latest.Beat != s.Beat:
-		return sighting{record: latest}, true, nil
+	case valid && latest.Beat != s.Beat:
+		return lastSeen{record: latest}, true, nil
 	default:
-		s.stillFor++
+		s.unchangedTicks++
 		return s, true, nil
 	}
 }
 
-// encode gives a checksum and JSON, padded so that each write covers the last.
+// encode gives a checksum and JSON, padded so that each write overwrites all of the last.
 func (r record) encode() ([]byte, error) {
 	body, err := json.Marshal(r)
 	return fmt.Appendf(nil, "%-*s", recordSize, checksum(body)+" "+string(body)), err
 }
 
-func decodeRecord(content []byte) (r record, whole bool) {
+func decodeRecord(content []byte) (r record, valid bool) {
 	sum, body, _ := bytes.Cut(bytes.TrimSpace(content), []byte(" "))
-	whole = string(sum) == checksum(body) && json.Unmarshal(body, &r) == nil
-	return r, whole
+	valid = string(sum) == checksum(body) && json.Unmarshal(body, &r) == nil
+	return r, valid
 }
 
 func checksum(body []byte) string { return fmt.Sprintf("%08x", crc32.ChecksumIEEE(body)) }

@@ -34,9 +34,9 @@ func (g siblings) alive() bool {
 	return !slices.ContainsFunc(g, func(p *process) bool { return !p.alive() })
 }
 
-// plant leaves the record of a member, as this release writes it, that never
-// reports again. Closing the file is that member's death.
-func plant(t *testing.T, dir string) *os.File {
+// writeFrozenMember writes the record of a member that never reports again, in this
+// release's format. Closing the file simulates that member's death.
+func writeFrozenMember(t *testing.T, dir string) *os.File {
 	const body = `{"pid":7,"state":"healthy","reason":"","excused":false,"troubled":false,"beat":1}`
 	file, err := os.Create(filepath.Join(dir, "7-PLANTED.cqlguard-health"))
 	testutil.Must(t, err)
@@ -77,10 +77,10 @@ func TestASiblingThatExitsDropsOut(t *testing.T) {
 	})
 }
 
-func TestAFrozenSiblingIsSickUntilItIsKilled(t *testing.T) {
+func TestAFrozenSiblingIsUnhealthyUntilItIsKilled(t *testing.T) {
 	testutil.Bubble(t, func(t *testing.T) {
-		g, dir := startGroup(t, 2, health.Config{StayInRotation: true}) // which is no excuse for it
-		frozen := plant(t, dir)
+		g, dir := startGroup(t, 2, health.Config{StayInRotation: true}) // which earns it no grace period
+		frozen := writeFrozenMember(t, dir)
 		throughout(t, 2*time.Second, "ready", g.ready)
 		within(t, 3*time.Second, "unready", g.unready)
 		throughout(t, time.Minute, "unready but alive", func() bool { return g.unready() && g.alive() })
@@ -95,7 +95,7 @@ func TestAFrozenSiblingIsSickUntilItIsKilled(t *testing.T) {
 func TestStartingAndDrainingSiblingsHaveGrace(t *testing.T) {
 	testutil.Bubble(t, func(t *testing.T) {
 		g, dir := startGroup(t, 2, health.Config{})
-		g = append(g, startAloof(t, health.Config{Group: dir}))
+		g = append(g, startDisconnected(t, health.Config{Group: dir}))
 		throughout(t, 9500*time.Millisecond, "ready", g.ready)
 		within(t, time.Second, "unready", g.unready)
 		g[2].heal()
@@ -193,7 +193,7 @@ func TestLivenessFailsForTheOneProcessThatARestartWouldHelp(t *testing.T) {
 	})
 }
 
-func TestStayInRotationOnlyWhenNoMemberIsWell(t *testing.T) {
+func TestStayInRotationOnlyWhenNoMemberIsHealthy(t *testing.T) {
 	testutil.Bubble(t, func(t *testing.T) {
 		g, dir := startGroup(t, 2, health.Config{StayInRotation: true})
 		g = append(g, start(t, health.Config{Group: dir, StayInRotation: true, Rise: 20 * time.Second}))
@@ -201,7 +201,7 @@ func TestStayInRotationOnlyWhenNoMemberIsWell(t *testing.T) {
 			p.cut()
 			throughout(t, 300*time.Millisecond, "ready", g.ready)
 		}
-		g = append(g, startAloof(t, health.Config{Group: dir, StayInRotation: true})) // as when one is recycled
+		g = append(g, startDisconnected(t, health.Config{Group: dir, StayInRotation: true})) // as when one is recycled
 		throughout(t, 20*time.Second, "ready", g.ready)
 		testutil.Equal(t, "the verdict", g[0].Verdict().String(), "degraded: the database cannot be reached at quorum")
 		for _, p := range g {
@@ -213,17 +213,17 @@ func TestStayInRotationOnlyWhenNoMemberIsWell(t *testing.T) {
 	})
 }
 
-func TestAProcessThatCannotStartBesideAWellOneIsRestarted(t *testing.T) {
+func TestAProcessThatCannotStartBesideAHealthyOneIsRestarted(t *testing.T) {
 	testutil.Bubble(t, func(t *testing.T) {
 		_, dir := startGroup(t, 1, health.Config{})
 		time.Sleep(5 * time.Second)
-		p := startAloof(t, health.Config{Group: dir, RestartAfter: 15 * time.Second})
+		p := startDisconnected(t, health.Config{Group: dir, RestartAfter: 15 * time.Second})
 		throughout(t, 14*time.Second, "alive", p.alive)
 		within(t, 2*time.Second, "dead", func() bool { return !p.alive() })
 	})
 }
 
-func TestDrainingDoesNotExcuseASickMember(t *testing.T) {
+func TestDrainingGivesNoGraceToAnUnhealthyMember(t *testing.T) {
 	testutil.Bubble(t, func(t *testing.T) {
 		g, _ := startGroup(t, 2, health.Config{})
 		g[0].cut()

@@ -9,6 +9,6 @@ import (
 
 const openSafely = os.O_RDONLY
 
-func hold(*os.File) error { return errors.New("this system has no flock") }
+func lockFile(*os.File) error { return errors.New("this system has no flock") }
 
-func held(*os.File) bool { return false }
+func isLocked(*os.File) bool { return false }

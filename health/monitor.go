@@ -14,8 +14,8 @@ import (
 	"github.com/cqlguard/cqlguard/session"
 )
 
-// staleAfter is the age at which a verdict is no longer given out. By then the
-// siblings have taken this process for frozen too.
+// staleAfter is the age at which a ready verdict is no longer trusted. By then the
+// siblings also count this process as frozen.
 const staleAfter = 2 * time.Duration(frozenTicks) * tick
 
 // Monitor keeps a verdict on one session, and on the siblings in its group. It is
@@ -24,27 +24,27 @@ type Monitor struct {
 	cfg      Config
 	session  *session.Session
 	recorder *recorder
-	answer   atomic.Pointer[answer]
+	snapshot atomic.Pointer[snapshot]
 
-	life context.Context // ends with Close
+	ctx  context.Context // ends with Close
 	stop context.CancelFunc
 	done chan struct{}
 
 	// These belong to the monitor's goroutine.
-	group  *group // nil if the process stands alone
-	told   Verdict
-	warned bool // of having no table to probe
+	group         *group // nil if the process stands alone
+	notified      Verdict
+	warnedNoProbe bool // whether the lack of a table to probe has been logged
 
-	mu       sync.Mutex // guards the rest, and is never held for I/O
-	judge    *judge
-	stats    session.Stats
-	siblings []member
-	groupErr error
-	events   events
+	mu        sync.Mutex // guards the rest, and is never held for I/O
+	evaluator *evaluator
+	stats     session.Stats
+	siblings  []member
+	groupErr  error
+	events    events
 }
 
-// answer is what the handlers read.
-type answer struct {
+// snapshot is the immutable state that the handlers read without a lock.
+type snapshot struct {
 	verdict Verdict
 	restart string // why a restart would help, if it would
 	at      time.Time
@@ -57,30 +57,30 @@ func New(s *session.Session, cfg Config) (*Monitor, error) {
 	if s == nil {
 		return nil, errors.New("health: the session is nil: pass the one from session.Open")
 	}
-	cfg, err := cfg.complete()
+	cfg, err := cfg.withDefaults()
 	if err != nil {
 		return nil, fmt.Errorf("health: %w", err)
 	}
 	m := &Monitor{cfg: cfg, session: s, recorder: newRecorder(), done: make(chan struct{})}
-	m.judge = newJudge(&m.cfg)
+	m.evaluator = newEvaluator(&m.cfg)
 	if cfg.Group != "" {
-		if m.group, err = joinGroup(cfg.Group, m.judge.standing()); err != nil {
+		if m.group, err = joinGroup(cfg.Group, m.evaluator.status()); err != nil {
 			return nil, fmt.Errorf("health: Config.Group is %q: name a local directory that this process can write to: %w", cfg.Group, err)
 		}
 	}
-	m.life, m.stop = context.WithCancel(context.Background())
-	m.review()
+	m.ctx, m.stop = context.WithCancel(context.Background())
+	m.evaluate()
 	go m.run(s.Observe(m.recorder.record))
 	return m, nil
 }
 
 // Verdict is the present answer for this process and its group.
 func (m *Monitor) Verdict() Verdict {
-	a := m.answer.Load()
-	if !a.final && a.verdict.Ready() && time.Since(a.at) > staleAfter {
+	snap := m.snapshot.Load()
+	if !snap.final && snap.verdict.Ready() && time.Since(snap.at) > staleAfter {
 		return Verdict{Unhealthy, reasonFrozen}
 	}
-	return a.verdict
+	return snap.verdict
 }
 
 // Check returns nil if the verdict is ready, and otherwise an error that gives the
@@ -101,8 +101,8 @@ func (m *Monitor) Check(ctx context.Context) error {
 func (m *Monitor) Drain() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.judge.drain()
-	m.conclude()
+	m.evaluator.drain()
+	m.updateVerdictLocked()
 }
 
 // Close leaves the group and stops the monitor and its agents. The verdict is
@@ -115,37 +115,38 @@ func (m *Monitor) Close() {
 func (m *Monitor) run(stopObserving func()) {
 	defer close(m.done)
 	for {
-		m.tell()
-		// Not a ticker, which after a pause would tick twice in a row.
+		m.notify()
+		// A time.Ticker would fire twice in quick succession after a pause.
 		select {
 		case <-time.After(tick):
-			m.review()
-		case <-m.life.Done():
+			m.evaluate()
+		case <-m.ctx.Done():
 			stopObserving()
-			m.retire()
-			m.tell()
+			m.shutDown()
+			m.notify()
 			return
 		}
 	}
 }
 
-// review takes one tick's evidence.
-func (m *Monitor) review() {
+// evaluate runs one tick: it reads the session, exchanges status with the group, and
+// updates the verdict.
+func (m *Monitor) evaluate() {
 	stats := m.session.Stats()
 	dc := activeDC(&stats)
 	keyspace, _, _ := strings.Cut(dc.ProbeTable, ".")
 	m.recorder.scope.Store(&scope{dc.Name, keyspace})
-	if dc.Name != "" && dc.ProbeTable == "" && !m.warned {
-		m.warned = true
+	if dc.Name != "" && dc.ProbeTable == "" && !m.warnedNoProbe {
+		m.warnedNoProbe = true
 		m.cfg.Logger.Warn("there is no table to probe, so an idle process cannot see a loss of quorum: set the session's Config.Keyspace or Config.ProbeTable")
 	}
 
 	m.mu.Lock()
-	m.judge.step(&stats, m.recorder.drain())
-	m.judge.compare(m.siblings)
-	m.events.noteSession(&m.stats, &stats)
+	m.evaluator.step(&stats, m.recorder.drain())
+	m.evaluator.compare(m.siblings)
+	m.events.addSessionChanges(&m.stats, &stats)
 	m.stats = stats
-	self := m.judge.standing()
+	self := m.evaluator.status()
 	m.mu.Unlock()
 
 	var siblings []member
@@ -159,41 +160,42 @@ func (m *Monitor) review() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.siblings, m.groupErr = siblings, groupErr
-	m.conclude()
+	m.updateVerdictLocked()
 }
 
-func (m *Monitor) retire() {
+func (m *Monitor) shutDown() {
 	if m.group != nil {
 		m.group.leave()
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.siblings = nil
-	m.judge.drain()
-	m.conclude()
+	m.evaluator.drain()
+	m.updateVerdictLocked()
 }
 
-// conclude replaces the answer. m.mu must be held.
-func (m *Monitor) conclude() {
-	next := &answer{
-		verdict: combine(m.judge.standing(), m.siblings, m.cfg.StayInRotation), restart: m.judge.whyRestart(),
-		at: time.Now(), final: m.life.Err() != nil,
+// updateVerdictLocked publishes a new snapshot.
+func (m *Monitor) updateVerdictLocked() {
+	next := &snapshot{
+		verdict: combine(m.evaluator.status(), m.siblings, m.cfg.StayInRotation), restart: m.evaluator.whyRestart(),
+		at: time.Now(), final: m.ctx.Err() != nil,
 	}
 	if m.groupErr != nil && next.verdict.State == Healthy {
 		next.verdict = Verdict{Degraded, reasonGroup}
 	}
-	if last := m.answer.Swap(next); last == nil || last.verdict != next.verdict {
+	if last := m.snapshot.Swap(next); last == nil || last.verdict != next.verdict {
 		m.events.add("now " + next.verdict.String())
 	}
 }
 
-// tell passes a new verdict on.
-func (m *Monitor) tell() {
-	v := m.answer.Load().verdict
-	if v == m.told {
+// notify reports a changed verdict to the logger and to OnChange. Both are user code, so
+// m.mu must not be held.
+func (m *Monitor) notify() {
+	v := m.snapshot.Load().verdict
+	if v == m.notified {
 		return
 	}
-	m.told = v
+	m.notified = v
 	level := zap.InfoLevel
 	if v.State == Degraded || v.State == Unhealthy {
 		level = zap.WarnLevel

@@ -17,26 +17,26 @@ const (
 	cacheLine   = 64
 	slotContent = 16
 
-	// Missing a deadline is the caller's own doing if it is under twice the usual
-	// latency, within these bounds.
-	minHasty, maxHasty = 10 * time.Millisecond, 100 * time.Millisecond
+	// A deadline under twice the typical latency is too short to meet, so missing it is
+	// the caller's fault. These constants bound that threshold.
+	minShortDeadline, maxShortDeadline = 10 * time.Millisecond, 100 * time.Millisecond
 )
 
 // recorder counts the session's calls between ticks, with no lock and no allocation.
 type recorder struct {
-	seed    maphash.Seed
-	scope   atomic.Pointer[scope]
-	excused atomic.Uint32
-	vouched atomic.Bool
-	usual   atomic.Int64 // the latency of a recent call that was served
-	slots   [slots]slot
+	seed            maphash.Seed
+	scope           atomic.Pointer[scope]
+	ignoredFailures atomic.Uint32
+	quorumSeen      atomic.Bool
+	typicalLatency  atomic.Int64 // the latency of a recent call that was served
+	slots           [slots]slot
 }
 
-// scope is what the quorum probe speaks for.
+// scope is the datacenter and keyspace that the quorum probe covers.
 type scope struct{ dc, keyspace string }
 
-// slot counts one statement's calls. It is claimed by the first, and freed by a
-// tick without any.
+// slot counts one statement's calls. The statement's first call claims the slot, and a
+// tick with no calls frees it.
 type slot struct {
 	statement      atomic.Uint64 // its hash, or noStatement
 	served, failed atomic.Uint32
@@ -54,25 +54,25 @@ func (r *recorder) record(_ context.Context, call session.Call) {
 	switch {
 	case call.Err == nil:
 		if r.slot(call.Statement).served.Add(1) == 1 {
-			r.usual.Store(int64(call.Took))
+			r.typicalLatency.Store(int64(call.Took))
 		}
-		if !r.vouched.Load() && provesQuorum(call.Consistency) && call.DC == scope.dc && call.Keyspace == scope.keyspace {
-			r.vouched.Store(true)
+		if !r.quorumSeen.Load() && provesQuorum(call.Consistency) && call.DC == scope.dc && call.Keyspace == scope.keyspace {
+			r.quorumSeen.Store(true)
 		}
-	case r.callersOwn(call.Err, call.Took):
+	case r.callerAtFault(call.Err, call.Took):
 	case errors.Is(call.Err, session.ErrTombstones), call.DC != "" && call.DC != scope.dc:
 		// The data is at fault, or a datacenter that the session has left. Every
 		// other server would fail these calls too.
-		r.excused.Add(1)
+		r.ignoredFailures.Add(1)
 	default:
 		r.slot(call.Statement).failed.Add(1)
 	}
 }
 
-func (r *recorder) callersOwn(err error, took time.Duration) bool {
-	hasty := min(max(2*time.Duration(r.usual.Load()), minHasty), maxHasty)
+func (r *recorder) callerAtFault(err error, took time.Duration) bool {
+	shortDeadline := min(max(2*time.Duration(r.typicalLatency.Load()), minShortDeadline), maxShortDeadline)
 	return errors.Is(err, session.ErrInvalidQuery) || errors.Is(err, context.Canceled) ||
-		took < hasty && errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, session.ErrNoHostAvailable)
+		took < shortDeadline && errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, session.ErrNoHostAvailable)
 }
 
 func provesQuorum(level session.Consistency) bool {
@@ -95,21 +95,21 @@ func (r *recorder) slot(statement string) *slot {
 			return s
 		}
 	}
-	return &r.slots[hash%slots] // with so many in use, one more statement's identity is no loss
+	return &r.slots[hash%slots] // the table is crowded, so share another statement's slot
 }
 
 // drain returns what was recorded since it was last called.
 func (r *recorder) drain() sample {
-	drained := sample{excused: int(r.excused.Swap(0)), vouched: r.vouched.Swap(false)}
+	drained := sample{ignoredFailures: int(r.ignoredFailures.Swap(0)), quorumSeen: r.quorumSeen.Swap(false)}
 	for i := range r.slots {
 		s := &r.slots[i]
-		calls := tally{served: int(s.served.Swap(0)), failed: int(s.failed.Swap(0))}
+		calls := counts{served: int(s.served.Swap(0)), failed: int(s.failed.Swap(0))}
 		if calls.total() == 0 {
 			s.statement.Store(noStatement)
 			continue
 		}
-		drained.tally = drained.plus(calls)
-		drained.statements = append(drained.statements, statementTally{max(s.statement.Load(), 1), calls})
+		drained.counts = drained.plus(calls)
+		drained.statements = append(drained.statements, statementCounts{max(s.statement.Load(), 1), calls})
 	}
 	return drained
 }

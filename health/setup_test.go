@@ -30,7 +30,7 @@ type process struct {
 	session *session.Session
 
 	mu     sync.Mutex
-	states []health.State // as told to OnChange, without repeats
+	states []health.State // as passed to OnChange, without repeats
 }
 
 // start returns a process that has been healthy for a moment.
@@ -43,8 +43,8 @@ func start(t *testing.T, cfg health.Config) *process {
 	return p
 }
 
-// startAloof returns a process that cannot connect until it is healed.
-func startAloof(t *testing.T, cfg health.Config) *process {
+// startDisconnected returns a process that cannot connect until it is healed.
+func startDisconnected(t *testing.T, cfg health.Config) *process {
 	t.Helper()
 	c := testutil.Cluster(t, testutil.DCs("ORD"))
 	for _, n := range c.Nodes() {

@@ -54,8 +54,8 @@ func (m *Monitor) report() *report {
 	defer m.mu.Unlock()
 	r := &report{
 		Verdict: m.Verdict(), At: time.Now(), Stats: m.stats,
-		Processes: append([]member{{os.Getpid(), m.judge.standing()}}, m.siblings...),
-		Events:    slices.Clone(m.events), window: slices.Clone(m.judge.window),
+		Processes: append([]member{{os.Getpid(), m.evaluator.status()}}, m.siblings...),
+		Events:    slices.Clone(m.events), window: slices.Clone(m.evaluator.window),
 	}
 	if err := cmp.Or(m.stats.Err, m.groupErr); err != nil {
 		r.Cause = err.Error()

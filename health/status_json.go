@@ -78,7 +78,7 @@ func (r *report) writeJSON(w io.Writer) error {
 func (r *report) failures() check {
 	calls := r.window.calls()
 	percent := 100 * float64(calls.failed) / float64(max(calls.total(), 1))
-	c := check{ComponentType: "datastore", Status: pass, Output: r.window.amiss(), ObservedValue: &percent, ObservedUnit: "percent"}
+	c := check{ComponentType: "datastore", Status: pass, Output: r.window.errorRateReason(), ObservedValue: &percent, ObservedUnit: "percent"}
 	if c.Output != "" {
 		c.Status = warn
 	}

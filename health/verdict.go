@@ -6,7 +6,7 @@ type State string
 // The states. Healthy and Degraded are ready for traffic.
 const (
 	Starting  State = "starting"  // it has yet to reach a quorum
-	Healthy   State = "healthy"   // nothing is amiss
+	Healthy   State = "healthy"   // nothing is wrong
 	Degraded  State = "degraded"  // it serves, but something needs attention
 	Unhealthy State = "unhealthy" // users would get errors
 	Draining  State = "draining"  // it is shutting down
@@ -44,7 +44,7 @@ const (
 	reasonStandby      = "a failover datacenter cannot be used"
 	reasonFrozen       = "it has stopped reporting"
 	reasonGroup        = "its group's directory cannot be used"
-	reasonStranded     = "it stays sick while its siblings are well"
+	reasonIsolated     = "it stays sick while its siblings are well"
 
-	aSibling = "a sibling process: "
+	siblingPrefix = "a sibling process: "
 )

@@ -280,7 +280,7 @@ func TestCallersWhoLeaveNeverCount(t *testing.T) {
 
 func TestStartsUnreadyUntilAQuorumIsProven(t *testing.T) {
 	testutil.Bubble(t, func(t *testing.T) {
-		p := startAloof(t, health.Config{StayInRotation: true})
+		p := startDisconnected(t, health.Config{StayInRotation: true})
 		starting := func() bool { return p.unready() && p.alive() && p.Verdict().State == health.Starting }
 		throughout(t, 3*time.Second, "starting", starting)
 		p.heal()

@@ -8,44 +8,47 @@ import (
 const (
 	windowTicks = int(30 * time.Second / tick)
 
-	// Calls are judged in stretches, newest first, each as short as these allow.
-	// So a healthy past never dilutes the present, and few calls prove nothing.
-	stretchTicks = int(time.Second / tick)
-	stretchCalls = 10
-	// stretches is how many in a row must be bad. One burst can straddle two.
-	stretches = 3
+	// Calls are evaluated in intervals, newest first. Each interval is the shortest that
+	// has this many ticks and calls. Older successes therefore do not delay detection, and
+	// a handful of calls cannot decide the verdict.
+	intervalTicks = int(time.Second / tick)
+	intervalCalls = 10
+	// badIntervals is how many intervals in a row must be bad. One burst of failures can
+	// straddle two, so two are not enough.
+	badIntervals = 3
 
 	noStatement = 0
 
-	// fewestFailures is how many it takes to be more than bad luck.
-	fewestFailures = 3
-	// Calls are amiss when this share of them failed in the last amissTicks.
-	amissShare = 0.02
-	amissTicks = int(5 * time.Second / tick)
+	// minFailures is the fewest failures that can make a process unhealthy.
+	minFailures = 3
+	// A process is degraded when this share of its calls failed in the last
+	// errorRateTicks.
+	degradedErrorRate = 0.02
+	errorRateTicks    = int(5 * time.Second / tick)
 )
 
-type tally struct{ served, failed int }
+type counts struct{ served, failed int }
 
-func (t tally) total() int { return t.served + t.failed }
+func (t counts) total() int { return t.served + t.failed }
 
-func (t tally) plus(u tally) tally  { return tally{t.served + u.served, t.failed + u.failed} }
-func (t tally) minus(u tally) tally { return tally{t.served - u.served, t.failed - u.failed} }
+func (t counts) plus(u counts) counts  { return counts{t.served + u.served, t.failed + u.failed} }
+func (t counts) minus(u counts) counts { return counts{t.served - u.served, t.failed - u.failed} }
 
-func (t tally) fails(share float64) bool {
+func (t counts) fails(share float64) bool {
 	return t.failed > 0 && float64(t.failed) >= share*float64(t.total())
 }
 
 // sample is the calls that ended during one tick.
 type sample struct {
-	tally
-	statements []statementTally
-	excused    int  // failures that can degrade and no more, and are not in the tally
-	vouched    bool // some call reached the quorum that the probe asks for
+	counts
+	statements      []statementCounts
+	ignoredFailures int  // failures that are left out of counts: they can only degrade
+	quorumSeen      bool // some call reached the quorum that the probe asks for
 }
 
-type statementTally struct {
+type statementCounts struct {
 	statement uint64
-	tally
+	counts
 }
 
 // window is the latest samples, oldest first.
@@ -57,14 +60,14 @@ func (w window) with(s sample) window {
 
 func (w window) last(n int) window { return w[max(0, len(w)-n):] }
 
-// stretch returns the shortest end of w, of at least so many ticks, whose calls
-// mean something. Callers that wait on timeouts make few, so failures with no
-// success between them count sooner.
-func (w window) stretch(ticks int) (end window, enough bool) {
-	var calls tally
+// interval returns the shortest suffix of w that has at least the given ticks and enough
+// calls to evaluate. Callers that wait on timeouts make few calls, so two failures with no
+// success are also enough.
+func (w window) interval(ticks int) (end window, enough bool) {
+	var calls counts
 	for n := 1; n <= len(w); n++ {
-		calls = calls.plus(w[len(w)-n].tally)
-		if n >= ticks && (calls.total() >= stretchCalls || calls.served == 0 && calls.failed >= 2) {
+		calls = calls.plus(w[len(w)-n].counts)
+		if n >= ticks && (calls.total() >= intervalCalls || calls.served == 0 && calls.failed >= 2) {
 			return w.last(n), true
 		}
 	}
@@ -77,30 +80,30 @@ func (w window) failing(share float64) bool {
 	if len(w) == 0 || w[len(w)-1].failed == 0 {
 		return false
 	}
-	var parts [stretches]window
+	var parts [badIntervals]window
 	earlier := w
 	for i := range parts {
-		part, enough := earlier.stretch(stretchTicks)
+		part, enough := earlier.interval(intervalTicks)
 		if !enough || !part.without(noStatement).fails(share) {
 			return false
 		}
 		parts[i], earlier = part, earlier[:len(earlier)-len(part)]
 	}
-	judged := w[len(earlier):]
-	worst := judged.worstStatement()
+	recent := w[len(earlier):]
+	worst := recent.worstStatement()
 	for _, part := range parts {
 		if rest := part.without(worst); rest.total() > 0 && !rest.fails(share) {
 			return false
 		}
 	}
-	return judged.without(worst).failed >= fewestFailures
+	return recent.without(worst).failed >= minFailures
 }
 
-// amiss returns the reason if calls have failed enough to be worth a look.
-func (w window) amiss() string {
-	recent, _ := w.stretch(amissTicks)
+// errorRateReason returns a reason to be degraded if the error rate is high, or "".
+func (w window) errorRateReason() string {
+	recent, _ := w.interval(errorRateTicks)
 	switch all := recent.calls(); {
-	case all.failed < 2 || !all.fails(amissShare):
+	case all.failed < 2 || !all.fails(degradedErrorRate):
 		return ""
 	case all == recent.without(noStatement) && recent.without(recent.worstStatement()).failed == 0:
 		return reasonOneStatement
@@ -109,27 +112,27 @@ func (w window) amiss() string {
 	}
 }
 
-// serving reports whether there have lately been calls, and all were served.
+// serving reports whether there have recently been calls, and all were served.
 func (w window) serving() bool {
-	recent := w.last(amissTicks).without(noStatement)
+	recent := w.last(errorRateTicks).without(noStatement)
 	return recent.served > 0 && recent.failed == 0
 }
 
 // calls adds up the samples as users see them, with every failure counted.
-func (w window) calls() (all tally) {
+func (w window) calls() (all counts) {
 	for _, s := range w {
-		all = all.plus(tally{s.served, s.failed + s.excused})
+		all = all.plus(counts{s.served, s.failed + s.ignoredFailures})
 	}
 	return all
 }
 
 // without adds up the calls that count, less those of one statement.
-func (w window) without(statement uint64) (rest tally) {
+func (w window) without(statement uint64) (rest counts) {
 	for _, s := range w {
-		rest = rest.plus(s.tally)
+		rest = rest.plus(s.counts)
 		for _, entry := range s.statements {
 			if entry.statement == statement {
-				rest = rest.minus(entry.tally)
+				rest = rest.minus(entry.counts)
 			}
 		}
 	}

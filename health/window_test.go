@@ -11,10 +11,10 @@ import (
 )
 
 // repeated is so many ticks, in each of which statements 1, 2 and so on have these calls.
-func repeated(ticks int, calls ...tally) (w window) {
+func repeated(ticks int, calls ...counts) (w window) {
 	var s sample
 	for i, c := range calls {
-		s.tally, s.statements = s.plus(c), append(s.statements, statementTally{uint64(i + 1), c})
+		s.counts, s.statements = s.plus(c), append(s.statements, statementCounts{uint64(i + 1), c})
 	}
 	for range ticks {
 		w = append(w, s)
@@ -23,53 +23,53 @@ func repeated(ticks int, calls ...tally) (w window) {
 }
 
 func TestWhatCountsAsFailing(t *testing.T) {
-	bad, good, half := tally{0, 10}, tally{10, 0}, tally{5, 5}
+	bad, good, half := counts{0, 10}, counts{10, 0}, counts{5, 5}
 	for name, test := range map[string]struct {
 		window window
 		want   bool
 	}{
 		"two statements":                 {repeated(12, half, half), true},
-		"a rare statement beside a busy": {repeated(12, tally{50, 50}, tally{1, 1}), true},
+		"a rare statement beside a busy": {repeated(12, counts{50, 50}, counts{1, 1}), true},
 		"not for long enough":            {append(repeated(9, good, good), repeated(8, bad, bad)...), false},
 		"no longer":                      {append(repeated(12, bad, bad), repeated(1)...), false},
-		"too few calls":                  {repeated(12, tally{0, 1}, tally{1, 0})[:6], false},
-		"few calls, and some served":     {append(append(repeated(10, tally{1, 0}, tally{0, 0}), repeated(5, tally{0, 0})...), repeated(3, tally{0, 1}, tally{0, 1})...), false},
-		"one statement, and strays":      {repeated(12, tally{0, 90}, tally{19, 1}), false},
-		"one statement, and a burst":     {append(repeated(8, tally{0, 20}, good), repeated(4, tally{0, 20}, bad)...), false},
-		"two rare statements":            {repeated(12, tally{0, 1}, tally{0, 1}, tally{50, 0}), false},
+		"too few calls":                  {repeated(12, counts{0, 1}, counts{1, 0})[:6], false},
+		"few calls, and some served":     {append(append(repeated(10, counts{1, 0}, counts{0, 0}), repeated(5, counts{0, 0})...), repeated(3, counts{0, 1}, counts{0, 1})...), false},
+		"one statement, and strays":      {repeated(12, counts{0, 90}, counts{19, 1}), false},
+		"one statement, and a burst":     {append(repeated(8, counts{0, 20}, good), repeated(4, counts{0, 20}, bad)...), false},
+		"two rare statements":            {repeated(12, counts{0, 1}, counts{0, 1}, counts{50, 0}), false},
 	} {
 		testutil.Equal(t, name, test.window.failing(0.25), test.want)
 	}
 }
 
 func TestWhatFailedBeforeTheRiseIsPaidFor(t *testing.T) {
-	cfg, err := Config{}.complete()
+	cfg, err := Config{}.withDefaults()
 	testutil.Must(t, err)
-	j, stats := newJudge(&cfg), &session.Stats{DCs: []session.DCStats{{Active: true, ProbeTable: "t", ProvenAt: time.Now()}}}
+	j, stats := newEvaluator(&cfg), &session.Stats{DCs: []session.DCStats{{Active: true, ProbeTable: "t", ProvenAt: time.Now()}}}
 	play := func(w window) State {
 		for _, s := range w {
 			j.step(stats, s)
 		}
 		return j.verdict.State
 	}
-	testutil.Equal(t, "at first", play(repeated(14, tally{0, 9}, tally{0, 9})), Unhealthy)
+	testutil.Equal(t, "at first", play(repeated(14, counts{0, 9}, counts{0, 9})), Unhealthy)
 	testutil.Equal(t, "with no traffic", play(repeated(21)), Healthy)
-	testutil.Equal(t, "after one more failure", play(repeated(1, tally{0, 1})), Healthy)
+	testutil.Equal(t, "after one more failure", play(repeated(1, counts{0, 1})), Healthy)
 }
 
 func TestHowACallIsRecorded(t *testing.T) {
 	missed := errors.Join(session.ErrOperationTimedOut, context.DeadlineExceeded)
 	for name, test := range map[string]struct {
 		edit    func(*session.Call)
-		want    tally
+		want    counts
 		vouches bool
 	}{
-		"served":              {func(*session.Call) {}, tally{1, 0}, true},
-		"in another keyspace": {func(c *session.Call) { c.Keyspace = "system" }, tally{1, 0}, false},
-		"in another DC":       {func(c *session.Call) { c.DC = "DFW" }, tally{1, 0}, false},
-		"a hasty deadline":    {func(c *session.Call) { c.Err, c.Took = missed, 30*time.Millisecond }, tally{}, false},
-		"a tight deadline":    {func(c *session.Call) { c.Err, c.Took = missed, 50*time.Millisecond }, tally{0, 1}, false},
-		"hasty, with no host": {func(c *session.Call) { c.Err = errors.Join(missed, session.ErrNoHostAvailable) }, tally{0, 1}, false},
+		"served":              {func(*session.Call) {}, counts{1, 0}, true},
+		"in another keyspace": {func(c *session.Call) { c.Keyspace = "system" }, counts{1, 0}, false},
+		"in another DC":       {func(c *session.Call) { c.DC = "DFW" }, counts{1, 0}, false},
+		"a hasty deadline":    {func(c *session.Call) { c.Err, c.Took = missed, 30*time.Millisecond }, counts{}, false},
+		"a tight deadline":    {func(c *session.Call) { c.Err, c.Took = missed, 50*time.Millisecond }, counts{0, 1}, false},
+		"hasty, with no host": {func(c *session.Call) { c.Err = errors.Join(missed, session.ErrNoHostAvailable) }, counts{0, 1}, false},
 	} {
 		r := newRecorder()
 		r.scope.Store(&scope{"ORD", "app"})
@@ -79,7 +79,7 @@ func TestHowACallIsRecorded(t *testing.T) {
 		test.edit(&call)
 		r.record(t.Context(), call)
 		got := r.drain()
-		testutil.Equal(t, name, got.tally, test.want)
-		testutil.Equal(t, name+" vouches", got.vouched, test.vouches)
+		testutil.Equal(t, name, got.counts, test.want)
+		testutil.Equal(t, name+" vouches", got.quorumSeen, test.vouches)
 	}
 }
