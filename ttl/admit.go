@@ -6,143 +6,148 @@ import (
 )
 
 const (
-	// settled is the age past which another writer's count is no passing claim.
-	settled = time.Second
+	// reservationMaxAge is the age past which another writer's count is taken to be final,
+	// and not a reservation that may yet be released.
+	reservationMaxAge = time.Second
 
-	// undecided is when to ask again after a race that came to no end.
-	undecided = time.Second
+	// contentionRetryAfter is the RetryAfter of an attempt that contention left undecided.
+	contentionRetryAfter = time.Second
 
 	maxTries = 10
-	// A pause is slept in naps, so that it ends when its callers leave.
-	nap = 20 * time.Millisecond
+	// A backoff is slept in steps of pollInterval, so that it ends soon after its callers
+	// leave.
+	pollInterval = 20 * time.Millisecond
 )
 
-// contest is what an attempt remembers of the races that it has lost.
-type contest struct {
+// contention is what a request remembers of the races that it has lost.
+type contention struct {
 	tries     int
 	lastWrite micros // the latest by another writer, when it last found the key full
 }
 
-// round serves one batch of a limiter's requests.
-func (l *Limiter) round(ctx context.Context, key string, b batch) (again batch) {
-	if pause := l.locks.pause(key, l.keeper.now()); pause > 0 && len(b.of(verbReset, verbRefund)) == 0 {
-		time.Sleep(min(pause, nap))
+// serveBatch serves one batch of a limiter's requests, and returns those to retry.
+func (l *Limiter) serveBatch(ctx context.Context, key string, b batch) (again batch) {
+	if pause := l.denyCache.backoffLeft(key, l.rows.now()); pause > 0 && len(b.of(opReset, opRefund)) == 0 {
+		time.Sleep(min(pause, pollInterval))
 		return b
 	}
-	book, err := l.keeper.open(ctx, key)
+	state, err := l.rows.load(ctx, key)
 	if err != nil {
 		b.answer(err)
 		return nil
 	}
-	if changes := b.of(verbReset, verbRefund).commit(); len(changes) > 0 {
-		if !l.amend(ctx, book, changes) {
-			return b.of(verbPeek, verbAllow) // the ledger may not be what is stored
+	if changes := b.of(opReset, opRefund).commit(); len(changes) > 0 {
+		if !l.applyChanges(ctx, state, changes) {
+			return b.of(opPeek, opAllow) // state may not be what is stored
 		}
 	}
 
-	free := l.limit - book.total()
+	free := l.limit - state.total()
 	if free <= 0 {
-		return l.refuse(book, free < 0, b.of(verbPeek, verbAllow))
+		return l.denyFull(state, free < 0, b.of(opPeek, opAllow))
 	}
-	for _, r := range b.of(verbPeek) {
+	for _, r := range b.of(opPeek) {
 		r.decision = Decision{Allowed: true, Remaining: int(free)}
 		r.answer(nil)
 	}
-	if attempts := b.of(verbAllow); len(attempts) > 0 {
-		return l.admit(ctx, book, attempts, min(free, int64(len(attempts))))
+	if attempts := b.of(opAllow); len(attempts) > 0 {
+		return l.admit(ctx, state, attempts, min(free, int64(len(attempts))))
 	}
 	return nil
 }
 
-// amend applies resets and refunds, and reports whether they were saved.
-func (l *Limiter) amend(ctx context.Context, book *ledger, changes batch) bool {
-	l.locks.forget(book.key)
+// applyChanges applies resets and refunds, and reports whether they were saved.
+func (l *Limiter) applyChanges(ctx context.Context, state *keyState, changes batch) bool {
+	l.denyCache.forget(state.key)
 	for _, r := range changes {
-		if r.verb == verbReset {
-			book.reset()
+		if r.op == opReset {
+			state.reset()
 		} else {
-			book.takeBack(r.receipt.entry, 1)
+			state.subtract(r.refundToken.entry, 1)
 		}
 	}
-	err := l.keeper.save(ctx, book)
+	err := l.rows.save(ctx, state)
 	changes.answer(err)
 	return err == nil
 }
 
-// refuse answers for a key that is full. One that is overfull shows a race.
-func (l *Limiter) refuse(book *ledger, overfull bool, b batch) (again batch) {
-	opens, lastWrite := time.UnixMicro(book.fallsBelow(l.limit)), book.lastForeignWrite()
-	firm := book.at-lastWrite > settled.Microseconds()+book.skew
-	if firm {
-		l.locks.remember(book.key, time.UnixMicro(book.at), opens)
+// denyFull answers the requests for a key that is at its limit. A key that is over its
+// limit shows that writers are racing.
+func (l *Limiter) denyFull(state *keyState, overLimit bool, b batch) (again batch) {
+	allowedAt, lastWrite := time.UnixMicro(state.fallsBelow(l.limit)), state.lastForeignWrite()
+	stable := state.at-lastWrite > reservationMaxAge.Microseconds()+state.skew
+	if stable {
+		l.denyCache.remember(state.key, time.UnixMicro(state.at), allowedAt)
 	}
-	wait := opens.Sub(l.keeper.now())
-	var doubters batch
+	wait := allowedAt.Sub(l.rows.now())
+	var retryLater batch
 	for _, r := range b {
-		// Racers that all took each other's claims for a lock would leave the
-		// allowance unused. So in a race they wait for the rows to stand still.
-		if (overfull || r.contest.tries > 0) && !firm && r.contest.lastWrite != lastWrite {
-			r.contest.lastWrite, doubters = lastWrite, append(doubters, r)
+		// If racing writers all took each other's reservations for final counts, they
+		// would all deny and leave the allowance unused. So during a race a request
+		// retries until the other writers' rows stop changing.
+		if (overLimit || r.contention.tries > 0) && !stable && r.contention.lastWrite != lastWrite {
+			r.contention.lastWrite, retryLater = lastWrite, append(retryLater, r)
 		} else {
 			r.deny(wait)
 		}
 	}
-	if len(doubters) == 0 {
+	if len(retryLater) == 0 {
 		return nil
 	}
-	return l.backOff(book, doubters)
+	return l.backOff(state, retryLater)
 }
 
-// admit writes a claim, reads again, and admits what still fits. The two quorums
-// overlap, so of any racers the last to write sees the claims of all the others.
-func (l *Limiter) admit(ctx context.Context, book *ledger, attempts batch, claimed int64) (again batch) {
-	claim := book.add(claimed)
-	err := l.keeper.save(ctx, book)
+// admit writes a reservation, reads the key again, and allows the attempts that still fit.
+// The write and read quorums overlap, so the last of any racing writers sees the
+// reservations of all the others.
+func (l *Limiter) admit(ctx context.Context, state *keyState, attempts batch, reserved int64) (again batch) {
+	reservation := state.add(reserved)
+	err := l.rows.save(ctx, state)
 	if err == nil {
-		err = l.keeper.refresh(ctx, book)
+		err = l.rows.refresh(ctx, state)
 	}
 	if err != nil {
 		attempts.answer(err)
-		l.giveBack(ctx, book, claim, claimed)
+		l.release(ctx, state, reservation, reserved)
 		return nil
 	}
 
-	free := l.limit - (book.total() - claimed)
-	if !book.holds(claim) || l.keeper.identity() != claim.writer {
-		free = 0 // a reset or a failover has cut in, so the read proves nothing
+	free := l.limit - (state.total() - reserved)
+	if !state.holds(reservation) || l.rows.writerID() != reservation.writer {
+		free = 0 // a reset or a failover came in between, so the read proves nothing
 	}
-	lost := free < claimed
-	for ; len(attempts) > 0 && min(claimed, free) > 0; attempts = attempts[1:] {
+	lost := free < reserved
+	for ; len(attempts) > 0 && min(reserved, free) > 0; attempts = attempts[1:] {
 		if r := attempts[0]; r.commit() {
-			claimed, free = claimed-1, free-1
-			r.decision = Decision{Allowed: true, Remaining: int(free), receipt: &receipt{limiter: l, key: book.key, entry: claim}}
+			reserved, free = reserved-1, free-1
+			r.decision = Decision{Allowed: true, Remaining: int(free), refundToken: &refundToken{limiter: l, key: state.key, entry: reservation}}
 			r.answer(nil)
 		}
 	}
 	if lost {
-		attempts = l.backOff(book, attempts)
+		attempts = l.backOff(state, attempts)
 	}
-	l.giveBack(ctx, book, claim, claimed)
+	l.release(ctx, state, reservation, reserved)
 	return attempts
 }
 
-// giveBack returns the unused part of a claim. If that fails it stays counted,
-// which errs on the safe side.
-func (l *Limiter) giveBack(ctx context.Context, book *ledger, claim entry, unused int64) {
+// release returns the unused part of a reservation. If the write fails, that part stays
+// counted, which can only deny too much.
+func (l *Limiter) release(ctx context.Context, state *keyState, reservation entry, unused int64) {
 	if unused > 0 {
-		book.takeBack(claim, unused)
-		_ = l.keeper.save(ctx, book)
+		state.subtract(reservation, unused)
+		_ = l.rows.save(ctx, state)
 	}
 }
 
-// backOff has the key pause, so that racers come apart, and returns those with
-// tries left. The rest are denied: an error would let a crowd through a caller
-// that fails open.
-func (l *Limiter) backOff(book *ledger, racers batch) (again batch) {
-	l.locks.contest(book.key, time.UnixMicro(book.at), l.keeper.now())
+// backOff pauses the key, so that racing writers spread out, and returns the requests that
+// have tries left. The rest are denied and get no error, because a caller that fails open
+// would let a flood through on an error.
+func (l *Limiter) backOff(state *keyState, racers batch) (again batch) {
+	l.denyCache.recordContention(state.key, time.UnixMicro(state.at), l.rows.now())
 	for _, r := range racers {
-		if r.contest.tries++; r.contest.tries == maxTries {
-			r.deny(undecided)
+		if r.contention.tries++; r.contention.tries == maxTries {
+			r.deny(contentionRetryAfter)
 		} else {
 			again = append(again, r)
 		}

@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	// minGrace is the least gc_grace_seconds at which hints still cover a restart.
-	minGrace = 3600
+	// minGCGrace is the least gc_grace_seconds at which hints still cover a restart.
+	minGCGrace = 3600
 
 	sampleRows, sampleColumns = 100, 8
 	// sampleAlias tells the audit's own reads from the application's.
 	sampleAlias = " AS cqlguard_audit"
 
-	cureTombstones = "Put a time period in the partition key, so that no read returns to a partition whose rows have expired or " +
+	fixTombstones = "Put a time period in the partition key, so that no read returns to a partition whose rows have expired or " +
 		"been deleted. To count events, use ttl.Counter or ttl.Limiter."
 )
 
@@ -74,7 +74,7 @@ func auditStatements(statements []session.TombstoneStats) (findings []Finding) {
 	for _, s := range statements {
 		if !strings.Contains(s.Statement, sampleAlias) {
 			problem := fmt.Sprintf("It reads too many tombstones: %d calls failed and %d drew a warning.", s.Failures, s.Warnings)
-			findings = append(findings, Finding{s.Table, s.Statement, problem, cureTombstones})
+			findings = append(findings, Finding{s.Table, s.Statement, problem, fixTombstones})
 		}
 	}
 	return findings
@@ -91,7 +91,7 @@ func (o tableOptions) audit(ctx context.Context, t table) (findings []Finding, e
 	report := func(problem, cure string) {
 		findings = append(findings, Finding{Table: t.String(), Problem: problem, Cure: cure})
 	}
-	if o.GCGraceSeconds < minGrace {
+	if o.GCGraceSeconds < minGCGrace {
 		report(fmt.Sprintf("Its gc_grace_seconds is %d, and hints die at that age, so a replica that was down never gets the writes it missed.", o.GCGraceSeconds),
 			fmt.Sprintf("Run ALTER TABLE %s WITH gc_grace_seconds = 10800, or more if it has deletes.", t.quoted()))
 	}
@@ -103,14 +103,14 @@ func (o tableOptions) audit(ctx context.Context, t table) (findings []Finding, e
 	if !slices.ContainsFunc(columns, func(c tablecheck.Column) bool { return c.Kind == "clustering" }) {
 		return findings, err // a partition is one row
 	}
-	expires, buried, err := t.sample(ctx, columns)
-	if buried {
-		report("Its first rows lie under so many tombstones that reading them drew a warning or failed.", cureTombstones)
+	expires, hasTombstones, err := t.sample(ctx, columns)
+	if hasTombstones {
+		report("Its first rows lie under so many tombstones that reading them drew a warning or failed.", fixTombstones)
 	}
 	if expires || o.DefaultTimeToLive > 0 {
 		class := o.Compaction["class"]
 		report(fmt.Sprintf("It puts a TTL on many rows of a partition under %s, so a busy partition fills with tombstones until its reads fail.",
-			class[strings.LastIndex(class, ".")+1:]), cureTombstones+" Then use TimeWindowCompactionStrategy.")
+			class[strings.LastIndex(class, ".")+1:]), fixTombstones+" Then use TimeWindowCompactionStrategy.")
 	}
 	return findings, err
 }
@@ -123,7 +123,7 @@ func (o tableOptions) dropsExpiredFiles() bool {
 
 // sample reports whether some of the table's first rows have a TTL, and whether
 // they lie under tombstones. It fetches none of their values.
-func (t table) sample(ctx context.Context, columns []tablecheck.Column) (expires, buried bool, err error) {
+func (t table) sample(ctx context.Context, columns []tablecheck.Column) (expires, hasTombstones bool, err error) {
 	selectors := []string{"now()" + sampleAlias}
 	for _, c := range columns {
 		if c.Kind == "regular" && hasOneTTL(c.Type) && len(selectors) <= sampleColumns {
@@ -142,13 +142,13 @@ func (t table) sample(ctx context.Context, columns []tablecheck.Column) (expires
 			err = rows.Scan(dest...)
 			expires = expires || slices.Max(ttls[:]) > 0
 		}
-		buried = slices.ContainsFunc(rows.Warnings(), func(w session.Warning) bool { return strings.Contains(w.Message, "tombstone") })
+		hasTombstones = slices.ContainsFunc(rows.Warnings(), func(w session.Warning) bool { return strings.Contains(w.Message, "tombstone") })
 		err = errors.Join(err, rows.Close())
 	}
 	if errors.Is(err, session.ErrTombstones) {
 		return expires, true, nil
 	}
-	return expires, buried, err
+	return expires, hasTombstones, err
 }
 
 // hasOneTTL is false for counters, and for collections and user-defined types that

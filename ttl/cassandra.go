@@ -10,9 +10,9 @@ import (
 
 // cassandraStore is the part of a table that one scope owns.
 //
-// Reads and writes are at LOCAL_QUORUM whatever the session's default, for all
-// rests on their overlap. The session's timestamps strictly increase, so a late
-// copy of a write never undoes the next.
+// Reads and writes use LOCAL_QUORUM whatever the session's default, because every
+// guarantee depends on their overlap. The session's timestamps strictly increase, so a
+// late copy of a write never undoes the next.
 type cassandraStore struct {
 	table
 	scope                 string
@@ -29,7 +29,7 @@ func newCassandraStore(t table, scope string) *cassandraStore {
 	}
 }
 
-// read comes before every write, so it is where the table's shape is checked.
+// read comes before every write, so it is where the table's columns are checked.
 func (s *cassandraStore) read(ctx context.Context, key string, periods []int64) ([]row, error) {
 	if !s.checked.Load() {
 		if err := s.definition().Check(ctx, s.session); err != nil {

@@ -25,22 +25,22 @@ type CounterConfig struct {
 // Counter adds up amounts by key over a sliding window. A key is any 1 to 1,024
 // bytes. It is safe for concurrent use.
 type Counter struct {
-	keeper *keeper
-	lanes  lanes
+	rows    *rowStore
+	batcher keyBatcher
 }
 
 // NewCounter checks cfg, and runs no query.
 func NewCounter(s *session.Session, cfg CounterConfig) (*Counter, error) {
-	k, err := newKeeper(s, "counter", cfg.Table, cfg.Name, cfg.Window)
+	rows, err := newRowStore(s, "counter", cfg.Table, cfg.Name, cfg.Window)
 	if err != nil {
 		return nil, fmt.Errorf("ttl: CounterConfig: %w", err)
 	}
-	return newCounter(k), nil
+	return newCounter(rows), nil
 }
 
-func newCounter(k *keeper) *Counter {
-	c := &Counter{keeper: k}
-	c.lanes.round = c.round
+func newCounter(rows *rowStore) *Counter {
+	c := &Counter{rows: rows}
+	c.batcher.serveBatch = c.serveBatch
 	return c
 }
 
@@ -53,41 +53,41 @@ func (c *Counter) Add(ctx context.Context, key string, amount int64) (int64, err
 	if amount < 1 || amount > maxAmount {
 		return 0, fmt.Errorf("ttl: add: the amount is out of range: use 1 to %d", int64(maxAmount))
 	}
-	return c.do(ctx, key, &request{verb: verbAdd, amount: amount})
+	return c.do(ctx, key, &request{op: opAdd, amount: amount})
 }
 
 // Count returns the key's total, which stops at the largest int64.
 func (c *Counter) Count(ctx context.Context, key string) (int64, error) {
-	return c.do(ctx, key, &request{verb: verbCount})
+	return c.do(ctx, key, &request{op: opCount})
 }
 
 // Reset sets the key's total to zero. What is added after it returns counts.
 func (c *Counter) Reset(ctx context.Context, key string) error {
-	return c.lanes.do(ctx, key, &request{verb: verbReset})
+	return c.batcher.do(ctx, key, &request{op: opReset})
 }
 
 func (c *Counter) do(ctx context.Context, key string, r *request) (int64, error) {
-	if err := c.lanes.do(ctx, key, r); err != nil {
+	if err := c.batcher.do(ctx, key, r); err != nil {
 		return 0, err
 	}
 	return r.count, nil
 }
 
-func (c *Counter) round(ctx context.Context, key string, b batch) batch {
-	book, err := c.keeper.open(ctx, key)
+func (c *Counter) serveBatch(ctx context.Context, key string, b batch) batch {
+	state, err := c.rows.load(ctx, key)
 	if err != nil {
 		b.answer(err)
 		return nil
 	}
-	total := book.total()
-	for _, r := range b.of(verbCount) {
+	total := state.total()
+	for _, r := range b.of(opCount) {
 		r.count = total
 		r.answer(nil)
 	}
 
-	resets, adds := b.of(verbReset).commit(), b.of(verbAdd).commit()
+	resets, adds := b.of(opReset).commit(), b.of(opAdd).commit()
 	if len(resets) > 0 {
-		book.reset()
+		state.reset()
 		total = 0
 	}
 	var sum int64
@@ -96,8 +96,8 @@ func (c *Counter) round(ctx context.Context, key string, b batch) batch {
 		r.count = plus(total, sum)
 	}
 	if sum > 0 {
-		book.add(sum)
+		state.add(sum)
 	}
-	append(resets, adds...).answer(c.keeper.save(ctx, book))
+	append(resets, adds...).answer(c.rows.save(ctx, state))
 	return nil
 }

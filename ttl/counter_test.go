@@ -12,7 +12,7 @@ import (
 	"github.com/cqlguard/cqlguard/session"
 )
 
-func count(t *testing.T, w *world) int64 {
+func count(t *testing.T, w *memCluster) int64 {
 	t.Helper()
 	time.Sleep(time.Second)
 	w.with(func() { w.fault = nil })
@@ -22,7 +22,7 @@ func count(t *testing.T, w *world) int64 {
 }
 
 func TestCallersShareRoundTripsAndGetTheirOwnTotals(t *testing.T) {
-	inWorld(t, 1, func(t *testing.T, w *world) {
+	withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
 		c := w.counter()
 		var sum atomic.Int64
 		together(100, func(int) {
@@ -37,8 +37,8 @@ func TestCallersShareRoundTripsAndGetTheirOwnTotals(t *testing.T) {
 	})
 }
 
-func TestBusyCallersAllShareEachRound(t *testing.T) {
-	inWorld(t, 1, func(t *testing.T, w *world) {
+func TestBusyCallersAllShareEachBatch(t *testing.T) {
+	withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
 		c := w.counter()
 		together(32, func(int) {
 			for range 20 {
@@ -47,14 +47,14 @@ func TestBusyCallersAllShareEachRound(t *testing.T) {
 			}
 		})
 		if writes := w.trips()[1]; writes > 22 {
-			t.Errorf("20 adds from each caller took %d rounds", writes)
+			t.Errorf("20 adds from each caller took %d batches", writes)
 		}
 	})
 }
 
 func TestAcknowledgedAddsCountOnceThroughFaultsAndFailovers(t *testing.T) {
 	for seed := range uint64(20) {
-		inWorld(t, seed, func(t *testing.T, w *world) {
+		withMemCluster(t, seed, func(t *testing.T, w *memCluster) {
 			w.fault = func(_, _ bool) error {
 				if seed%2 == 0 && w.random.IntN(20) == 0 {
 					return errDown
@@ -91,7 +91,7 @@ func TestAcknowledgedAddsCountOnceThroughFaultsAndFailovers(t *testing.T) {
 func TestAnAddThatIsCutShortSaysWhetherItMayCount(t *testing.T) {
 	outcomes := make(map[bool]int)
 	for wait := range time.Duration(8) {
-		inWorld(t, 1, func(t *testing.T, w *world) {
+		withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
 			w.latency = 6 * time.Millisecond
 			ctx, cancel := context.WithTimeout(t.Context(), 2*wait*time.Millisecond)
 			defer cancel()
@@ -106,7 +106,7 @@ func TestAnAddThatIsCutShortSaysWhetherItMayCount(t *testing.T) {
 }
 
 func TestTotalsStopAtTheLargest(t *testing.T) {
-	l := &ledger{grid: newGrid(time.Hour), at: time.Now().UnixMicro()}
+	l := &keyState{bucketLayout: newBucketLayout(time.Hour), at: time.Now().UnixMicro()}
 	for l.writer = range 3 {
 		l.add(math.MaxInt64 - 1)
 		l.add(5)
@@ -116,14 +116,14 @@ func TestTotalsStopAtTheLargest(t *testing.T) {
 
 func TestCountsLingerByAtMostEightPercent(t *testing.T) {
 	for window := minWindow; window < maxWindow; window += window / 7 {
-		if g := newGrid(window); float64(g.width+g.skew) > 0.08*float64(window.Microseconds()) {
+		if g := newBucketLayout(window); float64(g.width+g.skew) > 0.08*float64(window.Microseconds()) {
 			t.Errorf("a window of %v has buckets of %d µs and allows %d µs of skew", window, g.width, g.skew)
 		}
 	}
 }
 
 func TestAnAddOutlivesAnEarlierResetThatReplicatesLate(t *testing.T) {
-	inWorld(t, 1, func(t *testing.T, w *world) {
+	withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
 		c := w.counter()
 		testutil.Must(t, c.Reset(t.Context(), "k"))
 		w.with(func() { w.active = "DFW" })
@@ -136,9 +136,9 @@ func TestAnAddOutlivesAnEarlierResetThatReplicatesLate(t *testing.T) {
 }
 
 func TestAResetAtAPeriodsEndIsReadForAsLongAsWhatItCancelled(t *testing.T) {
-	inWorld(t, 1, func(t *testing.T, w *world) {
+	withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
 		time.Sleep(time.Hour - time.Second)
-		_, err := newCounter(w.keeper(time.Hour, maxSkew)).Add(t.Context(), "k", 1)
+		_, err := newCounter(w.rowStore(time.Hour, maxSkew)).Add(t.Context(), "k", 1)
 		testutil.Must(t, err)
 
 		writes := 0

@@ -8,80 +8,81 @@ import (
 )
 
 const (
-	lockMemory = 500 * time.Millisecond
-	raceMemory = time.Second // from the end of its pause
-	maxPause   = time.Second
-	maxLocks   = 4096
+	denyTTL        = 500 * time.Millisecond
+	contentionTTL  = time.Second // from the end of its pause
+	maxBackoff     = time.Second
+	maxDenyEntries = 4096
 )
 
-// locks remembers for a moment which keys are full, so that a flood on one costs a
-// few reads a second, and which are being raced for, so that new callers do not
-// restart the race. The zero value is ready.
-type locks struct {
+// denyCache briefly remembers two things about keys. It knows which are at their limit, so
+// that a flood on one costs only a few reads a second. It also knows which are contended,
+// so that new callers wait out the backoff and do not restart the race. The zero value is
+// ready to use.
+type denyCache struct {
 	mu    sync.RWMutex
-	byKey map[string]lock
+	byKey map[string]denyEntry
 }
 
-// lock is either a key that was seen full, or one whose race was lost.
-type lock struct {
-	seen, opens time.Time
+// denyEntry describes either a key that was at its limit, or one that is backing off.
+type denyEntry struct {
+	seen, allowedAt time.Time
 
-	losses  int
-	resumes time.Time
+	losses   int
+	resumeAt time.Time
 }
 
-func (l *locks) get(key string) lock {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	return l.byKey[key]
+func (c *denyCache) get(key string) denyEntry {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.byKey[key]
 }
 
-func (l *locks) put(key string, known lock) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.byKey == nil || len(l.byKey) == maxLocks {
-		l.byKey = make(map[string]lock) // losing them costs one read for each
+func (c *denyCache) put(key string, known denyEntry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byKey == nil || len(c.byKey) == maxDenyEntries {
+		c.byKey = make(map[string]denyEntry) // losing them costs one read for each
 	}
-	l.byKey[strings.Clone(key)] = known
+	c.byKey[strings.Clone(key)] = known
 }
 
-func (l *locks) forget(key string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.byKey, key)
+func (c *denyCache) forget(key string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.byKey, key)
 }
 
-func (l *locks) remember(key string, seen, opens time.Time) {
-	l.put(key, lock{seen: seen, opens: opens})
+func (c *denyCache) remember(key string, seen, allowedAt time.Time) {
+	c.put(key, denyEntry{seen: seen, allowedAt: allowedAt})
 }
 
-// remaining is how long key stays locked. It is not positive if that is unknown.
-func (l *locks) remaining(key string, now time.Time) time.Duration {
-	if known := l.get(key); now.Sub(known.seen).Abs() < lockMemory {
-		return known.opens.Sub(now)
+// remaining is how long key stays denied. It is not positive if that is unknown.
+func (c *denyCache) remaining(key string, now time.Time) time.Duration {
+	if known := c.get(key); now.Sub(known.seen).Abs() < denyTTL {
+		return known.allowedAt.Sub(now)
 	}
 	return 0
 }
 
-// contest notes a round that ended in a race. The pause is a random multiple of that
-// round's length, from a range that doubles with each loss.
-func (l *locks) contest(key string, began, now time.Time) {
+// recordContention starts a backoff after a batch lost a race. The backoff is a random
+// multiple of that batch's duration, from a range that doubles with each loss.
+func (c *denyCache) recordContention(key string, began, now time.Time) {
 	losses := 1
-	if l.contested(key, now) {
-		losses += l.get(key).losses
+	if c.contended(key, now) {
+		losses += c.get(key).losses
 	}
-	took := min(max(now.Sub(began), time.Millisecond), maxPause/2)
-	l.put(key, lock{losses: losses, resumes: now.Add(took + rand.N(min(took<<min(losses, 8), maxPause-took)))})
+	took := min(max(now.Sub(began), time.Millisecond), maxBackoff/2)
+	c.put(key, denyEntry{losses: losses, resumeAt: now.Add(took + rand.N(min(took<<min(losses, 8), maxBackoff-took)))})
 }
 
-func (l *locks) contested(key string, now time.Time) bool {
-	return now.Sub(l.get(key).resumes).Abs() <= max(maxPause, raceMemory)
+func (c *denyCache) contended(key string, now time.Time) bool {
+	return now.Sub(c.get(key).resumeAt).Abs() <= max(maxBackoff, contentionTTL)
 }
 
-// pause is how long key's next round must wait.
-func (l *locks) pause(key string, now time.Time) time.Duration {
-	if !l.contested(key, now) {
+// backoffLeft is how long key's next batch must wait.
+func (c *denyCache) backoffLeft(key string, now time.Time) time.Duration {
+	if !c.contended(key, now) {
 		return 0
 	}
-	return l.get(key).resumes.Sub(now)
+	return c.get(key).resumeAt.Sub(now)
 }

@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// ledger is one key's rows as they were read at one time, with this writer's
-// changes since. It does no I/O and reads no clock.
-type ledger struct {
-	grid
+// keyState is one key's rows as they were read at one time, plus this writer's changes
+// since. It does no I/O and reads no clock.
+type keyState struct {
+	bucketLayout
 	key        string
 	writer     int64
 	at         micros // just before the read; new counts bear this time
@@ -23,25 +23,25 @@ type entry struct {
 	since, generation micros
 }
 
-// adopt takes rows in place of those it has.
-func (l *ledger) adopt(rows []row) {
-	l.rows = rows
+// setRows replaces the rows, and advances to the newest generation among them.
+func (s *keyState) setRows(rows []row) {
+	s.rows = rows
 	for i := range rows {
-		l.enter(rows[i].generation)
+		s.advanceGeneration(rows[i].generation)
 	}
 }
 
-// enter moves on to a generation, if it is newer.
-func (l *ledger) enter(generation micros) { l.generation = max(l.generation, generation) }
+// advanceGeneration moves on to a generation, if it is newer.
+func (s *keyState) advanceGeneration(generation micros) { s.generation = max(s.generation, generation) }
 
 // byBucket adds up what still counts.
-func (l *ledger) byBucket() map[int64]int64 {
-	sums, oldest := make(map[int64]int64), l.oldest(l.at)
-	for i := range l.rows {
-		r := &l.rows[i]
+func (s *keyState) byBucket() map[int64]int64 {
+	sums, oldest := make(map[int64]int64), s.oldest(s.at)
+	for i := range s.rows {
+		r := &s.rows[i]
 		for offset, n := range r.counts {
 			bucket := r.period*bucketsPerPeriod + int64(offset)
-			if n > 0 && bucket >= oldest && l.outlives(bucket, r.since, r.generation, l.generation) {
+			if n > 0 && bucket >= oldest && s.survivesReset(bucket, r.since, r.generation, s.generation) {
 				sums[bucket] = plus(sums[bucket], n)
 			}
 		}
@@ -49,69 +49,70 @@ func (l *ledger) byBucket() map[int64]int64 {
 	return sums
 }
 
-func (l *ledger) total() (total int64) {
-	for _, n := range l.byBucket() {
+func (s *keyState) total() (total int64) {
+	for _, n := range s.byBucket() {
 		total = plus(total, n)
 	}
 	return total
 }
 
 // fallsBelow is when the total will be under limit, if nothing is added.
-func (l *ledger) fallsBelow(limit int64) micros {
-	sums, newer := l.byBucket(), int64(0)
+func (s *keyState) fallsBelow(limit int64) micros {
+	sums, newer := s.byBucket(), int64(0)
 	for _, bucket := range slices.Backward(slices.Sorted(maps.Keys(sums))) {
 		if newer = plus(newer, sums[bucket]); newer >= limit {
-			return l.leaves(bucket)
+			return s.expiresAt(bucket)
 		}
 	}
-	return l.at
+	return s.at
 }
 
 // lastForeignWrite is when another writer last changed the key, by its own clock.
-func (l *ledger) lastForeignWrite() (last micros) {
-	for i := range l.rows {
-		if l.rows[i].writer != l.writer {
-			last = max(last, l.rows[i].written)
+func (s *keyState) lastForeignWrite() (last micros) {
+	for i := range s.rows {
+		if s.rows[i].writer != s.writer {
+			last = max(last, s.rows[i].written)
 		}
 	}
 	return last
 }
 
-func (l *ledger) add(n int64) entry {
-	bucket := l.bucket(l.at)
-	r := l.edit(periodOf(bucket))
-	if r.counts == [bucketsPerPeriod]int64{} || l.at < r.since {
-		r.since = l.at
+func (s *keyState) add(n int64) entry {
+	bucket := s.bucket(s.at)
+	r := s.edit(periodOf(bucket))
+	if r.counts == [bucketsPerPeriod]int64{} || s.at < r.since {
+		r.since = s.at
 	}
 	count := &r.counts[bucket%bucketsPerPeriod]
 	*count = plus(*count, n)
-	return entry{l.writer, bucket, r.since, l.generation}
+	return entry{s.writer, bucket, r.since, s.generation}
 }
 
-// holds reports whether what was counted at e still counts, and is this writer's to take back.
-func (l *ledger) holds(e entry) bool {
-	return e.writer == l.writer && e.bucket >= l.oldest(l.at) && l.outlives(e.bucket, e.since, e.generation, l.generation)
+// holds reports whether what was counted at e still counts, and this writer can subtract it.
+func (s *keyState) holds(e entry) bool {
+	return e.writer == s.writer && e.bucket >= s.oldest(s.at) && s.survivesReset(e.bucket, e.since, e.generation, s.generation)
 }
 
-func (l *ledger) takeBack(e entry, n int64) {
-	if r := l.own(periodOf(e.bucket)); r != nil && l.holds(e) {
-		count := &l.edit(r.period).counts[e.bucket%bucketsPerPeriod]
+func (s *keyState) subtract(e entry, n int64) {
+	if r := s.own(periodOf(e.bucket)); r != nil && s.holds(e) {
+		count := &s.edit(r.period).counts[e.bucket%bucketsPerPeriod]
 		*count = max(*count-n, 0)
 	}
 }
 
-// reset begins a generation. It is marked in every period that a clock may have
-// reached, so that the mark is read for as long as the counts that it cancels.
-func (l *ledger) reset() {
-	l.enter(max(l.at, l.generation+1))
-	l.edit(periodOf(l.bucket(l.at)))
-	l.edit(periodOf(l.bucket(l.at + l.skew)))
+// reset begins a new generation. It records the generation in every period that any clock
+// may have reached, so that readers see it for as long as they see the counts that it
+// cancels.
+func (s *keyState) reset() {
+	s.advanceGeneration(max(s.at, s.generation+1))
+	s.edit(periodOf(s.bucket(s.at)))
+	s.edit(periodOf(s.bucket(s.at + s.skew)))
 }
 
 // own returns this writer's row for a period, or nil.
-func (l *ledger) own(period int64) *row {
-	for i := range l.rows {
-		if r := &l.rows[i]; r.writer == l.writer && r.period == period {
+func (s *keyState) own(period int64) *row {
+	for i := range s.rows {
+		if r := &s.rows[i]; r.writer == s.writer && r.period == period {
 			return r
 		}
 	}
@@ -119,20 +120,20 @@ func (l *ledger) own(period int64) *row {
 }
 
 // edit returns this writer's row for a period, brought into the current generation.
-func (l *ledger) edit(period int64) *row {
-	r := l.own(period)
+func (s *keyState) edit(period int64) *row {
+	r := s.own(period)
 	if r == nil {
-		l.rows = append(l.rows, row{period: period, writer: l.writer})
-		r = &l.rows[len(l.rows)-1]
+		s.rows = append(s.rows, row{period: period, writer: s.writer})
+		r = &s.rows[len(s.rows)-1]
 	}
 	for offset := range r.counts {
-		if !l.outlives(period*bucketsPerPeriod+int64(offset), r.since, r.generation, l.generation) {
+		if !s.survivesReset(period*bucketsPerPeriod+int64(offset), r.since, r.generation, s.generation) {
 			r.counts[offset] = 0
 		}
 	}
-	r.generation = l.generation
-	if !slices.Contains(l.changed, period) {
-		l.changed = append(l.changed, period)
+	r.generation = s.generation
+	if !slices.Contains(s.changed, period) {
+		s.changed = append(s.changed, period)
 	}
 	return r
 }

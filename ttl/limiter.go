@@ -15,7 +15,7 @@ import (
 const maxLimit = 1_000_000_000
 
 // LimiterConfig describes a [Limiter]. Those with the same Table, Name and Window
-// share their counts, in any process. So changing Limit unlocks nobody by itself.
+// share their counts, in any process. So changing Limit does not reset any count.
 type LimiterConfig struct {
 	// Table is "table" in the session's keyspace, or "keyspace.table".
 	Table string
@@ -26,7 +26,8 @@ type LimiterConfig struct {
 	// Window is for how long an attempt counts: 100 ms to 366 days. It may count up to
 	// 8% longer, and never shorter.
 	Window time.Duration
-	// Logger hears why [Limiter.Middleware] answers 503, at most every 10 s. Nil is silent.
+	// Logger records why [Limiter.Middleware] answers 503, at most every 10 s. Nil
+	// disables logging.
 	Logger *zap.Logger
 }
 
@@ -34,11 +35,11 @@ type LimiterConfig struct {
 // datacenter it never allows more, however many processes race. A key is any 1 to 1,024
 // bytes. It is safe for concurrent use.
 type Limiter struct {
-	limit  int64
-	keeper *keeper
-	lanes  lanes
-	locks  locks
-	log    *zap.Logger
+	limit     int64
+	rows      *rowStore
+	batcher   keyBatcher
+	denyCache denyCache
+	log       *zap.Logger
 }
 
 // Decision is a [Limiter]'s answer. The zero Decision does not allow.
@@ -49,11 +50,11 @@ type Decision struct {
 	// RetryAfter is how long a key that is not allowed must wait until it is.
 	RetryAfter time.Duration
 
-	receipt *receipt
+	refundToken *refundToken
 }
 
-// receipt is the right to one refund, which copies of a Decision share.
-type receipt struct {
+// refundToken is the right to one refund, which copies of a Decision share.
+type refundToken struct {
 	limiter *Limiter
 	key     string
 	entry   entry
@@ -62,23 +63,23 @@ type receipt struct {
 
 // NewLimiter checks cfg, and runs no query.
 func NewLimiter(s *session.Session, cfg LimiterConfig) (*Limiter, error) {
-	k, err := newKeeper(s, "limiter", cfg.Table, cfg.Name, cfg.Window)
+	rows, err := newRowStore(s, "limiter", cfg.Table, cfg.Name, cfg.Window)
 	if cfg.Limit < 1 || cfg.Limit > maxLimit {
 		err = errors.Join(err, fmt.Errorf("the Limit is %d: use 1 to %d", cfg.Limit, maxLimit))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("ttl: LimiterConfig: %w", err)
 	}
-	l := newLimiter(k, cfg.Limit)
+	l := newLimiter(rows, cfg.Limit)
 	if cfg.Logger != nil {
 		l.log = sampled(cfg.Logger)
 	}
 	return l, nil
 }
 
-func newLimiter(k *keeper, limit int) *Limiter {
-	l := &Limiter{limit: int64(limit), keeper: k, log: zap.NewNop()}
-	l.lanes.round = l.round
+func newLimiter(rows *rowStore, limit int) *Limiter {
+	l := &Limiter{limit: int64(limit), rows: rows, log: zap.NewNop()}
+	l.batcher.serveBatch = l.serveBatch
 	return l
 }
 
@@ -86,28 +87,28 @@ func newLimiter(k *keeper, limit int) *Limiter {
 // is denied takes nothing. When Cassandra cannot answer, it returns an error and
 // does not allow.
 //
-// A lock is remembered for half a second, so another process's Reset or Refund can
-// take that long to be seen.
+// A denial is cached for half a second, so another process's Reset or Refund can take that
+// long to be seen.
 func (l *Limiter) Allow(ctx context.Context, key string) (Decision, error) {
-	return l.decide(ctx, key, verbAllow)
+	return l.decide(ctx, key, opAllow)
 }
 
 // Peek tells whether [Limiter.Allow] would allow, and takes nothing.
 func (l *Limiter) Peek(ctx context.Context, key string) (Decision, error) {
-	return l.decide(ctx, key, verbPeek)
+	return l.decide(ctx, key, opPeek)
 }
 
-func (l *Limiter) decide(ctx context.Context, key string, v verb) (Decision, error) {
-	if wait := l.locks.remaining(key, l.keeper.now()); wait > 0 && ctx.Err() == nil {
+func (l *Limiter) decide(ctx context.Context, key string, kind op) (Decision, error) {
+	if wait := l.denyCache.remaining(key, l.rows.now()); wait > 0 && ctx.Err() == nil {
 		return Decision{RetryAfter: wait}, nil
 	}
-	r := &request{verb: v}
-	switch err := l.lanes.do(ctx, key, r); {
+	r := &request{op: kind}
+	switch err := l.batcher.do(ctx, key, r); {
 	case err == nil:
 		return r.decision, nil
-	case r.state.Load() == abandoned && errors.Is(err, context.DeadlineExceeded) && l.locks.contested(key, l.keeper.now()):
-		// It was other attempts that held it up, and Cassandra is not to blame.
-		return Decision{RetryAfter: undecided}, nil
+	case r.state.Load() == abandoned && errors.Is(err, context.DeadlineExceeded) && l.denyCache.contended(key, l.rows.now()):
+		// Contention with other attempts used up the deadline. Cassandra has not failed.
+		return Decision{RetryAfter: contentionRetryAfter}, nil
 	default:
 		return Decision{}, err
 	}
@@ -120,21 +121,21 @@ func (l *Limiter) decide(ctx context.Context, key string, v verb) (Decision, err
 // After an error it may be called again, unless that is [session.ErrOutcomeUnknown].
 func (l *Limiter) Refund(ctx context.Context, d Decision) error {
 	switch {
-	case d.receipt == nil:
+	case d.refundToken == nil:
 		return nil
-	case d.receipt.limiter != l:
+	case d.refundToken.limiter != l:
 		return errors.New("ttl: refund: the decision is another limiter's: give it to the one that made it")
-	case d.receipt.spent.Swap(true):
+	case d.refundToken.spent.Swap(true):
 		return nil
 	}
-	err := l.lanes.do(ctx, d.receipt.key, &request{verb: verbRefund, receipt: d.receipt})
+	err := l.batcher.do(ctx, d.refundToken.key, &request{op: opRefund, refundToken: d.refundToken})
 	if err != nil && !errors.Is(err, session.ErrOutcomeUnknown) {
-		d.receipt.spent.Store(false)
+		d.refundToken.spent.Store(false)
 	}
 	return err
 }
 
 // Reset gives the key its whole allowance back. Attempts after it returns count.
 func (l *Limiter) Reset(ctx context.Context, key string) error {
-	return l.lanes.do(ctx, key, &request{verb: verbReset})
+	return l.batcher.do(ctx, key, &request{op: opReset})
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/cqlguard/cqlguard/session"
 )
 
-// inWorld runs test on the fake clock, with a store that takes a moment.
-func inWorld(t *testing.T, seed uint64, test func(*testing.T, *world)) {
+// withMemCluster runs test on the fake clock, with a store that takes a moment.
+func withMemCluster(t *testing.T, seed uint64, test func(*testing.T, *memCluster)) {
 	testutil.Bubble(t, func(t *testing.T) {
-		w := newWorld(seed)
+		w := newMemCluster(seed)
 		w.latency = 4 * time.Millisecond
 		test(t, w)
 	})
@@ -32,8 +32,8 @@ func allow(t *testing.T, l *Limiter) Decision {
 	return d
 }
 
-// remaining asks a new process, once the rounds under way have ended.
-func remaining(t *testing.T, w *world, limit int) int {
+// remaining asks a new process, once the batches under way have ended.
+func remaining(t *testing.T, w *memCluster, limit int) int {
 	t.Helper()
 	time.Sleep(time.Second)
 	d, err := w.limiter(limit, time.Hour).Peek(t.Context(), "k")
@@ -48,7 +48,7 @@ func TestBursts(t *testing.T) {
 	} {
 		t.Run(fmt.Sprintf("%d from %d processes", burst.attempts, burst.processes), func(t *testing.T) {
 			for seed := range uint64(10) {
-				inWorld(t, seed, func(t *testing.T, w *world) {
+				withMemCluster(t, seed, func(t *testing.T, w *memCluster) {
 					var limiters []*Limiter
 					for range burst.processes {
 						limiters = append(limiters, w.limiter(limit, time.Hour))
@@ -71,7 +71,7 @@ func TestBursts(t *testing.T) {
 }
 
 func TestRoundTrips(t *testing.T) {
-	inWorld(t, 1, func(t *testing.T, w *world) {
+	withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
 		l := w.limiter(1, time.Hour)
 		allow(t, l)
 		testutil.Equal(t, "reads and writes when allowed", w.trips(), [2]int{2, 1})
@@ -92,7 +92,7 @@ func TestRoundTrips(t *testing.T) {
 			t.Errorf("the flood lengthened the lock from %v to %v", first.RetryAfter, left)
 		}
 		testutil.Must(t, w.limiter(1, time.Hour).Reset(t.Context(), "k"))
-		time.Sleep(lockMemory)
+		time.Sleep(denyTTL)
 		testutil.Equal(t, "allowed after another process's reset", allow(t, l).Allowed, true)
 
 		time.Sleep(5 * time.Second)
@@ -102,11 +102,11 @@ func TestRoundTrips(t *testing.T) {
 	})
 }
 
-func TestALockThatRestsOnAFreshClaimIsNotRemembered(t *testing.T) {
-	inWorld(t, 1, func(t *testing.T, w *world) {
-		mine, theirs := w.limiter(1, time.Hour), newLimiter(w.keeper(time.Hour, -maxSkew), 1)
+func TestADenialThatRestsOnAFreshReservationIsNotCached(t *testing.T) {
+	withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
+		mine, theirs := w.limiter(1, time.Hour), newLimiter(w.rowStore(time.Hour, -maxSkew), 1)
 		d := allow(t, theirs)
-		testutil.Equal(t, "allowed beside the claim", allow(t, mine).Allowed, false)
+		testutil.Equal(t, "allowed beside the reservation", allow(t, mine).Allowed, false)
 		testutil.Must(t, theirs.Refund(t.Context(), d))
 		testutil.Equal(t, "allowed after it", allow(t, mine).Allowed, true)
 	})
@@ -114,7 +114,7 @@ func TestALockThatRestsOnAFreshClaimIsNotRemembered(t *testing.T) {
 
 func TestAFailureAtAnyStepAllowsNothingAndCostsNothing(t *testing.T) {
 	for step := range 6 {
-		inWorld(t, 1, func(t *testing.T, w *world) {
+		withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
 			steps := 0
 			w.fault = func(_, _ bool) error {
 				if steps++; steps-1 == step {
@@ -132,7 +132,7 @@ func TestAFailureAtAnyStepAllowsNothingAndCostsNothing(t *testing.T) {
 
 func TestACallerWhoLeavesTakesNothingAndHarmsNobody(t *testing.T) {
 	for wait := time.Duration(0); wait < 12*time.Millisecond; wait += time.Millisecond {
-		inWorld(t, 1, func(t *testing.T, w *world) {
+		withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
 			l := w.limiter(5, time.Hour)
 			ctx, cancel := context.WithTimeout(t.Context(), wait)
 			defer cancel()
@@ -148,16 +148,16 @@ func TestACallerWhoLeavesTakesNothingAndHarmsNobody(t *testing.T) {
 				}
 			})
 			testutil.Equal(t, "the allowance", remaining(t, w, 5), 4)
-			l.lanes.mu.Lock()
-			defer l.lanes.mu.Unlock()
-			testutil.Equal(t, "lanes and requests left", len(l.lanes.queues)+l.lanes.held, 0)
+			l.batcher.mu.Lock()
+			defer l.batcher.mu.Unlock()
+			testutil.Equal(t, "queues and requests left", len(l.batcher.queues)+l.batcher.pending, 0)
 		})
 	}
 }
 
-func TestARoundTooSlowToTrustAllowsNothing(t *testing.T) {
-	inWorld(t, 1, func(t *testing.T, w *world) {
-		w.latency = slowRound / 2
+func TestABatchTooSlowToTrustAllowsNothing(t *testing.T) {
+	withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
+		w.latency = maxBatchTime / 2
 		if d, err := w.limiter(5, time.Second).Allow(t.Context(), "k"); d.Allowed || !errors.Is(err, session.ErrOperationTimedOut) {
 			t.Errorf("%+v, %v", d, err)
 		}
@@ -165,7 +165,7 @@ func TestARoundTooSlowToTrustAllowsNothing(t *testing.T) {
 }
 
 func TestRefundsAreMadeOnceAtMost(t *testing.T) {
-	inWorld(t, 1, func(t *testing.T, w *world) {
+	withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
 		l, ctx := w.limiter(5, time.Hour), t.Context()
 		first, second, _ := allow(t, l), allow(t, l), allow(t, l)
 		testutil.Must(t, l.Refund(ctx, Decision{Allowed: true}))
@@ -194,7 +194,7 @@ func loseWriteReplies(write, applied bool) error {
 }
 
 // beforeStep runs f just before the nth read or write from now reaches the store.
-func beforeStep(w *world, n int, f func()) {
+func beforeStep(w *memCluster, n int, f func()) {
 	w.with(func() {
 		w.fault = func(_, applied bool) error {
 			if !applied {
@@ -208,9 +208,9 @@ func beforeStep(w *world, n int, f func()) {
 }
 
 func TestAResetThatCutsInIsNoWayPastTheLimit(t *testing.T) {
-	inWorld(t, 1, func(t *testing.T, w *world) {
+	withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
 		now := time.Now().UnixMicro()
-		reset := cell{"k", periodOf(newGrid(time.Hour).bucket(now)), 2}
+		reset := cell{"k", periodOf(newBucketLayout(time.Hour).bucket(now)), 2}
 		beforeStep(w, 3, func() {
 			w.dcs["ORD"][reset] = stored{row: row{period: reset.period, writer: 2, generation: now}, expires: time.Now().Add(time.Hour)}
 		})
@@ -221,7 +221,7 @@ func TestAResetThatCutsInIsNoWayPastTheLimit(t *testing.T) {
 
 func TestAFailoverThatCutsInIsNoWayPastTheLimit(t *testing.T) {
 	for step := 1; step <= 3; step++ {
-		inWorld(t, 1, func(t *testing.T, w *world) {
+		withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
 			l := w.limiter(1, time.Hour)
 			beforeStep(w, step, func() { w.active = "DFW" })
 			d := allow(t, l)
@@ -240,7 +240,7 @@ func TestAFailoverThatCutsInIsNoWayPastTheLimit(t *testing.T) {
 
 func TestASustainedFloodSettlesAndNeverLooksLikeAnOutage(t *testing.T) {
 	for _, processes := range []int{8, 32} {
-		inWorld(t, 1, func(t *testing.T, w *world) {
+		withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
 			w.latency = 10 * time.Millisecond
 			var allowed, failed atomic.Int64
 			together(processes, func(int) {
@@ -266,34 +266,34 @@ func TestASustainedFloodSettlesAndNeverLooksLikeAnOutage(t *testing.T) {
 }
 
 func TestARacerInTheNextPeriodIsSeen(t *testing.T) {
-	inWorld(t, 1, func(t *testing.T, w *world) {
-		k := w.keeper(time.Hour, 0)
+	withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
+		k := w.rowStore(time.Hour, 0)
 		time.Sleep(time.Hour - maxSkew - time.Second)
-		book, err := k.open(t.Context(), "k")
+		state, err := k.load(t.Context(), "k")
 		testutil.Must(t, err)
 		time.Sleep(maxSkew + time.Second)
 		allow(t, w.limiter(1, time.Hour))
-		testutil.Must(t, k.refresh(t.Context(), book))
-		testutil.Equal(t, "the total", book.total(), 1)
+		testutil.Must(t, k.refresh(t.Context(), state))
+		testutil.Equal(t, "the total", state.total(), 1)
 	})
 }
 
 func TestLocksAreBounded(t *testing.T) {
-	var l locks
-	for i := range 3 * maxLocks {
+	var l denyCache
+	for i := range 3 * maxDenyEntries {
 		l.remember(fmt.Sprint(i), time.Time{}, time.Time{})
 	}
-	testutil.Equal(t, "locks", len(l.byKey), maxLocks)
+	testutil.Equal(t, "locks", len(l.byKey), maxDenyEntries)
 }
 
 func TestWaitingRequestsAreBounded(t *testing.T) {
-	l := lanes{held: maxWaiting}
-	err := l.do(t.Context(), "k", &request{verb: verbAdd})
+	l := keyBatcher{pending: maxWaiting}
+	err := l.do(t.Context(), "k", &request{op: opAdd})
 	testutil.Equal(t, "refused", errors.Is(err, session.ErrTooManyCalls), true)
 }
 
 func TestMiddleware(t *testing.T) {
-	inWorld(t, 1, func(t *testing.T, w *world) {
+	withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
 		byUser, byAddress := w.limiter(1, time.Minute), w.limiter(3, time.Minute)
 		login := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.FormValue("password") != "right" {

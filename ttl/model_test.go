@@ -11,13 +11,13 @@ import (
 	"pgregory.net/rapid"
 )
 
-// scene is some processes with skewed clocks, and the truth of what they counted.
-type scene struct {
+// scenario is some processes with skewed clocks, and the truth of what they counted.
+type scenario struct {
 	*rapid.T
-	world   *world
+	cluster *memCluster
 	window  time.Duration
 	linger  time.Duration // the most by which a count may outstay the window
-	keepers []*keeper
+	stores  []*rowStore
 	events  []*event
 }
 
@@ -26,38 +26,38 @@ type event struct {
 	amount int64
 }
 
-func checkScenes(t *testing.T, play func(*scene)) {
+func checkScenarios(t *testing.T, play func(*scenario)) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // as in testutil.Bubble
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			windows := []time.Duration{minWindow, time.Second + 7, 15 * time.Minute, maxWindow}
-			s := &scene{T: t, world: newWorld(rapid.Uint64().Draw(t, "seed")), window: rapid.SampledFrom(windows).Draw(t, "window")}
-			g := newGrid(s.window)
+			s := &scenario{T: t, cluster: newMemCluster(rapid.Uint64().Draw(t, "seed")), window: rapid.SampledFrom(windows).Draw(t, "window")}
+			g := newBucketLayout(s.window)
 			s.linger = time.Duration(g.width+2*g.skew+1) * time.Microsecond
 			for range rapid.IntRange(1, 4).Draw(t, "processes") {
 				ahead := time.Duration(g.skew*rapid.Int64Range(0, 2).Draw(t, "skew")/2) * time.Microsecond
-				s.keepers = append(s.keepers, s.world.keeper(s.window, ahead))
+				s.stores = append(s.stores, s.cluster.rowStore(s.window, ahead))
 			}
-			defer time.Sleep(time.Minute) // for rounds that outlast their callers
+			defer time.Sleep(time.Minute) // for batches that outlast their callers
 			play(s)
-			if s.world.expiredRowsMet > 0 {
-				t.Fatalf("reads met %d expired rows", s.world.expiredRowsMet)
+			if s.cluster.expiredRowsMet > 0 {
+				t.Fatalf("reads met %d expired rows", s.cluster.expiredRowsMet)
 			}
 		})
 	})
 }
 
-func (s *scene) must(err error) {
+func (s *scenario) must(err error) {
 	if err != nil {
 		s.Fatal(err)
 	}
 }
 
-func (s *scene) someone() int { return rapid.IntRange(0, len(s.keepers)-1).Draw(s.T, "process") }
+func (s *scenario) someone() int { return rapid.IntRange(0, len(s.stores)-1).Draw(s.T, "process") }
 
 // wait favours the moments at which something begins or ends.
-func (s *scene) wait(t *rapid.T) {
-	g, now := newGrid(s.window), time.Now().UnixMicro()
+func (s *scenario) wait(t *rapid.T) {
+	g, now := newBucketLayout(s.window), time.Now().UnixMicro()
 	period := g.width * bucketsPerPeriod
 	edges := []micros{0, g.width - now%g.width, period - now%period, g.window / 3, g.window}
 	if len(s.events) > 0 {
@@ -68,7 +68,7 @@ func (s *scene) wait(t *rapid.T) {
 }
 
 // truth returns what must still count, and what may.
-func (s *scene) truth() (must, may int64) {
+func (s *scenario) truth() (must, may int64) {
 	for _, e := range s.events {
 		if age := time.Since(e.at); age <= s.window {
 			must, may = must+e.amount, may+e.amount
@@ -79,21 +79,21 @@ func (s *scene) truth() (must, may int64) {
 	return must, may
 }
 
-func (s *scene) happened(amount int64) *event {
+func (s *scenario) happened(amount int64) *event {
 	s.events = append(s.events, &event{time.Now(), amount})
 	return s.events[len(s.events)-1]
 }
 
-func (s *scene) forget() {
+func (s *scenario) forget() {
 	for _, e := range s.events {
 		e.amount = 0
 	}
 }
 
 func TestCounterFollowsTheModel(t *testing.T) {
-	checkScenes(t, func(s *scene) {
+	checkScenarios(t, func(s *scenario) {
 		ctx := context.Background()
-		counter := func() *Counter { return newCounter(s.keepers[s.someone()]) }
+		counter := func() *Counter { return newCounter(s.stores[s.someone()]) }
 		check := func(got int64, err error) {
 			s.must(err)
 			if must, may := s.truth(); got < must || got > may {
@@ -110,11 +110,11 @@ func TestCounterFollowsTheModel(t *testing.T) {
 				s.forget()
 			},
 			"restart": func(*rapid.T) {
-				k := &s.keepers[s.someone()]
-				*k = &keeper{grid: (*k).grid, store: (*k).store, now: (*k).now}
+				k := &s.stores[s.someone()]
+				*k = &rowStore{layout: (*k).layout, backend: (*k).backend, now: (*k).now}
 			},
 			"": func(*rapid.T) {
-				for _, k := range s.keepers {
+				for _, k := range s.stores {
 					check(newCounter(k).Count(ctx, "k"))
 				}
 			},
@@ -123,10 +123,10 @@ func TestCounterFollowsTheModel(t *testing.T) {
 }
 
 func TestLimiterFollowsTheModel(t *testing.T) {
-	checkScenes(t, func(s *scene) {
+	checkScenarios(t, func(s *scenario) {
 		ctx, limit := context.Background(), rapid.Int64Range(1, 4).Draw(s.T, "limit")
 		var limiters []*Limiter
-		for _, k := range s.keepers {
+		for _, k := range s.stores {
 			limiters = append(limiters, newLimiter(k, int(limit)))
 		}
 		type grant struct {
@@ -142,7 +142,7 @@ func TestLimiterFollowsTheModel(t *testing.T) {
 			switch left := int64(d.Remaining) + takes; {
 			case d.Allowed && (must >= limit || left > limit-must || left < limit-may || d.RetryAfter != 0):
 				s.Fatalf("%+v with %d to %d of %d used", d, must, may, limit)
-			case !d.Allowed && may < limit && time.Since(eased) >= lockMemory:
+			case !d.Allowed && may < limit && time.Since(eased) >= denyTTL:
 				s.Fatalf("denied with at most %d of %d used", may, limit)
 			}
 			return d
@@ -162,7 +162,7 @@ func TestLimiterFollowsTheModel(t *testing.T) {
 			"refund": func(t *rapid.T) {
 				if len(grants) > 0 {
 					g := rapid.SampledFrom(grants).Draw(t, "grant")
-					s.must(g.receipt.limiter.Refund(ctx, g.Decision))
+					s.must(g.refundToken.limiter.Refund(ctx, g.Decision))
 					if eased = time.Now(); eased.Sub(g.at) <= s.window {
 						g.amount = 0
 					}
@@ -170,13 +170,13 @@ func TestLimiterFollowsTheModel(t *testing.T) {
 			},
 			"sit out the lock": func(*rapid.T) {
 				l := limiters[s.someone()]
-				time.Sleep(lockMemory) // or it may answer from before another process's call
+				time.Sleep(denyTTL) // or it may answer from before another process's call
 				if d := ask(l.Peek, 0); !d.Allowed {
-					opens := time.Now().Add(d.RetryAfter)
+					allowedAt := time.Now().Add(d.RetryAfter)
 					time.Sleep(d.RetryAfter - time.Microsecond)
 					early := ask(l.Peek, 0)
-					tooSoon := early.Allowed && time.Now().Before(opens)
-					time.Sleep(time.Until(opens))
+					tooSoon := early.Allowed && time.Now().Before(allowedAt)
+					time.Sleep(time.Until(allowedAt))
 					if due := ask(l.Peek, 0); tooSoon || !due.Allowed {
 						s.Fatalf("RetryAfter was %v: just before it %+v, and then %+v", d.RetryAfter, early, due)
 					}
@@ -187,18 +187,18 @@ func TestLimiterFollowsTheModel(t *testing.T) {
 }
 
 func TestRacersNeverPassTheLimitInAnyWindow(t *testing.T) {
-	checkScenes(t, func(s *scene) {
+	checkScenarios(t, func(s *scenario) {
 		limit := rapid.IntRange(1, 8).Draw(s.T, "limit")
-		s.world.latency = min(s.window/20, 20*time.Millisecond)
+		s.cluster.latency = min(s.window/20, 20*time.Millisecond)
 		failEvery := rapid.SampledFrom([]int{10, 1 << 30}).Draw(s.T, "fail every")
-		s.world.fault = func(_, _ bool) error {
-			if s.world.random.IntN(failEvery) == 0 {
+		s.cluster.fault = func(_, _ bool) error {
+			if s.cluster.random.IntN(failEvery) == 0 {
 				return errDown
 			}
 			return nil
 		}
 		var limiters []*Limiter
-		for _, k := range s.keepers {
+		for _, k := range s.stores {
 			limiters = append(limiters, newLimiter(k, limit))
 		}
 		var mu sync.Mutex

@@ -10,31 +10,31 @@ import (
 	"github.com/cqlguard/cqlguard/session"
 )
 
-type verb string
+type op string
 
 const (
-	verbAdd    verb = "add"
-	verbCount  verb = "count"
-	verbAllow  verb = "allow"
-	verbPeek   verb = "peek"
-	verbRefund verb = "refund"
-	verbReset  verb = "reset"
+	opAdd    op = "add"
+	opCount  op = "count"
+	opAllow  op = "allow"
+	opPeek   op = "peek"
+	opRefund op = "refund"
+	opReset  op = "reset"
 )
 
-// The states of a request. Its caller and its round race to move it on.
+// The states of a request. Its caller and its batch race to move it out of waiting.
 const (
 	waiting   = iota
 	committed // it is going to take effect
 	abandoned // its caller has left, and it never will
 )
 
-// request is one call, waiting for a round to serve it.
+// request is one call, waiting for a batch to serve it.
 type request struct {
-	ctx     context.Context
-	verb    verb
-	amount  int64
-	receipt *receipt
-	contest contest
+	ctx         context.Context
+	op          op
+	amount      int64
+	refundToken *refundToken
+	contention  contention
 
 	state    atomic.Int32
 	answered chan struct{}
@@ -62,7 +62,7 @@ func (r *request) await() error {
 	switch {
 	case r.state.CompareAndSwap(waiting, abandoned):
 		return interrupted(r.ctx)
-	case r.verb == verbAllow:
+	case r.op == opAllow:
 		<-r.answered // it is committed and answered in one step
 		return r.err
 	default:
@@ -82,14 +82,14 @@ func interrupted(ctx context.Context) error {
 	return err
 }
 
-// batch is the requests that one round serves. They all overlap in time, so any
-// order among them is a true one.
+// batch is the requests for one key that are served together. They all overlap in time, so
+// any order among them is valid.
 type batch []*request
 
-// of returns the requests with one of the verbs whose callers still wait.
-func (b batch) of(verbs ...verb) (some batch) {
+// of returns the requests with one of the ops whose callers still wait.
+func (b batch) of(ops ...op) (some batch) {
 	for _, r := range b {
-		if slices.Contains(verbs, r.verb) && r.state.Load() == waiting {
+		if slices.Contains(ops, r.op) && r.state.Load() == waiting {
 			some = append(some, r)
 		}
 	}

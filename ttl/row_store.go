@@ -18,33 +18,33 @@ const (
 	maxNameLength        = 64
 )
 
-// store holds rows. A write that it has acknowledged is seen by every later read
-// in the same datacenter, and beats every earlier write of that row.
-type store interface {
+// backend holds rows. A write that it has acknowledged is seen by every later read
+// in the same datacenter, and supersedes every earlier write of that row.
+type backend interface {
 	read(ctx context.Context, key string, periods []int64) ([]row, error)
 	write(ctx context.Context, key string, r *row, ttl int) error
 	activeDC() string
 }
 
-// keeper reads and writes the ledgers of one counter or limiter. Its callers work
-// on one key one at a time.
+// rowStore loads and saves the state of the keys of one counter or limiter. Its callers
+// must not work on the same key concurrently.
 //
-// Overwriting a total is safe only for a writer that knows its last one. A keeper
-// learns that from the read that starts each round, so it remembers no key. In
-// another datacenter that read could miss the last write, so there it becomes a
-// new writer, and its old rows stand as anyone else's do.
-type keeper struct {
-	grid  grid
-	store store
-	now   func() time.Time
+// Overwriting a total is safe only if the writer knows the last total that it wrote. A
+// rowStore learns that from the read that starts each batch, so it caches no key. After a
+// failover that read could miss the last write. The rowStore then takes a new writer id,
+// and treats its old rows like those of any other writer.
+type rowStore struct {
+	layout  bucketLayout
+	backend backend
+	now     func() time.Time
 
 	mu     sync.Mutex
 	dc     string
 	writer int64
 }
 
-// newKeeper checks the settings that counters and limiters share.
-func newKeeper(s *session.Session, kind, tableName, name string, window time.Duration) (*keeper, error) {
+// newRowStore checks the settings that counters and limiters share.
+func newRowStore(s *session.Session, kind, tableName, name string, window time.Duration) (*rowStore, error) {
 	t, err := newTable(s, tableName)
 	errs := []error{err}
 	if window < minWindow || window > maxWindow {
@@ -56,35 +56,35 @@ func newKeeper(s *session.Session, kind, tableName, name string, window time.Dur
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
-	g := newGrid(window)
-	return &keeper{grid: g, store: newCassandraStore(t, fmt.Sprintf("%s/%d/%s", kind, g.window, name)), now: time.Now}, nil
+	layout := newBucketLayout(window)
+	return &rowStore{layout: layout, backend: newCassandraStore(t, fmt.Sprintf("%s/%d/%s", kind, layout.window, name)), now: time.Now}, nil
 }
 
-// identity is the writer's id in the active datacenter.
-func (k *keeper) identity() int64 {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if dc := k.store.activeDC(); dc != k.dc || k.writer == 0 {
-		k.dc, k.writer = dc, rand.Int64()|1
+// writerID returns this writer's id, which changes whenever the active datacenter does.
+func (rs *rowStore) writerID() int64 {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if dc := rs.backend.activeDC(); dc != rs.dc || rs.writer == 0 {
+		rs.dc, rs.writer = dc, rand.Int64()|1
 	}
-	return k.writer
+	return rs.writer
 }
 
-// open reads a key's ledger.
-func (k *keeper) open(ctx context.Context, key string) (*ledger, error) {
-	k.identity()
-	l := &ledger{grid: k.grid, key: key, at: k.now().UnixMicro()}
-	rows, err := k.store.read(ctx, key, k.grid.periods(l.at, l.at))
-	l.writer = k.identity() // a new one if the read was caught by a switch
-	l.adopt(rows)
-	return l, err
+// load reads a key's state.
+func (rs *rowStore) load(ctx context.Context, key string) (*keyState, error) {
+	rs.writerID()
+	state := &keyState{bucketLayout: rs.layout, key: key, at: rs.now().UnixMicro()}
+	rows, err := rs.backend.read(ctx, key, rs.layout.periods(state.at, state.at))
+	state.writer = rs.writerID() // a new id if a failover happened during the read
+	state.setRows(rows)
+	return state, err
 }
 
-// save writes the ledger's changes.
-func (k *keeper) save(ctx context.Context, l *ledger) error {
-	defer k.identity() // so that no switch that caught a write goes unnoticed
-	for i, period := range l.changed {
-		err := k.store.write(ctx, l.key, l.own(period), k.grid.ttl(period, k.now().UnixMicro()))
+// save writes the rows that have changed.
+func (rs *rowStore) save(ctx context.Context, state *keyState) error {
+	defer rs.writerID() // notices a failover that happened during a write
+	for i, period := range state.changed {
+		err := rs.backend.write(ctx, state.key, state.own(period), rs.layout.ttl(period, rs.now().UnixMicro()))
 		if err != nil && i > 0 {
 			return fmt.Errorf("%w: a part was written: %w", session.ErrOutcomeUnknown, err)
 		}
@@ -92,28 +92,28 @@ func (k *keeper) save(ctx context.Context, l *ledger) error {
 			return err
 		}
 	}
-	l.changed = nil
+	state.changed = nil
 	return nil
 }
 
 // refresh reads the other writers' rows again.
-func (k *keeper) refresh(ctx context.Context, l *ledger) error {
-	tooSlow := func() bool { return k.now().UnixMicro()-l.at > slowRound.Microseconds() }
+func (rs *rowStore) refresh(ctx context.Context, state *keyState) error {
+	tooSlow := func() bool { return rs.now().UnixMicro()-state.at > maxBatchTime.Microseconds() }
 	errTooSlow := func() error {
-		return fmt.Errorf("%w: the attempt took over %v to record", session.ErrOperationTimedOut, slowRound)
+		return fmt.Errorf("%w: the attempt took over %v to record", session.ErrOperationTimedOut, maxBatchTime)
 	}
 	if tooSlow() {
 		return errTooSlow()
 	}
-	rows, err := k.store.read(ctx, l.key, k.grid.periods(l.at, k.now().UnixMicro()))
+	rows, err := rs.backend.read(ctx, state.key, rs.layout.periods(state.at, rs.now().UnixMicro()))
 	if err != nil {
 		return err
 	}
 	if tooSlow() {
 		return errTooSlow()
 	}
-	foreign := slices.DeleteFunc(rows, func(r row) bool { return r.writer == l.writer })
-	own := slices.DeleteFunc(l.rows, func(r row) bool { return r.writer != l.writer })
-	l.adopt(append(own, foreign...))
+	foreign := slices.DeleteFunc(rows, func(r row) bool { return r.writer == state.writer })
+	own := slices.DeleteFunc(state.rows, func(r row) bool { return r.writer != state.writer })
+	state.setRows(append(own, foreign...))
 	return nil
 }

@@ -27,9 +27,9 @@ var (
 	errRefused = errors.New("the store applied nothing")
 )
 
-// world is a cluster in memory, for tests of what writers decide. It runs on the
+// memCluster is a cluster in memory, for tests of what writers decide. It runs on the
 // bubble's clock, and its datacenters do not replicate until they are told to.
-type world struct {
+type memCluster struct {
 	mu     sync.Mutex
 	random *rand.Rand
 	dcs    map[string]map[cell]stored
@@ -54,41 +54,41 @@ type stored struct {
 	expires time.Time
 }
 
-func newWorld(seed uint64) *world {
-	return &world{random: rand.New(rand.NewPCG(seed, 0)), dcs: map[string]map[cell]stored{"ORD": {}, "DFW": {}}, active: "ORD"}
+func newMemCluster(seed uint64) *memCluster {
+	return &memCluster{random: rand.New(rand.NewPCG(seed, 0)), dcs: map[string]map[cell]stored{"ORD": {}, "DFW": {}}, active: "ORD"}
 }
 
-// keeper is that of a process whose clock is ahead by so much.
-func (w *world) keeper(window, ahead time.Duration) *keeper {
-	return &keeper{grid: newGrid(window), store: client{w, ahead}, now: func() time.Time { return time.Now().Add(ahead) }}
+// rowStore returns that of a process whose clock is ahead by the given time.
+func (w *memCluster) rowStore(window, ahead time.Duration) *rowStore {
+	return &rowStore{layout: newBucketLayout(window), backend: client{w, ahead}, now: func() time.Time { return time.Now().Add(ahead) }}
 }
 
 // client stamps writes with its own clock, as a session does.
 type client struct {
-	*world
+	*memCluster
 	ahead time.Duration
 }
 
-func (w *world) limiter(limit int, window time.Duration) *Limiter {
-	return newLimiter(w.keeper(window, 0), limit)
+func (w *memCluster) limiter(limit int, window time.Duration) *Limiter {
+	return newLimiter(w.rowStore(window, 0), limit)
 }
 
-func (w *world) counter() *Counter { return newCounter(w.keeper(time.Hour, 0)) }
+func (w *memCluster) counter() *Counter { return newCounter(w.rowStore(time.Hour, 0)) }
 
-// with runs f as the only user of the world.
-func (w *world) with(f func()) {
+// with runs f as the only user of the cluster.
+func (w *memCluster) with(f func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	f()
 }
 
 // trips returns the reads and writes since it was last called.
-func (w *world) trips() (trips [2]int) {
+func (w *memCluster) trips() (trips [2]int) {
 	w.with(func() { trips, w.reads, w.writes = [2]int{w.reads, w.writes}, 0, 0 })
 	return trips
 }
 
-func (w *world) exchange(write bool, apply func()) (err error) {
+func (w *memCluster) exchange(write bool, apply func()) (err error) {
 	for _, applied := range []bool{false, true} {
 		var delay time.Duration
 		w.with(func() { delay = w.latency/2 + time.Duration(w.random.Int64N(int64(w.latency/2)+1)) })
@@ -110,7 +110,7 @@ func (w *world) exchange(write bool, apply func()) (err error) {
 	return nil
 }
 
-func (w *world) read(_ context.Context, key string, periods []int64) (rows []row, err error) {
+func (w *memCluster) read(_ context.Context, key string, periods []int64) (rows []row, err error) {
 	err = w.exchange(false, func() {
 		w.reads++
 		for at, s := range w.dcs[w.active] {
@@ -127,7 +127,7 @@ func (w *world) read(_ context.Context, key string, periods []int64) (rows []row
 }
 
 func (c client) write(_ context.Context, key string, r *row, ttl int) error {
-	w, s := c.world, stored{row: *r}
+	w, s := c.memCluster, stored{row: *r}
 	s.written = time.Now().Add(c.ahead).UnixMicro()
 	return w.exchange(true, func() {
 		w.writes++
@@ -137,12 +137,12 @@ func (c client) write(_ context.Context, key string, r *row, ttl int) error {
 	})
 }
 
-func (w *world) activeDC() (dc string) {
+func (w *memCluster) activeDC() (dc string) {
 	w.with(func() { dc = w.active })
 	return dc
 }
 
-func (w *world) replicate() {
+func (w *memCluster) replicate() {
 	w.with(func() {
 		for _, from := range w.dcs {
 			for _, to := range w.dcs {

@@ -52,7 +52,7 @@ func Schema(name string) (string, error) {
 }
 
 // CreateTable creates a table for any number of counters and limiters, unless it
-// exists. One that exists in another shape is an error, and is left as it is.
+// exists. One that exists with different columns is an error, and is left as it is.
 //
 // As with any schema change in Cassandra, let one process make it first.
 func CreateTable(ctx context.Context, s *session.Session, name string) error {

@@ -168,10 +168,10 @@ func TestBadInputIsRefusedBeforeAnyQuery(t *testing.T) {
 }
 
 // BenchmarkMemory reports the heap after so many distinct keys, each of which is
-// first allowed by one limiter, and then found locked by another.
+// first allowed by one limiter, and then denied by another.
 func BenchmarkMemory(b *testing.B) {
 	const window, workers = time.Hour, 64
-	g, full := newGrid(window), row{}
+	g, full := newBucketLayout(window), row{}
 	bucket := g.bucket(time.Now().UnixMicro())
 	full.counts[bucket%bucketsPerPeriod] = 1
 	_, s := onTheWire(b, fake.Row{periodOf(bucket), 2, format, 0, 0, full.encodeCounts(), 0})
@@ -179,7 +179,7 @@ func BenchmarkMemory(b *testing.B) {
 		b.Run(fmt.Sprint(keys), func(b *testing.B) {
 			roomy, err := NewLimiter(s, LimiterConfig{Table: "throttle", Limit: 5, Window: window})
 			testutil.Must(b, err)
-			tight := newLimiter(roomy.keeper, 1)
+			tight := newLimiter(roomy.rows, 1)
 			for b.Loop() {
 				var next atomic.Int64
 				together(workers, func(int) {
