@@ -18,7 +18,7 @@ func (c *Coordinator) ask(x exchange, r shard.Request) (shard.Reply, error) {
 	if r.Shard, ok = shard.Of(r.UID); !ok || len(r.UID) > maxUID || len(r.Parent) > maxUID {
 		return shard.Reply{}, saga.NoSuchAction()
 	}
-	// These name nobody, and would be too large to forward.
+	// Values this long match no participant, and would be too large to forward.
 	if len(r.Participant) > maxUID {
 		r.Participant = ""
 	}
@@ -105,7 +105,7 @@ func (c *Coordinator) leave(x exchange) error {
 	if !strings.HasPrefix(body, "<") {
 		r.Participant = lastSegment(body)
 	}
-	r.Link, _ = saga.LinkText(body) // a body that is neither names nobody, and is told so
+	r.Link, _ = saga.LinkText(body) // a body that is neither matches no participant, and gets a 400
 	_, err = c.ask(x, r)
 	return err
 }
@@ -204,21 +204,22 @@ func (c *Coordinator) dismiss(x exchange) error {
 
 // The nested routes show an action as a participant.
 
-// askNested stands in a status for an action that has ended. Version 2.0 says 410 for one that is unknown.
+// askNested is like ask, but returns the outcome of an action that has ended, and the
+// status unknown for one that is not found. API version 2.0 answers 410 for the latter.
 func (c *Coordinator) askNested(x exchange, op shard.Op, unknown saga.Status) (saga.Status, error) {
 	reply, err := c.ask(x, shard.Request{Op: op})
-	var refusal *saga.Refusal
+	var httpErr *saga.HTTPError
 	switch {
-	case !errors.As(err, &refusal):
+	case !errors.As(err, &httpErr):
 		return reply.Action.Status, err
-	case refusal.Outcome != "":
-		return refusal.Outcome, nil
-	case refusal.Code == http.StatusNotFound && x.speaksVersion2():
-		refusal.Code = http.StatusGone
-	case refusal.Code == http.StatusNotFound && unknown != "":
+	case httpErr.Outcome != "":
+		return httpErr.Outcome, nil
+	case httpErr.Code == http.StatusNotFound && x.speaksVersion2():
+		httpErr.Code = http.StatusGone
+	case httpErr.Code == http.StatusNotFound && unknown != "":
 		return unknown, nil
 	}
-	return "", refusal
+	return "", httpErr
 }
 
 func (c *Coordinator) nestedStatus(x exchange) error {

@@ -13,14 +13,14 @@ import (
 	"github.com/cqlguard/cqlguard/lra/internal/saga"
 )
 
-func (s *stage) list(path string) (actions []saga.Info) {
+func (s *fixture) list(path string) (actions []saga.Info) {
 	s.t.Helper()
 	must(s.t, json.Unmarshal([]byte(s.want(s.call("GET", groupURL+path, ""), http.StatusOK, "[").body), &actions))
 	return actions
 }
 
 func TestWireFormat(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+	withFixture(t, 2, func(s *fixture) {
 		const java = "application/json, text/plain, text/plain"
 		began := time.Now().UnixMilli()
 		started := s.want(s.call("POST", groupURL+"/start?ClientID=a;b&TimeLimit=60000&ParentLRA=", "", "Accept", java), 201, groupURL+"/")
@@ -52,7 +52,7 @@ func TestWireFormat(t *testing.T) {
 		equal(t, "the closed ones", len(s.list("/?Status=Closed")), 0)
 
 		s.close(id, Closed)
-		call := s.wantHeard("/p/complete")[0].request
+		call := s.wantReceived("/p/complete")[0].request
 		equal(t, "the method", call.Method, "PUT")
 		equal(t, "the id", call.Header.Get(Header), id)
 		equal(t, "the recovery URL", call.Header.Get(saga.HeaderRecovery), joined.body)
@@ -62,24 +62,24 @@ func TestWireFormat(t *testing.T) {
 }
 
 func TestLinksAsOtherClientsSendThem(t *testing.T) {
-	onStage(t, 1, func(s *stage) {
+	withFixture(t, 1, func(s *fixture) {
 		const camel = "uri=direct://undo,x&opt=%2f+"
 		id := s.start("")
 		s.want(s.call("PUT", id, "", "Link", `<http://a.shop.test/camel?`+camel+`>; rel=compensate`, "Link", `<0>; rel="TimeLimit"`), 200, "")
 		s.want(s.call("PUT", id, "http://a.shop.test/base"), 200, "")
 		s.want(s.call("PUT", id, "", "Link", `<http://a.shop.test/whole>; rel="participant"`), 200, "")
 		s.want(s.call("PUT", id+"/cancel", "", headerLink, "<http://a.shop.test/base/compensate>;rel=compensate", saga.HeaderData, "last"), 200, "Cancelled")
-		calls := s.wantHeard("/whole/compensate", "/base/compensate", "/camel")
+		calls := s.wantReceived("/whole/compensate", "/base/compensate", "/camel")
 		equal(t, "the data", calls[1].request.Header.Get(saga.HeaderData), "last")
 		equal(t, "the query", calls[2].request.URL.RawQuery, camel)
 	})
 }
 
 func TestVersionTwoSaysWhatIsUnfinished(t *testing.T) {
-	onStage(t, 1, func(s *stage) {
+	withFixture(t, 1, func(s *fixture) {
 		id := s.start("")
 		s.join(id, "p")
-		s.script("/p/complete", say(500, ""))
+		s.script("/p/complete", respondWith(500, ""))
 		accepted := s.want(s.call("PUT", id+"/close", "", headerVersion, "2.0"), 202, "Closing")
 		equal(t, "Location", accepted.header.Get("Location"), id+"/status")
 		s.want(s.call("PUT", groupURL+"/nested/"+uidOf(id)+"/complete", "", headerVersion, "2.0"), 202, "Completing")
@@ -88,7 +88,7 @@ func TestVersionTwoSaysWhatIsUnfinished(t *testing.T) {
 }
 
 func TestLeave(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+	withFixture(t, 2, func(s *fixture) {
 		id := s.start("")
 		s.join(id, "byLink")
 		recovery := s.join(id, "byURL")
@@ -99,12 +99,12 @@ func TestLeave(t *testing.T) {
 			s.want(s.call("PUT", id+"/remove", nobody), 400, "no such participant")
 		}
 		s.cancel(id, Cancelled)
-		s.wantHeard("/stays/compensate")
+		s.wantReceived("/stays/compensate")
 	})
 }
 
 func TestBadRequestsNameTheCauseAndChangeNothing(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+	withFixture(t, 2, func(s *fixture) {
 		id := s.start("")
 		recovery := s.join(id, "p")
 		long := strings.Repeat("x", saga.MaxLink+1)
@@ -143,12 +143,12 @@ func TestBadRequestsNameTheCauseAndChangeNothing(t *testing.T) {
 		}
 		equal(t, "the actions", len(s.list("")), 1)
 		s.cancel(id, Cancelled)
-		s.wantHeard("/p/compensate")
+		s.wantReceived("/p/compensate")
 	})
 }
 
 func TestLimits(t *testing.T) {
-	onStage(t, 0, func(s *stage) {
+	withFixture(t, 0, func(s *fixture) {
 		s.cfg.MaxActions = 20
 		s.add()
 		s.add()
@@ -184,7 +184,7 @@ func TestLimits(t *testing.T) {
 }
 
 func TestAuthorizeIsAskedOnceAndKnowsOperators(t *testing.T) {
-	onStage(t, 0, func(s *stage) {
+	withFixture(t, 0, func(s *fixture) {
 		s.cfg.Authorize = func(r *http.Request, operator bool) error {
 			if who := r.Header.Get("Who"); who == "" || operator && who != "operator" {
 				return errors.New("a private reason")
@@ -208,7 +208,7 @@ func TestAuthorizeIsAskedOnceAndKnowsOperators(t *testing.T) {
 }
 
 func TestAPrefixInTheURL(t *testing.T) {
-	onStage(t, 0, func(s *stage) {
+	withFixture(t, 0, func(s *fixture) {
 		s.cfg.URL = "http://group.test/sagas/"
 		s.add()
 		id := s.want(s.call("POST", "http://group.test/sagas/lra-coordinator/start", ""), 201, "http://group.test/sagas/lra-coordinator/").body
@@ -236,7 +236,7 @@ func TestBadConfigNamesTheCause(t *testing.T) {
 }
 
 func TestLongNamesAreRefusedAtOnceByEveryMember(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+	withFixture(t, 2, func(s *fixture) {
 		uid, long := uidOf(s.start("")), strings.Repeat("x", 300<<10)
 		for _, m := range s.members {
 			s.want(s.call("PUT", m.url(uid+"/remove"), "http://a.shop.test/"+strings.Repeat("&", 16000)), 400, "no such participant")

@@ -11,13 +11,13 @@ import (
 )
 
 func TestParticipantsHearInReverseOrderAndListenersLast(t *testing.T) {
-	onStage(t, 1, func(s *stage) {
+	withFixture(t, 1, func(s *fixture) {
 		id := s.start("")
 		s.join(id, "first", allRels()...)
 		s.join(id, "second")
 		equal(t, "the listener's second join", s.join(id, "listener", saga.RelAfter), s.join(id, "listener", saga.RelAfter))
 		s.cancel(id, Cancelled)
-		after := s.wantHeard("/second/compensate", "/first/compensate", "/listener/after Cancelled", "/first/after Cancelled")[2].request
+		after := s.wantReceived("/second/compensate", "/first/compensate", "/listener/after Cancelled", "/first/after Cancelled")[2].request
 		equal(t, "the ended header", after.Header.Get(saga.HeaderEnded), id)
 		equal(t, "the action header", after.Header.Get(Header), "")
 		s.wantGone(id)
@@ -32,33 +32,33 @@ func TestAnswersToACompensation(t *testing.T) {
 		heard          []string
 		outcome        Status
 	}{
-		"no content": {script{say(204, "")}, nil, []string{put}, Cancelled},
-		"gone":       {script{say(410, "")}, nil, []string{put}, Cancelled},
+		"no content": {script{respondWith(204, "")}, nil, []string{put}, Cancelled},
+		"gone":       {script{respondWith(410, "")}, nil, []string{put}, Cancelled},
 		"accepted": {
-			script{say(202, "")}, script{say(200, "Compensating"), say(202, ""), say(503, ""), hang, say(200, `"Compensated"`)},
+			script{respondWith(202, "")}, script{respondWith(200, "Compensating"), respondWith(202, ""), respondWith(503, ""), hang, respondWith(200, `"Compensated"`)},
 			[]string{put, status, status, status, status, status, forget}, Cancelled,
 		},
-		"accepted and forgotten": {script{say(202, "")}, script{say(410, "")}, []string{put, status, forget}, Cancelled},
-		"accepted and failed":    {script{say(202, "")}, script{say(200, "FailedToCompensate")}, []string{put, status, forget}, FailedToCancel},
-		"failed":                 {script{say(409, "FailedToCompensate")}, nil, []string{put, forget}, FailedToCancel},
-		"failed, with a 200":     {script{say(200, "FailedToCompensate")}, nil, []string{put, forget}, FailedToCancel},
-		"failed the other way":   {script{say(200, "FailedToComplete")}, nil, []string{put, forget}, FailedToCancel},
-		"still completing":       {script{say(200, "Completing"), say(200, "")}, script{say(200, "Completed")}, []string{put, status, put}, Cancelled},
-		"accepted, with a 200":   {script{say(200, "Compensating")}, script{say(200, "Compensated")}, []string{put, status, forget}, Cancelled},
-		"a bare conflict":        {script{say(409, "")}, script{say(410, "")}, []string{put, status}, Cancelled},
-		"silent but done":        {script{hang}, script{say(200, "Compensated")}, []string{put, status, forget}, Cancelled},
-		"never arrived":          {script{say(500, "FailedToCompensate"), say(200, "")}, script{say(200, "Active")}, []string{put, status, put}, Cancelled},
-		"no status to tell":      {script{say(404, ""), say(200, "")}, script{say(404, "")}, []string{put, status, put}, Cancelled},
+		"accepted and forgotten": {script{respondWith(202, "")}, script{respondWith(410, "")}, []string{put, status, forget}, Cancelled},
+		"accepted and failed":    {script{respondWith(202, "")}, script{respondWith(200, "FailedToCompensate")}, []string{put, status, forget}, FailedToCancel},
+		"failed":                 {script{respondWith(409, "FailedToCompensate")}, nil, []string{put, forget}, FailedToCancel},
+		"failed, with a 200":     {script{respondWith(200, "FailedToCompensate")}, nil, []string{put, forget}, FailedToCancel},
+		"failed the other way":   {script{respondWith(200, "FailedToComplete")}, nil, []string{put, forget}, FailedToCancel},
+		"still completing":       {script{respondWith(200, "Completing"), respondWith(200, "")}, script{respondWith(200, "Completed")}, []string{put, status, put}, Cancelled},
+		"accepted, with a 200":   {script{respondWith(200, "Compensating")}, script{respondWith(200, "Compensated")}, []string{put, status, forget}, Cancelled},
+		"a bare conflict":        {script{respondWith(409, "")}, script{respondWith(410, "")}, []string{put, status}, Cancelled},
+		"silent but done":        {script{hang}, script{respondWith(200, "Compensated")}, []string{put, status, forget}, Cancelled},
+		"never arrived":          {script{respondWith(500, "FailedToCompensate"), respondWith(200, "")}, script{respondWith(200, "Active")}, []string{put, status, put}, Cancelled},
+		"no status to tell":      {script{respondWith(404, ""), respondWith(200, "")}, script{respondWith(404, "")}, []string{put, status, put}, Cancelled},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onStage(t, 1, func(s *stage) {
+			withFixture(t, 1, func(s *fixture) {
 				id := s.start("")
 				s.join(id, "p", allRels()...)
 				s.script(put, test.puts...)
 				s.script(status, test.statuses...)
 				s.want(s.call("PUT", id+"/cancel", ""), 200, "Cancel")
 				time.Sleep(time.Minute)
-				s.wantHeard(append(test.heard, "/p/after "+string(test.outcome))...)
+				s.wantReceived(append(test.heard, "/p/after "+string(test.outcome))...)
 			})
 		})
 	}
@@ -66,32 +66,32 @@ func TestAnswersToACompensation(t *testing.T) {
 
 func TestLocationStandsInForStatusOnlyOnItsOwnOrigin(t *testing.T) {
 	for location, second := range map[string]string{"/p/job": "/p/job", "http://b.shop.test/p/job": "/p/complete"} {
-		onStage(t, 1, func(s *stage) {
+		withFixture(t, 1, func(s *fixture) {
 			id := s.start("")
 			s.join(id, "p")
 			s.script("/p/complete", func(w http.ResponseWriter, _ *http.Request) {
 				w.Header().Set("Location", location)
 				w.WriteHeader(http.StatusAccepted)
-			}, say(200, ""))
-			s.script("/p/job", say(200, "Completed"))
+			}, respondWith(200, ""))
+			s.script("/p/job", respondWith(200, "Completed"))
 			s.close(id, Closing)
 			time.Sleep(time.Second)
-			s.wantHeard("/p/complete", second)
+			s.wantReceived("/p/complete", second)
 			s.wantGone(id)
 		})
 	}
 }
 
 func TestAFailedActionIsKeptForAnOperator(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+	withFixture(t, 2, func(s *fixture) {
 		id := s.start("")
 		s.join(id, "well")
 		s.join(id, "ill")
-		s.script("/ill/complete", say(409, "FailedToComplete"))
+		s.script("/ill/complete", respondWith(409, "FailedToComplete"))
 		s.close(id, FailedToClose)
-		s.holder(id).kill()
+		s.owner(id).kill()
 		time.Sleep(time.Hour)
-		s.wantHeard("/ill/complete", "/well/complete")
+		s.wantReceived("/ill/complete", "/well/complete")
 		s.wantLog("kept for an operator", 1)
 		s.status(id, FailedToClose)
 		s.want(s.call("PUT", id+"/cancel", ""), 412, "FailedToClose")
@@ -104,10 +104,10 @@ func TestAFailedActionIsKeptForAnOperator(t *testing.T) {
 }
 
 func TestAnEndingActionKeepsItsDirection(t *testing.T) {
-	onStage(t, 1, func(s *stage) {
+	withFixture(t, 1, func(s *fixture) {
 		id := s.start("")
 		s.join(id, "p")
-		s.script("/p/compensate", say(503, ""))
+		s.script("/p/compensate", respondWith(503, ""))
 		s.cancel(id, Cancelling)
 		s.close(id, Cancelling)
 		s.want(s.call("PUT", id, links("late")), 412, "Cancelling")
@@ -115,22 +115,22 @@ func TestAnEndingActionKeepsItsDirection(t *testing.T) {
 		s.want(s.call("PUT", id+"/remove", links("p")), 412, "Cancelling")
 		s.want(s.call("PUT", id+"/renew?TimeLimit=1", ""), 412, "Cancelling")
 		s.join(id, "listener", saga.RelAfter)
-		s.script("/p/compensate", say(200, ""))
-		s.takeHeard()
+		s.script("/p/compensate", respondWith(200, ""))
+		s.takeReceived()
 		time.Sleep(time.Second)
-		s.wantHeard("/p/compensate", "/listener/after Cancelled")
+		s.wantReceived("/p/compensate", "/listener/after Cancelled")
 	})
 }
 
 func TestRetriesBackOffWhateverTheClock(t *testing.T) {
 	for _, ahead := range []time.Duration{-9 * time.Hour, 9 * time.Hour} {
-		onStage(t, 1, func(s *stage) {
+		withFixture(t, 1, func(s *fixture) {
 			id := s.start("")
 			s.join(id, "p")
-			s.script("/p/complete", say(500, ""))
+			s.script("/p/complete", respondWith(500, ""))
 			s.close(id, Closing)
 			time.Sleep(2 * time.Minute)
-			calls := s.takeHeard()
+			calls := s.takeReceived()
 			atMost(t, "the first wait", calls[1].at.Sub(calls[0].at), 200*time.Millisecond)
 			atMost(t, "the calls in two minutes", len(calls), 30)
 			s.wantLog("keeps failing", 1)
@@ -138,56 +138,56 @@ func TestRetriesBackOffWhateverTheClock(t *testing.T) {
 			s.addAhead(ahead)
 			s.members[0].kill()
 			time.Sleep(2 * time.Minute)
-			calls = s.takeHeard()
-			atMost(t, "the heir's calls", len(calls), 30)
+			calls = s.takeReceived()
+			atMost(t, "the new owner's calls", len(calls), 30)
 			atMost(t, "the time since the last", time.Since(calls[len(calls)-1].at), saga.LastRetry*3/2)
 		})
 	}
 }
 
 func TestRecoveryIgnoresBackoffButCannotFlood(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+	withFixture(t, 2, func(s *fixture) {
 		s.start("")
 		id := s.start("")
 		s.join(id, "p")
-		s.script("/p/complete", say(500, ""))
+		s.script("/p/complete", respondWith(500, ""))
 		s.close(id, Closing)
 		time.Sleep(time.Minute)
-		s.takeHeard()
+		s.takeReceived()
 		for range 50 {
 			go s.call("GET", groupURL+"/recovery", "")
 		}
 		equal(t, "the one recovering", s.list("/recovery")[0].ID, id)
 		time.Sleep(150 * time.Millisecond)
-		atMost(t, "the calls", len(s.takeHeard()), 2)
+		atMost(t, "the calls", len(s.takeReceived()), 2)
 
-		s.script("/p/complete", say(200, ""))
+		s.script("/p/complete", respondWith(200, ""))
 		equal(t, "those recovering", len(s.list("/recovery")), 0)
-		s.wantHeard("/p/complete")
+		s.wantReceived("/p/complete")
 	})
 }
 
 func TestAParticipantCanHandItsCallbacksOn(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+	withFixture(t, 2, func(s *fixture) {
 		id := s.start("")
 		s.join(id, "first")
 		recovery := s.join(id, "old", allRels()...)
 		equal(t, "the links", s.call("GET", recovery, "").body, links("old", allRels()...))
-		s.script("/old/compensate", say(502, ""))
-		s.script("/old/status", say(502, ""))
+		s.script("/old/compensate", respondWith(502, ""))
+		s.script("/old/status", respondWith(502, ""))
 		s.cancel(id, Cancelling)
-		s.wantHeard("/old/compensate", "/first/compensate")
+		s.wantReceived("/old/compensate", "/first/compensate")
 		time.Sleep(time.Minute)
 
-		s.takeHeard()
+		s.takeReceived()
 		s.want(s.call("PUT", recovery, links("new", saga.RelComplete, saga.RelCompensate)), 200, recovery)
 		time.Sleep(50 * time.Millisecond)
-		s.wantHeard("/new/compensate", "/old/after Cancelled")
+		s.wantReceived("/new/compensate", "/old/after Cancelled")
 	})
 }
 
 func TestStuckAndFinishedActionsDelayNoOther(t *testing.T) {
-	onStage(t, 1, func(s *stage) {
+	withFixture(t, 1, func(s *fixture) {
 		s.script("/dead/compensate", hang)
 		for i := range 600 {
 			id := s.start("TimeLimit=1000")
@@ -200,7 +200,7 @@ func TestStuckAndFinishedActionsDelayNoOther(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		id := s.start("")
 		s.join(id, "shy")
-		s.script("/shy/complete", say(503, ""), say(200, ""))
+		s.script("/shy/complete", respondWith(503, ""), respondWith(200, ""))
 		s.close(id, Closing)
 		time.Sleep(200 * time.Millisecond)
 		s.wantGone(id)
@@ -208,7 +208,7 @@ func TestStuckAndFinishedActionsDelayNoOther(t *testing.T) {
 }
 
 func TestSlotsAreReusedAndWritesShared(t *testing.T) {
-	onStage(t, 1, func(s *stage) {
+	withFixture(t, 1, func(s *fixture) {
 		done := make(chan reply)
 		for range 50 {
 			go func() {
@@ -244,24 +244,24 @@ func TestTimeLimits(t *testing.T) {
 		"a renew can remove": {"TimeLimit=5000", "/renew" + join(0), 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onStage(t, 1, func(s *stage) {
+			withFixture(t, 1, func(s *fixture) {
 				began := time.Now()
 				id := s.start(test.start)
 				s.join(id, "p")
 				s.want(s.call("PUT", id+test.change, links("p")), 200, "")
 				time.Sleep(time.Minute)
 				if test.ends == 0 {
-					s.wantHeard()
+					s.wantReceived()
 					return
 				}
-				equal(t, "the end", s.wantHeard("/p/compensate")[0].at.Sub(began).Truncate(time.Second), test.ends)
+				equal(t, "the end", s.wantReceived("/p/compensate")[0].at.Sub(began).Truncate(time.Second), test.ends)
 			})
 		})
 	}
 }
 
 func TestLogsHoldNoQueryOrData(t *testing.T) {
-	onStage(t, 1, func(s *stage) {
+	withFixture(t, 1, func(s *fixture) {
 		id := s.start("")
 		s.want(s.call("PUT", id, "<http://a.shop.test/p?private>; rel=compensate", saga.HeaderData, "private"), 200, "")
 		s.script("/p", hang)
@@ -277,12 +277,12 @@ func TestLogsHoldNoQueryOrData(t *testing.T) {
 }
 
 func TestAMoveThatDropsTheLastDutyEndsTheAction(t *testing.T) {
-	onStage(t, 1, func(s *stage) {
+	withFixture(t, 1, func(s *fixture) {
 		id := s.start("")
 		recovery := s.join(id, "old", saga.RelCompensate, saga.RelStatus, saga.RelForget)
-		s.script("/old/compensate", say(202, ""))
-		s.script("/old/status", say(200, "Compensated"))
-		s.script("/old/forget", say(502, ""))
+		s.script("/old/compensate", respondWith(202, ""))
+		s.script("/old/status", respondWith(200, "Compensated"))
+		s.script("/old/forget", respondWith(502, ""))
 		s.cancel(id, Cancelling)
 		time.Sleep(10 * time.Second)
 		s.want(s.call("PUT", recovery, links("new")), 200, "")

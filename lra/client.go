@@ -66,7 +66,7 @@ func (c *Client) Start(ctx context.Context, options StartOptions) (id string, er
 	}
 	limit := (options.TimeLimit + time.Millisecond - 1).Milliseconds()
 	query := url.Values{"ClientID": {options.Name}, "TimeLimit": {strconv.FormatInt(limit, 10)}, "ParentLRA": {options.Parent}}
-	// A start that was made and not heard of leaves an empty action, which its limit ends.
+	// A start whose response was lost leaves an empty action, which its time limit ends.
 	return c.call(ctx, clientCall{verb: "start", method: http.MethodPost, path: "/start?" + query.Encode(), once: limit == 0})
 }
 

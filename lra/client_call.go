@@ -15,8 +15,8 @@ import (
 	"github.com/cqlguard/cqlguard/session"
 )
 
-// clientPatience outlasts a takeover, and a balancer's noticing it.
-const clientPatience = 30 * time.Second
+// clientRetryTimeout is long enough for a takeover, and for a balancer to notice it.
+const clientRetryTimeout = 30 * time.Second
 
 type clientCall struct {
 	verb, method, path string
@@ -33,10 +33,10 @@ func (c *Client) call(ctx context.Context, call clientCall) (string, error) {
 	if err := ctx.Err(); err != nil {
 		return "", fmt.Errorf("lra: %s: %w", call.verb, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, clientPatience)
+	ctx, cancel := context.WithTimeout(ctx, clientRetryTimeout)
 	defer cancel()
 
-	var unanswered error // the last attempt that settled nothing
+	var unanswered error // the last attempt that gave no definite answer
 	var settled, unknown bool
 	waits := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(time.Second))
 	body, err := backoff.RetryWithData(func() (body string, err error) {
@@ -73,7 +73,7 @@ func neverSent(err error) bool {
 }
 
 func (c *Client) attempt(ctx context.Context, base string, call clientCall) (body string, settled bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience+2*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout+2*time.Second)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, call.method, base+call.path, nil)
 	if err != nil {

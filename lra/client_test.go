@@ -16,12 +16,12 @@ import (
 	"github.com/cqlguard/cqlguard/session"
 )
 
-func (s *stage) client() *Client {
+func (s *fixture) client() *Client {
 	return &Client{URL: "http://group.test", HTTP: &http.Client{Transport: s}}
 }
 
 // participant answers with the errors in turn, and then with nil.
-func (s *stage) participant(calls *[]string, errs ...error) *Participant {
+func (s *fixture) participant(calls *[]string, errs ...error) *Participant {
 	note := func(verb string) func(context.Context, string, string) error {
 		return func(_ context.Context, id, data string) (err error) {
 			s.with(func() {
@@ -46,7 +46,7 @@ func wantError(t *testing.T, err, target error, phrase string) {
 }
 
 func TestClientAndParticipant(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+	withFixture(t, 2, func(s *fixture) {
 		ctx, client := s.t.Context(), s.client()
 		var calls []string
 		p := s.participant(&calls, errDown, nil, ErrFailed)
@@ -55,7 +55,7 @@ func TestClientAndParticipant(t *testing.T) {
 		equal(t, "the name", s.list("")[0].ClientID, "a&b")
 		child, err := client.Start(ctx, StartOptions{Parent: parent})
 		must(s.t, err)
-		s.holder(parent).kill()
+		s.owner(parent).kill()
 		must(s.t, client.Join(ctx, child, p, "seat 7"))
 
 		status, err := client.Close(ctx, child)
@@ -75,10 +75,10 @@ func TestClientAndParticipant(t *testing.T) {
 }
 
 func TestClientLearnsAnOutcomeThatItMissed(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+	withFixture(t, 2, func(s *fixture) {
 		id := s.start("TimeLimit=1000")
 		time.Sleep(2 * time.Second)
-		s.holder(id).kill()
+		s.owner(id).kill()
 		status, err := s.client().Close(s.t.Context(), id)
 		wantError(t, err, ErrEnded, "it is Cancelled")
 		equal(t, "the status", status, Cancelled)
@@ -86,13 +86,13 @@ func TestClientLearnsAnOutcomeThatItMissed(t *testing.T) {
 }
 
 func TestClientSaysWhenItCannotTell(t *testing.T) {
-	onStage(t, 1, func(s *stage) {
+	withFixture(t, 1, func(s *fixture) {
 		ctx, id := s.t.Context(), s.start("")
 		s.failStore(func(*member, string, bool) error { return errDown })
 		began := time.Now()
 		_, err := s.client().Start(ctx, StartOptions{})
 		wantError(t, err, session.ErrOutcomeUnknown, "503")
-		atMost(t, "a start with no limit", time.Since(began), patience)
+		atMost(t, "a start with no limit", time.Since(began), requestTimeout)
 
 		_, err = s.client().Close(ctx, id)
 		wantError(t, err, session.ErrOutcomeUnknown, "")
@@ -109,11 +109,11 @@ func TestClientSaysWhenItCannotTell(t *testing.T) {
 func TestAStartThatWasNeverSentIsRepeatedAndNotUnknown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var dials atomic.Int32
-		refuse := func(context.Context, string, string) (net.Conn, error) {
+		writeError := func(context.Context, string, string) (net.Conn, error) {
 			dials.Add(1)
 			return nil, &net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}
 		}
-		client := &Client{URL: groupURL, HTTP: &http.Client{Transport: &http.Transport{DialContext: refuse}}}
+		client := &Client{URL: groupURL, HTTP: &http.Client{Transport: &http.Transport{DialContext: writeError}}}
 		_, err := client.Start(t.Context(), StartOptions{})
 		wantError(t, err, session.ErrNoHostAvailable, "refused")
 		equal(t, "its being of unknown outcome", errors.Is(err, session.ErrOutcomeUnknown), false)
@@ -122,13 +122,13 @@ func TestAStartThatWasNeverSentIsRepeatedAndNotUnknown(t *testing.T) {
 }
 
 func TestClientRefusesBadInput(t *testing.T) {
-	onStage(t, 1, func(s *stage) {
+	withFixture(t, 1, func(s *fixture) {
 		ctx, client, id := s.t.Context(), s.client(), s.start("")
 		p := s.participant(new([]string))
 		for _, stranger := range []string{"/", "..", "recovery", "http://b.shop.test/lra-coordinator/0x", "%2e%2e%2f"} {
 			wantError(t, client.Join(ctx, stranger, p, ""), ErrEnded, "no such action")
 		}
-		s.wantHeard()
+		s.wantReceived()
 		wantError(t, client.Join(ctx, "", p, ""), nil, Header)
 		_, err := client.Close(ctx, "")
 		wantError(t, err, nil, "the id is empty")

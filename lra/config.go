@@ -33,7 +33,7 @@ type Config struct {
 	MemberURL string
 	// SpanDCs lets the members run in several datacenters, at the price of several
 	// round trips between them for each change. Otherwise the group is pinned to
-	// the session's LocalDC. The first member fixes this for good.
+	// the session's LocalDC. The first member fixes this permanently.
 	SpanDCs bool
 
 	// AllowCallbacks lists where participants may be called: "host", "host:port",
@@ -52,7 +52,7 @@ type Config struct {
 	// start gets 429. Give every member the same. The default is 65,536.
 	MaxActions int
 
-	// Logger hears of changes in the group, and of actions that fail. Nil is silent.
+	// Logger records changes in the group, and actions that fail. Nil disables logging.
 	Logger *zap.Logger
 }
 
@@ -65,7 +65,7 @@ type settings struct {
 
 var groupName = regexp.MustCompile(`^[\w.-]{1,64}$`)
 
-func (c Config) settle() (s settings, err error) {
+func (c Config) withDefaults() (s settings, err error) {
 	c.Group, c.Logger = cmp.Or(c.Group, "default"), cmp.Or(c.Logger, zap.NewNop())
 	c.CallTimeout, c.MaxActions = cmp.Or(c.CallTimeout, 5*time.Second), cmp.Or(c.MaxActions, 1<<16)
 	switch {

@@ -22,7 +22,7 @@ import (
 func Schema() []string { return store.Schema() }
 
 // CreateTables creates the tables for any number of groups in the session's keyspace,
-// unless they exist. One that exists in another shape is an error, and is left as it is.
+// unless they exist. One that exists with different columns is an error, and is left as it is.
 //
 // As with any schema change in Cassandra, let one process make it first.
 func CreateTables(ctx context.Context, s *session.Session) error {
@@ -33,10 +33,10 @@ func CreateTables(ctx context.Context, s *session.Session) error {
 }
 
 // Coordinator is one member of a failover group. It answers for all the group's
-// actions, and passes a request on if another member holds the action.
+// actions, and forwards a request if another member owns the action.
 type Coordinator struct {
 	settings settings
-	world    world
+	deps     deps
 	member   *group.Member
 	logger   *zap.Logger // sampled
 	routes   http.Handler
@@ -46,24 +46,24 @@ type Coordinator struct {
 	closed    chan struct{}
 }
 
-// world is all that a coordinator reaches outside itself.
-type world struct {
+// deps holds a coordinator's external dependencies, which tests replace.
+type deps struct {
 	store interface {
 		shard.Log
-		group.Roll
-		Unfinished(context.Context) ([]*saga.Family, error)
+		group.MemberStore
+		Unfinished(context.Context) ([]*saga.ActionTree, error)
 	}
 	secret                     string // signs what members send each other
 	firstCalls, retries, peers http.RoundTripper
 	now                        func() time.Time
 }
 
-// New joins a group, in the session's keyspace, and founds it if need be. Requests
-// may be served at once: they wait until their shard has a holder.
+// New joins a group, in the session's keyspace, and creates it if need be. Requests
+// may be served at once: they wait until their shard has an owner.
 //
 // ctx bounds New alone. Close the coordinator before the session.
 func New(ctx context.Context, s *session.Session, cfg Config) (*Coordinator, error) {
-	settings, err := cfg.settle()
+	settings, err := cfg.withDefaults()
 	if err != nil {
 		return nil, fmt.Errorf("lra: %w", err)
 	}
@@ -71,7 +71,7 @@ func New(ctx context.Context, s *session.Session, cfg Config) (*Coordinator, err
 	if err != nil {
 		return nil, fmt.Errorf("lra: %w", err)
 	}
-	return start(ctx, settings, world{
+	return start(ctx, settings, deps{
 		store: stored, secret: stored.Secret, now: time.Now,
 		firstCalls: settings.allowed.Transport(cfg.TLS, settings.CallTimeout),
 		retries:    settings.allowed.Transport(cfg.TLS, settings.CallTimeout),
@@ -79,18 +79,18 @@ func New(ctx context.Context, s *session.Session, cfg Config) (*Coordinator, err
 	})
 }
 
-func start(ctx context.Context, settings settings, w world) (*Coordinator, error) {
-	c := &Coordinator{settings: settings, world: w, requests: make(chan struct{}, maxRequests), closed: make(chan struct{})}
+func start(ctx context.Context, settings settings, d deps) (*Coordinator, error) {
+	c := &Coordinator{settings: settings, deps: d, requests: make(chan struct{}, maxRequests), closed: make(chan struct{})}
 	c.routes = c.newRoutes()
 	// One outage can touch every shard and action at once.
 	c.logger = settings.Logger.Named("cqlguard").WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 		return zapcore.NewSamplerWithOptions(core, 10*time.Second, 4, 0)
 	}))
-	caller := &callback.Caller{Allowed: settings.allowed, Timeout: settings.CallTimeout, Logger: c.logger, First: w.firstCalls, Again: w.retries}
+	caller := &callback.Caller{Allowed: settings.allowed, Timeout: settings.CallTimeout, Logger: c.logger, First: d.firstCalls, Again: d.retries}
 	var err error
 	c.member, err = group.Join(ctx, group.Config{
-		Env:  shard.Env{Log: w.store, Send: caller.Send, Now: w.now, Logger: c.logger, MaxActions: settings.MaxActions},
-		Roll: w.store, URL: settings.memberBase.String(), OnCompany: settings.warnOfOneAddress,
+		Env:   shard.Env{Log: d.store, Send: caller.Send, Now: d.now, Logger: c.logger, MaxActions: settings.MaxActions},
+		Store: d.store, URL: settings.memberBase.String(), OnPeerSeen: settings.warnOfOneAddress,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("lra: join group %q: %w", settings.Group, err)
@@ -123,23 +123,23 @@ func (c *Coordinator) Close() {
 		if err != nil {
 			c.settings.Logger.Warn("stopped without word to the group: any actions wait until another member notices", zap.Error(err))
 		}
-		for _, transport := range []http.RoundTripper{c.world.firstCalls, c.world.retries, c.world.peers} {
+		for _, transport := range []http.RoundTripper{c.deps.firstCalls, c.deps.retries, c.deps.peers} {
 			(&http.Client{Transport: transport}).CloseIdleConnections()
 		}
 	})
 }
 
 func (c *Coordinator) warnOfUnfinished(ctx context.Context) error {
-	families, err := c.world.store.Unfinished(ctx)
+	trees, err := c.deps.store.Unfinished(ctx)
 	failed := 0
-	for _, family := range families {
-		if family.Root.Status.Failed() {
+	for _, tree := range trees {
+		if tree.Root.Status.Failed() {
 			failed++
 		}
 	}
-	if len(families) > 0 {
+	if len(trees) > 0 {
 		c.settings.Logger.Warn("the last member has stopped while actions are pending: none will end or time out until a member starts",
-			zap.String("group", c.settings.Group), zap.Int("pending", len(families)-failed), zap.Int("failed", failed))
+			zap.String("group", c.settings.Group), zap.Int("pending", len(trees)-failed), zap.Int("failed", failed))
 	}
 	return err
 }

@@ -16,27 +16,29 @@ import (
 )
 
 const (
-	// patience outlasts a takeover, and ends before Narayana's client gives up at 10 s.
-	patience = 8 * time.Second
-	// holderPoll is how often a waiting request looks for its shard's holder.
-	holderPoll = 25 * time.Millisecond
-	// packing is how many live actions a shard gets before the next is used. Actions
-	// that share a shard share its writes, so spreading a few thinly only costs.
-	packing = 128
+	// requestTimeout is longer than a takeover, and shorter than the 10 s after which
+	// Narayana's client gives up.
+	requestTimeout = 8 * time.Second
+	// ownerPollInterval is how often a waiting request looks for its shard's owner.
+	ownerPollInterval = 25 * time.Millisecond
+	// actionsPerShard is how many live actions a shard gets before the next is used.
+	// Actions in one shard share its commits, so spreading a few over many shards only
+	// adds writes.
+	actionsPerShard = 128
 )
 
-// dispatch takes r to whichever member holds its shard, now or before ctx ends.
+// dispatch takes r to whichever member owns its shard, now or before ctx ends.
 func (c *Coordinator) dispatch(ctx context.Context, r shard.Request) (shard.Reply, error) {
 	giveUp := shard.ErrUnavailable
 	for {
 		reply, err := c.attempt(ctx, r)
-		if errors.Is(err, shard.ErrUnsettled) {
+		if errors.Is(err, shard.ErrOutcomeUnknown) {
 			r.Again, giveUp = true, err
 		} else if !errors.Is(err, shard.ErrUnavailable) {
 			return reply, err
 		}
 		select {
-		case <-time.After(holderPoll):
+		case <-time.After(ownerPollInterval):
 		case <-ctx.Done():
 			return shard.Reply{}, giveUp
 		case <-c.closed:
@@ -46,7 +48,7 @@ func (c *Coordinator) dispatch(ctx context.Context, r shard.Request) (shard.Repl
 }
 
 func (c *Coordinator) attempt(ctx context.Context, r shard.Request) (shard.Reply, error) {
-	switch own, peer := c.member.Holder(r.Shard); {
+	switch own, peer := c.member.Owner(r.Shard); {
 	case peer != nil:
 		return c.forward(ctx, peer, r)
 	case own != nil:
@@ -60,7 +62,7 @@ func (c *Coordinator) dispatchStart(ctx context.Context, r shard.Request) (reply
 	for _, index := range c.shardsToStartIn() {
 		r.Shard, r.UID = index, shard.NewUID(index)
 		reply, err = c.dispatch(ctx, r)
-		if refusal := new(saga.Refusal); !errors.As(err, &refusal) || refusal.Code != http.StatusTooManyRequests {
+		if httpErr := new(saga.HTTPError); !errors.As(err, &httpErr) || httpErr.Code != http.StatusTooManyRequests {
 			break
 		}
 	}
@@ -69,15 +71,15 @@ func (c *Coordinator) dispatchStart(ctx context.Context, r shard.Request) (reply
 
 // shardsToStartIn puts this member's own first, and last those that nobody serves.
 func (c *Coordinator) shardsToStartIn() []int {
-	const remote, unheld = 1 << 24, 1 << 25
+	const remote, unowned = 1 << 24, 1 << 25
 	order, cost := make([]int, store.Shards), make([]int, store.Shards)
 	for i := range order {
-		order[i], cost[i] = i, unheld+rand.N(remote)
-		if own, peer := c.member.Holder(i); peer != nil {
+		order[i], cost[i] = i, unowned+rand.N(remote)
+		if own, peer := c.member.Owner(i); peer != nil {
 			cost[i] = remote + rand.N(remote)
 		} else if own != nil {
 			if live, serving := own.Load(); serving {
-				cost[i] = live / packing
+				cost[i] = live / actionsPerShard
 			}
 		}
 	}

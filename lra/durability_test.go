@@ -12,7 +12,7 @@ import (
 )
 
 func TestNothingIsSaidOrDoneBeforeItIsDurable(t *testing.T) {
-	onStage(t, 1, func(s *stage) {
+	withFixture(t, 1, func(s *fixture) {
 		id := s.start("")
 		s.join(id, "p")
 		s.failStore(func(*member, string, bool) error { return errDown })
@@ -20,16 +20,16 @@ func TestNothingIsSaidOrDoneBeforeItIsDurable(t *testing.T) {
 		s.want(s.call("GET", id+"/status", ""), 503, "no quorum")
 		s.want(s.call("GET", groupURL+"/0none/status", ""), 503, "")
 		s.want(s.call("GET", groupURL, ""), 503, "")
-		s.wantHeard()
+		s.wantReceived()
 		s.failStore(nil)
 		time.Sleep(time.Second)
-		s.wantHeard("/p/complete")
+		s.wantReceived("/p/complete")
 		s.wantShares(16)
 	})
 }
 
 func TestTheStoreFailsAfterTheDecision(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+	withFixture(t, 2, func(s *fixture) {
 		id := s.start("")
 		s.join(id, "p", saga.RelCompensate, saga.RelComplete, saga.RelAfter)
 		s.script("/p/complete", func(http.ResponseWriter, *http.Request) {
@@ -37,17 +37,17 @@ func TestTheStoreFailsAfterTheDecision(t *testing.T) {
 		})
 		s.call("PUT", id+"/close", "")
 		time.Sleep(time.Minute)
-		s.wantHeard("/p/complete")
+		s.wantReceived("/p/complete")
 		before := s.epochs()
 		s.failStore(nil)
 		time.Sleep(time.Minute)
-		s.wantHeard("/p/after Closed")
+		s.wantReceived("/p/after Closed")
 		equal(t, "the moves after the outage", s.epochs()-before, 0)
 	})
 }
 
 func TestALostReplyAppliesAWriteOnce(t *testing.T) {
-	onStage(t, 1, func(s *stage) {
+	withFixture(t, 1, func(s *fixture) {
 		replies := 0
 		s.failStore(func(_ *member, step string, applied bool) error {
 			if step == "write" && applied {
@@ -60,24 +60,24 @@ func TestALostReplyAppliesAWriteOnce(t *testing.T) {
 		id := s.start("")
 		s.join(id, "p")
 		s.close(id, Closed)
-		s.wantHeard("/p/complete")
+		s.wantReceived("/p/complete")
 		s.with(func() { equal(t, "the writes", s.writes, 4) })
 	})
 }
 
-func (s *stage) holderAndPeer(id string) (holder, peer *member) {
+func (s *fixture) ownerAndPeer(id string) (owner, peer *member) {
 	s.t.Helper()
-	if holder = s.holder(id); holder == s.members[0] {
-		return holder, s.members[1]
+	if owner = s.owner(id); owner == s.members[0] {
+		return owner, s.members[1]
 	}
-	return holder, s.members[0]
+	return owner, s.members[0]
 }
 
-// supplant has a peer take an action's shard, and leaves its holder unaware and able to reach the store.
-func (s *stage) supplant(id string, meanwhile func(old *member)) (old, heir *member) {
-	old, heir = s.holderAndPeer(id)
+// stealShard has a peer take an action's shard, and leaves its owner unaware and able to reach the store.
+func (s *fixture) stealShard(id string, meanwhile func(old *member)) (old, newOwner *member) {
+	old, newOwner = s.ownerAndPeer(id)
 	unaware := func(m *member, step string, _ bool) error {
-		if m == old && step == "roll" {
+		if m == old && step == "members" {
 			return errDown
 		}
 		return nil
@@ -92,60 +92,64 @@ func (s *stage) supplant(id string, meanwhile func(old *member)) (old, heir *mem
 	meanwhile(old)
 	s.failStore(unaware)
 	time.Sleep(300 * time.Millisecond)
-	return old, heir
+	return old, newOwner
 }
 
 func TestAReplacedMemberChangesAndClaimsNothing(t *testing.T) {
-	for name, ask := range map[string]func(s *stage, old *member, known, unknown string) reply{
-		"a write": func(s *stage, old *member, known, _ string) reply { return s.call("PUT", old.url(known+"/cancel"), "") },
-		"a read":  func(s *stage, old *member, known, _ string) reply { return s.call("GET", old.url(known+"/status"), "") },
-		"a refusal": func(s *stage, old *member, _, unknown string) reply {
+	for name, ask := range map[string]func(s *fixture, old *member, known, unknown string) reply{
+		"a write": func(s *fixture, old *member, known, _ string) reply {
+			return s.call("PUT", old.url(known+"/cancel"), "")
+		},
+		"a read": func(s *fixture, old *member, known, _ string) reply {
+			return s.call("GET", old.url(known+"/status"), "")
+		},
+		"a refusal": func(s *fixture, old *member, _, unknown string) reply {
 			return s.call("GET", old.url(unknown+"/status"), "")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onStage(t, 2, func(s *stage) {
+			withFixture(t, 2, func(s *fixture) {
 				id := s.start("")
 				s.join(id, "p")
-				// The read puts off the round by which it would find out.
-				old, heir := s.supplant(id, func(old *member) { s.call("GET", old.url(uidOf(id)), "") })
-				s.script("/p/complete", say(500, ""), say(200, ""))
-				child := s.want(s.call("POST", heir.url("start?ParentLRA="+uidOf(id)), ""), http.StatusCreated, "").body
-				s.want(s.call("PUT", heir.url(uidOf(id)+"/close"), ""), 200, "Closing")
+				// The read puts off the commit by which it would find out.
+				old, newOwner := s.stealShard(id, func(old *member) { s.call("GET", old.url(uidOf(id)), "") })
+				s.script("/p/complete", respondWith(500, ""), respondWith(200, ""))
+				child := s.want(s.call("POST", newOwner.url("start?ParentLRA="+uidOf(id)), ""), http.StatusCreated, "").body
+				s.want(s.call("PUT", newOwner.url(uidOf(id)+"/close"), ""), 200, "Closing")
 				equal(t, "who thinks that it holds the shard", old.held() > 0, true)
 
 				s.want(ask(s, old, uidOf(id), uidOf(child)), http.StatusServiceUnavailable, "unknown")
 				s.failStore(nil)
 				time.Sleep(time.Minute)
-				s.wantHeard("/p/complete", "/p/complete")
+				s.wantReceived("/p/complete", "/p/complete")
 				s.wantShares(8, 8)
 			})
 		})
 	}
 }
 
-func TestAReplacedMemberDoesNotCompleteWhatItsHeirHasCompensated(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+func TestAReplacedMemberDoesNotCompleteWhatTheNewOwnerHasCompensated(t *testing.T) {
+	withFixture(t, 2, func(s *fixture) {
 		parent := s.start("")
 		child := s.nest(parent)
 		s.join(child, "p")
-		s.script("/p/complete", say(503, ""))
-		_, heir := s.supplant(parent, func(old *member) { s.want(s.call("PUT", old.url(uidOf(child)+"/close"), ""), 200, "Closing") })
-		s.want(s.call("PUT", heir.url(uidOf(parent)+"/cancel"), ""), 200, "Cancelled")
+		s.script("/p/complete", respondWith(503, ""))
+		_, newOwner := s.stealShard(parent, func(old *member) { s.want(s.call("PUT", old.url(uidOf(child)+"/close"), ""), 200, "Closing") })
+		s.want(s.call("PUT", newOwner.url(uidOf(parent)+"/cancel"), ""), 200, "Cancelled")
 		time.Sleep(time.Minute)
-		calls := s.takeHeard()
+		calls := s.takeReceived()
 		equal(t, "the last call", calls[len(calls)-1].path, "/p/compensate")
 	})
 }
 
-func TestARoundOfSeveralBatchesIsWrittenWhole(t *testing.T) {
-	onStage(t, 1, func(s *stage) {
+func TestACommitOfSeveralBatchesIsWrittenWhole(t *testing.T) {
+	withFixture(t, 1, func(s *fixture) {
 		var ids []string
 		for range 60 {
 			ids = append(ids, s.start(""))
 		}
 		var joining sync.WaitGroup
-		for _, id := range ids { // 11 KiB each, and all but the first share a round
+		for _, id := range ids { // 11 KiB each, and all but the first share a commit
 			joining.Go(func() { s.call("PUT", id, "", "Link", links("p"), saga.HeaderData, strings.Repeat("x", saga.MaxData)) })
 		}
 		joining.Wait()
@@ -153,7 +157,7 @@ func TestARoundOfSeveralBatchesIsWrittenWhole(t *testing.T) {
 		s.add()
 		for _, id := range ids {
 			s.close(id, Closed)
-			s.wantHeard("/p/complete")
+			s.wantReceived("/p/complete")
 		}
 	})
 }
@@ -164,35 +168,35 @@ func TestACloseWhoseAnswerIsLostBetweenMembersIsNeverA404(t *testing.T) {
 		code   int
 		says   string
 	}{{false, 200, "Cancelled"}, {true, 503, "may have ended it"}} {
-		onStage(t, 2, func(s *stage) {
+		withFixture(t, 2, func(s *fixture) {
 			id := s.start("")
 			if test.nested {
 				id = s.nest(id)
 			}
 			s.join(id, "p")
-			holder, other := s.holderAndPeer(id)
+			owner, other := s.ownerAndPeer(id)
 			writes := 0
 			s.failStore(func(m *member, step string, applied bool) error {
-				if m == holder && step == "write" && applied {
+				if m == owner && step == "write" && applied {
 					if writes++; writes == 2 { // the end is stored
-						holder.dead = true
+						owner.dead = true
 					}
 				}
 				return nil
 			})
 			s.want(s.call("PUT", other.url(uidOf(id)+"/cancel"), ""), test.code, test.says)
-			s.wantHeard("/p/compensate")
+			s.wantReceived("/p/compensate")
 		})
 	}
 }
 
 func TestAFullShardStillLetsItsActionsEnd(t *testing.T) {
-	onStage(t, 0, func(s *stage) {
+	withFixture(t, 0, func(s *fixture) {
 		// 33 MiB, in actions of half a MiB.
 		s.shards[0].slots = map[int]string{}
 		for slot := range 66 {
-			family := saga.Start(groupURL, saga.Opening{UID: fmt.Sprint("0big", slot), ClientID: strings.Repeat("x", 1<<19)}, time.Now())
-			s.shards[0].slots[slot] = family.Encode()
+			tree := saga.Start(groupURL, saga.StartParams{UID: fmt.Sprint("0big", slot), ClientID: strings.Repeat("x", 1<<19)}, time.Now())
+			s.shards[0].slots[slot] = tree.Encode()
 		}
 		s.add()
 		s.want(s.call("PUT", route("0big0", ""), links("p")), http.StatusTooManyRequests, "links and data")

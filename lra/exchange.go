@@ -76,7 +76,7 @@ func (x exchange) clientID() (string, error) {
 func (x exchange) body() (string, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(x.w, x.Body, saga.MaxLink))
 	if tooLarge := new(http.MaxBytesError); errors.As(err, &tooLarge) {
-		return "", &saga.Refusal{Code: http.StatusRequestEntityTooLarge, Text: fmt.Sprintf("the body may have %d bytes", saga.MaxLink)}
+		return "", &saga.HTTPError{Code: http.StatusRequestEntityTooLarge, Text: fmt.Sprintf("the body may have %d bytes", saga.MaxLink)}
 	}
 	if err != nil {
 		return "", saga.Malformed("the body could not be read: %v", err)
@@ -87,7 +87,7 @@ func (x exchange) body() (string, error) {
 func (x exchange) header(name string, limit int) (string, error) {
 	value := strings.Join(x.Header.Values(name), ",")
 	if len(value) > limit {
-		return "", &saga.Refusal{Code: http.StatusRequestHeaderFieldsTooLarge, Text: fmt.Sprintf("the header %s may have %d bytes", name, limit)}
+		return "", &saga.HTTPError{Code: http.StatusRequestHeaderFieldsTooLarge, Text: fmt.Sprintf("the header %s may have %d bytes", name, limit)}
 	}
 	return value, nil
 }
@@ -96,7 +96,7 @@ func (x exchange) header(name string, limit int) (string, error) {
 func (x exchange) data() ([]byte, error) {
 	data, err := x.header(saga.HeaderData, saga.MaxData)
 	if data != "" && x.version() == "1.0" {
-		return nil, &saga.Refusal{Code: http.StatusPreconditionFailed, Text: "participant data needs API version 1.1 or later"}
+		return nil, &saga.HTTPError{Code: http.StatusPreconditionFailed, Text: "participant data needs API version 1.1 or later"}
 	}
 	return []byte(data), cmp.Or(err, checkData(data))
 }

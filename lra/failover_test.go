@@ -13,7 +13,7 @@ import (
 	"github.com/cqlguard/cqlguard/lra/internal/store"
 )
 
-func (s *stage) wantShares(want ...int) {
+func (s *fixture) wantShares(want ...int) {
 	s.t.Helper()
 	var got []int
 	for _, m := range s.members {
@@ -26,7 +26,7 @@ func (s *stage) wantShares(want ...int) {
 	}
 }
 
-func (s *stage) epochs() (sum int64) {
+func (s *fixture) epochs() (sum int64) {
 	s.with(func() {
 		for _, shard := range s.shards {
 			sum += shard.lease.Epoch
@@ -36,7 +36,7 @@ func (s *stage) epochs() (sum int64) {
 }
 
 func TestMembersShareTheShardsWithFewMoves(t *testing.T) {
-	onStage(t, 1, func(s *stage) {
+	withFixture(t, 1, func(s *fixture) {
 		s.wantShares(16)
 		s.add()
 		time.Sleep(2 * time.Second)
@@ -57,7 +57,7 @@ func TestAPeerTakesOverWithAllThatWasAcknowledged(t *testing.T) {
 		end    func(*member)
 		within time.Duration
 	}{{(*member).kill, 6 * time.Second}, {(*member).freeze, 6 * time.Second}, {(*member).stop, 600 * time.Millisecond}} {
-		onStage(t, 3, func(s *stage) {
+		withFixture(t, 3, func(s *fixture) {
 			id := s.start("TimeLimit=2000")
 			recovery := s.join(id, "moves")
 			s.join(id, "leaves")
@@ -66,18 +66,18 @@ func TestAPeerTakesOverWithAllThatWasAcknowledged(t *testing.T) {
 			s.want(s.call("PUT", recovery, links("moved")), 200, "")
 
 			began := time.Now()
-			test.end(s.holder(id))
+			test.end(s.owner(id))
 			s.status(id, Active)
 			atMost(t, "the takeover", time.Since(began), test.within)
 			s.want(s.call("GET", recovery, ""), 200, "/moved/")
 			s.close(id, Closed)
-			s.wantHeard("/moved/complete")
+			s.wantReceived("/moved/complete")
 		})
 	}
 }
 
 func TestDeadlinesPassWhileNoMemberRuns(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+	withFixture(t, 2, func(s *fixture) {
 		empty, joined := s.start("TimeLimit=5000"), s.start("TimeLimit=5000")
 		s.join(joined, "p")
 		s.members[0].stop()
@@ -87,7 +87,7 @@ func TestDeadlinesPassWhileNoMemberRuns(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.add()
 		time.Sleep(time.Second)
-		s.wantHeard("/p/compensate")
+		s.wantReceived("/p/compensate")
 		equal(t, "the unfinished", len(s.unfinished()), 0)
 		s.wantGone(empty)
 		s.members[2].stop()
@@ -95,33 +95,33 @@ func TestDeadlinesPassWhileNoMemberRuns(t *testing.T) {
 	})
 }
 
-func TestAnHeirAsksBeforeItRepeatsAndTellsListeners(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+func TestANewOwnerAsksBeforeItRepeatsAndTellsListeners(t *testing.T) {
+	withFixture(t, 2, func(s *fixture) {
 		id := s.start("")
 		s.join(id, "p", allRels()...)
 		s.script("/p/compensate", hang)
-		s.script("/p/status", say(200, "Compensated"))
-		s.script("/p/after", say(500, ""))
+		s.script("/p/status", respondWith(200, "Compensated"))
+		s.script("/p/after", respondWith(500, ""))
 		go s.call("PUT", id+"/cancel", "")
 		time.Sleep(time.Second)
-		s.holder(id).kill()
-		s.wantHeard("/p/compensate")
+		s.owner(id).kill()
+		s.wantReceived("/p/compensate")
 		time.Sleep(8 * time.Second)
-		equal(t, "the heir's first call", s.takeHeard()[0].path, "/p/status")
+		equal(t, "the new owner's first call", s.takeReceived()[0].path, "/p/status")
 
-		s.holder(id).kill()
-		s.takeHeard()
-		s.script("/p/after", say(200, ""))
+		s.owner(id).kill()
+		s.takeReceived()
+		s.script("/p/after", respondWith(200, ""))
 		s.add()
 		time.Sleep(time.Minute)
-		s.wantHeard("/p/after Cancelled")
+		s.wantReceived("/p/after Cancelled")
 	})
 }
 
 // unserved counts the shards that no member holds.
-func (s *stage) unserved() (shards int) {
+func (s *fixture) unserved() (shards int) {
 	for i := range store.Shards {
-		if !slices.ContainsFunc(s.members, func(m *member) bool { own, _ := m.member.Holder(i); return own != nil }) {
+		if !slices.ContainsFunc(s.members, func(m *member) bool { own, _ := m.member.Owner(i); return own != nil }) {
 			shards++
 		}
 	}
@@ -130,7 +130,7 @@ func (s *stage) unserved() (shards int) {
 
 func TestARestartDoesNotProlongATakeover(t *testing.T) {
 	for range 5 { // the plan depends on the members' random ids
-		onStage(t, 3, func(s *stage) {
+		withFixture(t, 3, func(s *fixture) {
 			s.members[0].kill()
 			time.Sleep(4 * time.Second)
 			s.add()
@@ -143,7 +143,7 @@ func TestARestartDoesNotProlongATakeover(t *testing.T) {
 }
 
 func TestAMemberThatKeepsCrashingStrandsNoShard(t *testing.T) {
-	onStage(t, 3, func(s *stage) {
+	withFixture(t, 3, func(s *fixture) {
 		crashing := s.members[0]
 		for range 10 {
 			crashing.kill()
@@ -155,7 +155,7 @@ func TestAMemberThatKeepsCrashingStrandsNoShard(t *testing.T) {
 }
 
 func TestADamagedShardMovesNoOther(t *testing.T) {
-	onStage(t, 0, func(s *stage) {
+	withFixture(t, 0, func(s *fixture) {
 		s.shards[15].slots = map[int]string{0: "damaged"}
 		s.add()
 		s.add()
@@ -172,28 +172,28 @@ func TestADamagedShardMovesNoOther(t *testing.T) {
 }
 
 func TestStartsAvoidAShardThatIsFailing(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
-		sick := s.members[0]
+	withFixture(t, 2, func(s *fixture) {
+		faulty := s.members[0]
 		s.failStore(func(m *member, step string, _ bool) error {
-			if m == sick && step != "roll" {
+			if m == faulty && step != "members" {
 				return errDown
 			}
 			return nil
 		})
-		time.Sleep(2100 * time.Millisecond) // each of its shards has tried a round
+		time.Sleep(2100 * time.Millisecond) // each of its shards has tried a commit
 		began := time.Now()
-		s.want(s.call("POST", sick.url("start"), ""), http.StatusCreated, "")
+		s.want(s.call("POST", faulty.url("start"), ""), http.StatusCreated, "")
 		atMost(t, "the wait", time.Since(began), 100*time.Millisecond)
 	})
 }
 
-func TestAMemberThatIsCutOffStopsCallingBeforeItsHeirStarts(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+func TestAMemberThatIsCutOffStopsCallingBeforeTheNewOwnerStarts(t *testing.T) {
+	withFixture(t, 2, func(s *fixture) {
 		id := s.start("")
 		s.join(id, "p")
-		s.script("/p/complete", say(500, ""))
+		s.script("/p/complete", respondWith(500, ""))
 		s.close(id, Closing)
-		old := s.holder(id)
+		old := s.owner(id)
 		s.failStore(func(m *member, step string, _ bool) error {
 			if m == old || step == "take" {
 				return errDown
@@ -201,18 +201,18 @@ func TestAMemberThatIsCutOffStopsCallingBeforeItsHeirStarts(t *testing.T) {
 			return nil
 		})
 		time.Sleep(4 * time.Second)
-		s.takeHeard()
+		s.takeReceived()
 		time.Sleep(time.Minute)
-		s.wantHeard()
+		s.wantReceived()
 	})
 }
 
 func TestAStalledMemberLosesItsShards(t *testing.T) {
-	onStage(t, 2, func(s *stage) {
+	withFixture(t, 2, func(s *fixture) {
 		id := s.start("")
-		stalled := s.holder(id)
+		stalled := s.owner(id)
 		s.failStore(func(m *member, step string, _ bool) error {
-			if m == stalled && step != "roll" {
+			if m == stalled && step != "members" {
 				return errDown
 			}
 			return nil
@@ -228,9 +228,9 @@ func TestAStalledMemberLosesItsShards(t *testing.T) {
 }
 
 func TestOwnershipSettlesAmongStaleMembers(t *testing.T) {
-	onStage(t, 0, func(s *stage) {
+	withFixture(t, 0, func(s *fixture) {
 		for i := range 300 {
-			s.roll[fmt.Sprint(i)] = store.Member{ID: fmt.Sprint(i), URL: "http://gone.test", Epochs: []int64{1, 1}}
+			s.memberRows[fmt.Sprint(i)] = store.Member{ID: fmt.Sprint(i), URL: "http://gone.test", Epochs: []int64{1, 1}}
 		}
 		s.add()
 		s.add()
@@ -243,19 +243,19 @@ func TestOwnershipSettlesAmongStaleMembers(t *testing.T) {
 }
 
 func TestAStrangerAtAMembersAddressIsNotBelieved(t *testing.T) {
-	onStage(t, 0, func(s *stage) {
-		s.roll["x"] = store.Member{ID: "x", URL: "http://a.shop.test", Epochs: []int64{1}}
-		s.script(peerPath, say(200, `{"reply":{"action":{"status":"Active"}}}`))
+	withFixture(t, 0, func(s *fixture) {
+		s.memberRows["x"] = store.Member{ID: "x", URL: "http://a.shop.test", Epochs: []int64{1}}
+		s.script(peerPath, respondWith(200, `{"reply":{"action":{"status":"Active"}}}`))
 		s.add()
 		s.want(s.call("GET", groupURL+"/0none/status", ""), 404, "")
-		if len(s.takeHeard()) == 0 {
+		if len(s.takeReceived()) == 0 {
 			t.Error("the stranger was never asked")
 		}
 	})
 }
 
 func TestASecondMemberDrawsAWarningWithoutAGroupAddress(t *testing.T) {
-	onStage(t, 0, func(s *stage) {
+	withFixture(t, 0, func(s *fixture) {
 		s.cfg.URL = ""
 		s.add().kill()
 		s.add()
@@ -271,7 +271,7 @@ func TestASecondMemberDrawsAWarningWithoutAGroupAddress(t *testing.T) {
 // disagree and who die, freeze and lose replies.
 func TestEveryActionHasOneOutcome(t *testing.T) {
 	for seed := range uint64(2) {
-		onStage(t, 3, func(s *stage) {
+		withFixture(t, 3, func(s *fixture) {
 			faults, losses := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, 1))
 			s.failStore(func(m *member, _ string, _ bool) error {
 				if slices.Contains(s.members, m) && losses.IntN(30) == 0 { // a start is spared
@@ -332,7 +332,7 @@ func TestEveryActionHasOneOutcome(t *testing.T) {
 
 			heardBy, outcomes := map[string]string{}, map[string]string{}
 			counts := map[string]int{}
-			for _, call := range s.takeHeard() {
+			for _, call := range s.takeReceived() {
 				id, parts := call.request.Header.Get(Header), strings.Split(call.path, "/")
 				if outcomes[id] == "" {
 					outcomes[id] = parts[2]

@@ -22,9 +22,9 @@ import (
 	"github.com/cqlguard/cqlguard/lra/internal/store"
 )
 
-// Members sign what they send each other, with a secret that only the keyspace's
-// readers know. So a request needs authorising only where it first arrives, and
-// whatever comes to live at a dead member's address cannot pass for it.
+// Members sign what they send each other, with a secret that only the keyspace's readers
+// know. A request therefore needs authorising only where it first arrives, and a process
+// that takes over a dead member's address cannot impersonate it.
 const (
 	peerPath        = "/peer"
 	headerSignature = "Cqlguard-Signature"
@@ -35,22 +35,22 @@ const (
 
 // peerAnswer has a Reply unless another field says why not.
 type peerAnswer struct {
-	Reply       shard.Reply   `json:"reply"`
-	Refusal     *saga.Refusal `json:"refusal,omitempty"`
-	Unavailable bool          `json:"unavailable,omitempty"`
-	Unsettled   bool          `json:"unsettled,omitempty"`
+	Reply          shard.Reply     `json:"reply"`
+	Rejection      *saga.HTTPError `json:"refusal,omitempty"`
+	Unavailable    bool            `json:"unavailable,omitempty"`
+	OutcomeUnknown bool            `json:"unsettled,omitempty"`
 }
 
 func peerTransport(config *tls.Config) *http.Transport {
 	return &http.Transport{
-		DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, TLSClientConfig: config, TLSHandshakeTimeout: patience,
+		DialContext: (&net.Dialer{Timeout: time.Second}).DialContext, TLSClientConfig: config, TLSHandshakeTimeout: requestTimeout,
 		MaxIdleConnsPerHost: 256, IdleConnTimeout: 30 * time.Second, DisableCompression: true,
 	}
 }
 
 // sign ties an answer to the signature of its request.
 func (c *Coordinator) sign(inReplyTo string, body []byte) string {
-	mac := hmac.New(sha256.New, []byte(c.world.secret))
+	mac := hmac.New(sha256.New, []byte(c.deps.secret))
 	mac.Write([]byte(inReplyTo + "\n"))
 	mac.Write(body)
 	return hex.EncodeToString(mac.Sum(nil))
@@ -60,13 +60,14 @@ func (c *Coordinator) signed(h http.Header, inReplyTo string, body []byte) bool 
 	return hmac.Equal([]byte(h.Get(headerSignature)), []byte(c.sign(inReplyTo, body)))
 }
 
-// forward gives up when the peer loses the shard, for one that is frozen never answers.
+// forward sends r to a peer. It gives up when the peer loses the shard, because a frozen
+// peer never answers.
 func (c *Coordinator) forward(ctx context.Context, peer *group.Peer, r shard.Request) (shard.Reply, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(peer.Holding, cancel)()
+	defer context.AfterFunc(peer.Ownership, cancel)()
 
-	switch answer, err := c.exchange(ctx, peer.URL, r); {
+	switch answer, err := c.callPeer(ctx, peer.URL, r); {
 	case err != nil:
 		if ctx.Err() == nil {
 			c.logger.Warn("another member does not answer", zap.String("member", peer.URL), zap.Error(err))
@@ -74,19 +75,19 @@ func (c *Coordinator) forward(ctx context.Context, peer *group.Peer, r shard.Req
 		if failed := new(net.OpError); errors.As(err, &failed) && failed.Op == "dial" {
 			return shard.Reply{}, shard.ErrUnavailable
 		}
-		return shard.Reply{}, shard.ErrUnsettled
-	case answer.Unsettled:
-		return shard.Reply{}, shard.ErrUnsettled
+		return shard.Reply{}, shard.ErrOutcomeUnknown
+	case answer.OutcomeUnknown:
+		return shard.Reply{}, shard.ErrOutcomeUnknown
 	case answer.Unavailable:
 		return shard.Reply{}, shard.ErrUnavailable
-	case answer.Refusal != nil:
-		return shard.Reply{}, answer.Refusal
+	case answer.Rejection != nil:
+		return shard.Reply{}, answer.Rejection
 	default:
 		return answer.Reply, nil
 	}
 }
 
-func (c *Coordinator) exchange(ctx context.Context, base string, r shard.Request) (answer peerAnswer, err error) {
+func (c *Coordinator) callPeer(ctx context.Context, base string, r shard.Request) (answer peerAnswer, err error) {
 	body, _ := json.Marshal(r) // strings and numbers always encode
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, base+peerPath, bytes.NewReader(body))
 	if err != nil {
@@ -94,7 +95,7 @@ func (c *Coordinator) exchange(ctx context.Context, base string, r shard.Request
 	}
 	signature := c.sign("", body)
 	request.Header.Set(headerSignature, signature)
-	response, err := c.world.peers.RoundTrip(request)
+	response, err := c.deps.peers.RoundTrip(request)
 	if err != nil {
 		return answer, err
 	}
@@ -119,11 +120,11 @@ func (c *Coordinator) servePeer(w http.ResponseWriter, r *http.Request) {
 	}
 	var answer peerAnswer
 	err = shard.ErrUnavailable
-	if own, _ := c.member.Holder(request.Shard); own != nil {
+	if own, _ := c.member.Owner(request.Shard); own != nil {
 		answer.Reply, err = own.Do(r.Context(), request)
 	}
-	errors.As(err, &answer.Refusal)
-	answer.Unavailable, answer.Unsettled = errors.Is(err, shard.ErrUnavailable), errors.Is(err, shard.ErrUnsettled)
+	errors.As(err, &answer.Rejection)
+	answer.Unavailable, answer.OutcomeUnknown = errors.Is(err, shard.ErrUnavailable), errors.Is(err, shard.ErrOutcomeUnknown)
 
 	body, _ = json.Marshal(answer) // strings and numbers always encode
 	w.Header().Set("Content-Type", "application/json")

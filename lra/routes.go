@@ -16,7 +16,7 @@ const (
 
 	headerVersion = "Narayana-LRA-API-version"
 	headerLink    = "Narayana-LRA-Participant-Link"
-	// headerOutcome is on a refusal for an action that ended a moment ago.
+	// headerOutcome is on the error response for an action that ended a moment ago.
 	headerOutcome = "Cqlguard-Outcome"
 )
 
@@ -28,10 +28,10 @@ func (c *Coordinator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case c.requests <- struct{}{}:
 		defer func() { <-c.requests }()
 	default:
-		refuse(w, errors.New("too many requests are in flight"))
+		writeError(w, errors.New("too many requests are in flight"))
 		return
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
 	defer cancel()
 	c.routes.ServeHTTP(w, r.WithContext(ctx))
 }
@@ -83,21 +83,21 @@ func (c *Coordinator) handler(operator bool, serve func(exchange) error) http.Ha
 			return
 		}
 		if err := serve(exchange{w, r}); err != nil {
-			refuse(w, err)
+			writeError(w, err)
 		}
 	}
 }
 
-func refuse(w http.ResponseWriter, err error) {
-	refusal := &saga.Refusal{Code: http.StatusServiceUnavailable, Text: err.Error() + ": try again"}
-	errors.As(err, &refusal)
-	if refusal.Outcome != "" {
-		w.Header().Set(headerOutcome, string(refusal.Outcome))
+func writeError(w http.ResponseWriter, err error) {
+	httpErr := &saga.HTTPError{Code: http.StatusServiceUnavailable, Text: err.Error() + ": try again"}
+	errors.As(err, &httpErr)
+	if httpErr.Outcome != "" {
+		w.Header().Set(headerOutcome, string(httpErr.Outcome))
 	}
-	if refusal.Code == http.StatusServiceUnavailable || refusal.Code == http.StatusTooManyRequests {
+	if httpErr.Code == http.StatusServiceUnavailable || httpErr.Code == http.StatusTooManyRequests {
 		w.Header().Set("Retry-After", "1")
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	w.WriteHeader(refusal.Code)
-	_, _ = w.Write([]byte(strings.ToValidUTF8(refusal.Text, "?"))) // no newline: it may be a status name
+	w.WriteHeader(httpErr.Code)
+	_, _ = w.Write([]byte(strings.ToValidUTF8(httpErr.Text, "?"))) // no newline: it may be a status name
 }

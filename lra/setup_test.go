@@ -30,24 +30,24 @@ func TestMain(m *testing.M) {
 
 const groupURL = "http://group.test/lra-coordinator"
 
-// A stage is a group, its store and its participants, in memory and on the bubble's
+// A fixture is a group, its store and its participants, in memory and on the bubble's
 // clock. The store's own statements are tested on real Cassandra.
-type stage struct {
+type fixture struct {
 	t    *testing.T
 	logs *observer.ObservedLogs
 	cfg  Config
 
-	mu      sync.Mutex
-	members []*member
-	turn    int
-	shards  [store.Shards]storedShard
-	roll    map[string]store.Member
-	writes  int
+	mu         sync.Mutex
+	members    []*member
+	turn       int
+	shards     [store.Shards]storedShard
+	memberRows map[string]store.Member
+	writes     int
 	// fault may fail a step of the store: before it is applied, or after.
 	fault func(m *member, step string, applied bool) error
 
-	heard   []heard
-	answers map[string]answerer // by path; the default is 200
+	received []received
+	answers  map[string]answerer // by path; the default is 200
 }
 
 type storedShard struct {
@@ -57,8 +57,8 @@ type storedShard struct {
 
 type answerer func(w http.ResponseWriter, r *http.Request)
 
-// heard is a request that reached a participant.
-type heard struct {
+// received is a callback that reached a participant.
+type received struct {
 	path, body string
 	at         time.Time
 	request    *http.Request
@@ -66,12 +66,12 @@ type heard struct {
 
 var errDown = errors.New("down")
 
-func onStage(t *testing.T, members int, test func(s *stage)) {
+func withFixture(t *testing.T, members int, test func(s *fixture)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		core, logs := observer.New(zap.InfoLevel)
-		s := &stage{
-			t: t, logs: logs, roll: map[string]store.Member{}, answers: map[string]answerer{},
+		s := &fixture{
+			t: t, logs: logs, memberRows: map[string]store.Member{}, answers: map[string]answerer{},
 			cfg: Config{URL: groupURL, AllowCallbacks: []string{"*.shop.test"}, Logger: zap.New(core)},
 		}
 		for range members {
@@ -82,7 +82,7 @@ func onStage(t *testing.T, members int, test func(s *stage)) {
 	})
 }
 
-func (s *stage) with(f func()) {
+func (s *fixture) with(f func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f()
@@ -91,24 +91,24 @@ func (s *stage) with(f func()) {
 // A member is a coordinator with its own way to the store and the network.
 type member struct {
 	*Coordinator
-	stage *stage
-	host  string
+	fixture *fixture
+	host    string
 
-	// These need stage.mu.
+	// These are guarded by fixture.mu.
 	dead   bool
 	thawed chan struct{} // nil unless it is frozen
 }
 
-func (s *stage) add() *member { return s.addAhead(0) }
+func (s *fixture) add() *member { return s.addAhead(0) }
 
-func (s *stage) addAhead(ahead time.Duration) *member {
-	m := &member{stage: s}
+func (s *fixture) addAhead(ahead time.Duration) *member {
+	m := &member{fixture: s}
 	s.with(func() { m.host = "m" + string(rune('a'+len(s.members))) + ".test" })
 	cfg := s.cfg
 	cfg.MemberURL = "http://" + m.host
-	settings, err := cfg.settle()
+	settings, err := cfg.withDefaults()
 	must(s.t, err)
-	m.Coordinator, err = start(s.t.Context(), settings, world{
+	m.Coordinator, err = start(s.t.Context(), settings, deps{
 		store: m, secret: "secret", firstCalls: m, retries: m, peers: m, now: func() time.Time { return time.Now().Add(ahead) },
 	})
 	must(s.t, err)
@@ -119,21 +119,21 @@ func (s *stage) addAhead(ahead time.Duration) *member {
 
 // kill lets nothing more of m's be seen.
 func (m *member) kill() {
-	m.stage.with(func() { m.dead = true })
+	m.fixture.with(func() { m.dead = true })
 	m.thaw()
 	m.Close()
 }
 
 func (m *member) stop() {
 	m.Close()
-	m.stage.with(func() { m.dead = true })
+	m.fixture.with(func() { m.dead = true })
 }
 
 // freeze holds all that m sends or is sent, so that it arrives late.
-func (m *member) freeze() { m.stage.with(func() { m.thawed = make(chan struct{}) }) }
+func (m *member) freeze() { m.fixture.with(func() { m.thawed = make(chan struct{}) }) }
 
 func (m *member) thaw() {
-	m.stage.with(func() {
+	m.fixture.with(func() {
 		if m.thawed != nil {
 			close(m.thawed)
 			m.thawed = nil
@@ -143,7 +143,7 @@ func (m *member) thaw() {
 
 func (m *member) reach(ctx context.Context) error {
 	var thawed chan struct{}
-	m.stage.with(func() { thawed = m.thawed })
+	m.fixture.with(func() { thawed = m.thawed })
 	if thawed != nil {
 		select {
 		case <-thawed:
@@ -151,7 +151,7 @@ func (m *member) reach(ctx context.Context) error {
 		}
 	}
 	var dead bool
-	if m.stage.with(func() { dead = m.dead }); dead {
+	if m.fixture.with(func() { dead = m.dead }); dead {
 		return errDown
 	}
 	return ctx.Err()
@@ -162,7 +162,7 @@ func (m *member) url(route string) string { return "http://" + m.host + saga.Bas
 
 func (m *member) held() (shards int) {
 	for i := range store.Shards {
-		if own, _ := m.member.Holder(i); own != nil {
+		if own, _ := m.member.Owner(i); own != nil {
 			shards++
 		}
 	}
@@ -171,7 +171,7 @@ func (m *member) held() (shards int) {
 
 // step is one round trip to the store, of 2 ms.
 func (m *member) step(ctx context.Context, name string, apply func() error) (err error) {
-	s := m.stage
+	s := m.fixture
 	for _, applied := range []bool{false, true} {
 		time.Sleep(time.Millisecond)
 		if err := m.reach(ctx); err != nil {
@@ -195,7 +195,7 @@ func (m *member) step(ctx context.Context, name string, apply func() error) (err
 
 func (m *member) Take(ctx context.Context, index int) (lease store.Lease, slots []store.Slot, err error) {
 	err = m.step(ctx, "take", func() error {
-		shard := &m.stage.shards[index]
+		shard := &m.fixture.shards[index]
 		shard.lease = store.Lease{Epoch: shard.lease.Epoch + 1}
 		for slot, record := range shard.slots {
 			slots = append(slots, store.Slot{Index: slot, Record: record})
@@ -208,7 +208,7 @@ func (m *member) Take(ctx context.Context, index int) (lease store.Lease, slots 
 
 func (m *member) Write(ctx context.Context, index int, lease store.Lease, slots []store.Slot) error {
 	return m.step(ctx, "write", func() error {
-		shard := &m.stage.shards[index]
+		shard := &m.fixture.shards[index]
 		if shard.lease == lease {
 			if shard.slots == nil {
 				shard.slots = map[int]string{}
@@ -217,14 +217,14 @@ func (m *member) Write(ctx context.Context, index int, lease store.Lease, slots 
 				shard.slots[slot.Index] = slot.Record
 			}
 			shard.lease = lease.Next()
-			m.stage.writes++
+			m.fixture.writes++
 		}
 		return shard.confirm(lease.Next())
 	})
 }
 
 func (m *member) Confirm(ctx context.Context, index int, lease store.Lease) error {
-	return m.step(ctx, "confirm", func() error { return m.stage.shards[index].confirm(lease) })
+	return m.step(ctx, "confirm", func() error { return m.fixture.shards[index].confirm(lease) })
 }
 
 func (s storedShard) confirm(lease store.Lease) error {
@@ -235,45 +235,45 @@ func (s storedShard) confirm(lease store.Lease) error {
 }
 
 func (m *member) Publish(ctx context.Context, row store.Member) error {
-	return m.step(ctx, "roll", func() error { m.stage.roll[row.ID] = row; return nil })
+	return m.step(ctx, "members", func() error { m.fixture.memberRows[row.ID] = row; return nil })
 }
 
 func (m *member) Withdraw(ctx context.Context, id string) error {
-	return m.step(ctx, "roll", func() error { delete(m.stage.roll, id); return nil })
+	return m.step(ctx, "members", func() error { delete(m.fixture.memberRows, id); return nil })
 }
 
 func (m *member) Members(ctx context.Context) (rows []store.Member, err error) {
-	err = m.step(ctx, "roll", func() error { rows = slices.Collect(maps.Values(m.stage.roll)); return nil })
+	err = m.step(ctx, "members", func() error { rows = slices.Collect(maps.Values(m.fixture.memberRows)); return nil })
 	return rows, err
 }
 
-func (m *member) Unfinished(context.Context) ([]*saga.Family, error) {
-	return m.stage.unfinished(), nil
+func (m *member) Unfinished(context.Context) ([]*saga.ActionTree, error) {
+	return m.fixture.unfinished(), nil
 }
 
-func (s *stage) unfinished() (families []*saga.Family) {
+func (s *fixture) unfinished() (trees []*saga.ActionTree) {
 	s.with(func() {
 		for _, shard := range s.shards {
 			for _, record := range shard.slots {
-				family, err := saga.Decode(record)
+				tree, err := saga.Decode(record)
 				if err != nil {
 					s.t.Error(err)
 					return
 				}
-				if !family.Root.Over {
-					families = append(families, family)
+				if !tree.Root.Over {
+					trees = append(trees, tree)
 				}
 			}
 		}
 	})
-	return families
+	return trees
 }
 
 func (m *member) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := m.reach(r.Context()); err != nil {
 		return nil, err
 	}
-	response, err := m.stage.RoundTrip(r)
+	response, err := m.fixture.RoundTrip(r)
 	if late := m.reach(r.Context()); late != nil {
 		return nil, late
 	}
@@ -281,7 +281,7 @@ func (m *member) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 // RoundTrip is the network. The group's address leads to each live member in turn.
-func (s *stage) RoundTrip(r *http.Request) (*http.Response, error) {
+func (s *fixture) RoundTrip(r *http.Request) (*http.Response, error) {
 	var body []byte
 	if r.Body != nil {
 		body, _ = io.ReadAll(r.Body)
@@ -294,9 +294,9 @@ func (s *stage) RoundTrip(r *http.Request) (*http.Response, error) {
 	var answer answerer
 	s.with(func() {
 		if strings.HasSuffix(r.URL.Hostname(), ".shop.test") {
-			s.heard = append(s.heard, heard{r.URL.Path, string(body), time.Now(), inbound})
+			s.received = append(s.received, received{r.URL.Path, string(body), time.Now(), inbound})
 			if answer = s.answers[r.URL.Path]; answer == nil {
-				answer = say(http.StatusOK, "")
+				answer = respondWith(http.StatusOK, "")
 			}
 			return
 		}
@@ -325,7 +325,7 @@ func (s *stage) RoundTrip(r *http.Request) (*http.Response, error) {
 	return response, r.Context().Err()
 }
 
-func say(code int, body string) answerer {
+func respondWith(code int, body string) answerer {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(code)
 		_, _ = io.WriteString(w, body)
@@ -335,7 +335,7 @@ func say(code int, body string) answerer {
 func hang(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 
 // script gives path its answers in turn, and then the last for ever.
-func (s *stage) script(path string, answers ...answerer) {
+func (s *fixture) script(path string, answers ...answerer) {
 	s.with(func() {
 		s.answers[path] = func(w http.ResponseWriter, r *http.Request) {
 			var next answerer
@@ -349,19 +349,19 @@ func (s *stage) script(path string, answers ...answerer) {
 	})
 }
 
-func (s *stage) failStore(fault func(m *member, step string, applied bool) error) {
+func (s *fixture) failStore(fault func(m *member, step string, applied bool) error) {
 	s.with(func() { s.fault = fault })
 }
 
-// takeHeard returns what participants have heard since it was last called.
-func (s *stage) takeHeard() (calls []heard) {
-	s.with(func() { calls, s.heard = s.heard, nil })
+// takeReceived returns what participants have received since it was last called.
+func (s *fixture) takeReceived() (calls []received) {
+	s.with(func() { calls, s.received = s.received, nil })
 	return calls
 }
 
-func (s *stage) wantHeard(paths ...string) []heard {
+func (s *fixture) wantReceived(paths ...string) []received {
 	s.t.Helper()
-	calls := s.takeHeard()
+	calls := s.takeReceived()
 	var got []string
 	for _, call := range calls {
 		got = append(got, strings.TrimSpace(call.path+" "+call.body))
@@ -379,7 +379,7 @@ type reply struct {
 }
 
 // call takes headers as names and values in turn.
-func (s *stage) call(method, target, body string, headers ...string) reply {
+func (s *fixture) call(method, target, body string, headers ...string) reply {
 	r, err := http.NewRequestWithContext(s.t.Context(), method, target, strings.NewReader(body))
 	if err != nil {
 		return reply{body: err.Error()}
@@ -397,7 +397,7 @@ func (s *stage) call(method, target, body string, headers ...string) reply {
 }
 
 // want checks a reply's code, and that its body holds a phrase.
-func (s *stage) want(r reply, code int, phrase string) reply {
+func (s *fixture) want(r reply, code int, phrase string) reply {
 	s.t.Helper()
 	if r.code != code || !strings.Contains(r.body, phrase) {
 		s.t.Fatalf("got %d %.300q, want %d with %q", r.code, r.body, code, phrase)
@@ -405,7 +405,7 @@ func (s *stage) want(r reply, code int, phrase string) reply {
 	return r
 }
 
-func (s *stage) start(query string) string {
+func (s *fixture) start(query string) string {
 	s.t.Helper()
 	return s.want(s.call("POST", groupURL+"/start?"+query, ""), http.StatusCreated, groupURL).body
 }
@@ -430,48 +430,48 @@ func allRels() []saga.Rel {
 }
 
 // join returns the recovery URL.
-func (s *stage) join(id, name string, rels ...saga.Rel) string {
+func (s *fixture) join(id, name string, rels ...saga.Rel) string {
 	s.t.Helper()
 	return s.want(s.call("PUT", route(id, ""), "", "Link", links(name, rels...)), http.StatusOK, "/recovery/").body
 }
 
-func (s *stage) wantStatus(method, id, verb string, status Status) {
+func (s *fixture) wantStatus(method, id, verb string, status Status) {
 	s.t.Helper()
 	if r := s.call(method, route(id, verb), ""); r.code != http.StatusOK || r.body != string(status) {
 		s.t.Fatalf("%s gave %d %q, want %s", verb, r.code, r.body, status)
 	}
 }
 
-func (s *stage) close(id string, status Status) {
+func (s *fixture) close(id string, status Status) {
 	s.t.Helper()
 	s.wantStatus("PUT", id, "close", status)
 }
-func (s *stage) cancel(id string, status Status) {
+func (s *fixture) cancel(id string, status Status) {
 	s.t.Helper()
 	s.wantStatus("PUT", id, "cancel", status)
 }
-func (s *stage) status(id string, status Status) {
+func (s *fixture) status(id string, status Status) {
 	s.t.Helper()
 	s.wantStatus("GET", id, "status", status)
 }
 
-func (s *stage) wantGone(id string) {
+func (s *fixture) wantGone(id string) {
 	s.t.Helper()
 	s.want(s.call("GET", route(id, "status"), ""), http.StatusNotFound, "")
 }
 
-func (s *stage) wantLog(phrase string, times int) {
+func (s *fixture) wantLog(phrase string, times int) {
 	s.t.Helper()
 	if got := s.logs.FilterMessageSnippet(phrase).Len(); got != times {
 		s.t.Errorf("%q was logged %d times, want %d", phrase, got, times)
 	}
 }
 
-// holder returns the live member that serves an action.
-func (s *stage) holder(id string) *member {
+// owner returns the live member that serves an action.
+func (s *fixture) owner(id string) *member {
 	s.t.Helper()
 	for _, m := range s.members {
-		if own, _ := m.member.Holder(strings.IndexByte("0123456789abcdef", uidOf(id)[0])); own != nil {
+		if own, _ := m.member.Owner(strings.IndexByte("0123456789abcdef", uidOf(id)[0])); own != nil {
 			return m
 		}
 	}

@@ -27,7 +27,7 @@ func list(ctx context.Context, s *session.Session, name string, out io.Writer) e
 		beats[m.ID] = m.Beat
 	}
 	if len(before) > 0 {
-		select { // a member beats every second, and a dead one's row stays for a while
+		select { // a member sends a heartbeat every second, and a dead one's row stays for a while
 		case <-time.After(2 * time.Second):
 		case <-ctx.Done():
 		}
@@ -36,7 +36,7 @@ func list(ctx context.Context, s *session.Session, name string, out io.Writer) e
 	if err != nil {
 		return err
 	}
-	families, err := group.Unfinished(ctx)
+	trees, err := group.Unfinished(ctx)
 	if err != nil {
 		return err
 	}
@@ -55,12 +55,12 @@ func list(ctx context.Context, s *session.Session, name string, out io.Writer) e
 		}
 		fmt.Fprintf(table, "  %s\t%s\t%d shards\n", m.URL, state, shards)
 	}
-	fmt.Fprintf(table, "Pending or failed actions: %d\n", len(families))
-	for _, family := range families {
-		for _, a := range family.Infos() {
+	fmt.Fprintf(table, "Pending or failed actions: %d\n", len(trees))
+	for _, tree := range trees {
+		for _, a := range tree.Infos() {
 			fmt.Fprintf(table, "  %s\t%s\tstarted %s\t%q\n", a.ID, a.Status, time.UnixMilli(a.StartTime).UTC().Format(time.RFC3339), a.ClientID)
 		}
-		for _, call := range family.Owed() {
+		for _, call := range tree.Pending() {
 			fmt.Fprintf(table, "    owes %s to %q, whose recovery URL is %s\n", call.Rel, call.URL, call.Header.Get(saga.HeaderRecovery))
 		}
 	}

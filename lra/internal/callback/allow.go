@@ -124,7 +124,7 @@ func isASCII(host string) bool {
 	return !strings.ContainsFunc(host, func(r rune) bool { return r > unicode.MaxASCII })
 }
 
-// checkDial judges the address that an allowed host has resolved to, which whoever
+// checkDial checks the address that an allowed host has resolved to, which whoever
 // controls the name can change at any time.
 func (l AllowList) checkDial(host string, to netip.AddrPort) error {
 	addr, port := to.Addr().Unmap(), strconv.Itoa(int(to.Port()))

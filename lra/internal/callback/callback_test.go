@@ -25,7 +25,7 @@ func allow(t *testing.T, entries string) AllowList {
 	return list
 }
 
-// These only judge text and addresses: nothing is dialled.
+// These only check text and addresses: nothing is dialled.
 func TestAllowList(t *testing.T) {
 	for _, test := range []struct{ entries, allowed, refused string }{
 		{"", "", "http://a.test"},
@@ -55,7 +55,7 @@ func TestAllowList(t *testing.T) {
 	}
 }
 
-func TestWhatANameResolvesToIsJudgedToo(t *testing.T) {
+func TestWhatANameResolvesToIsCheckedToo(t *testing.T) {
 	list := allow(t, "a.test localhost 127.0.0.2:80")
 	for dial, want := range map[string]bool{
 		"a.test 10.0.0.1:80": true, "localhost 127.0.0.1:80": true, "a.test 127.0.0.2:80": true,

@@ -23,8 +23,8 @@ const (
 	maxConnsPerHost = 256
 	maxAnswer       = 4 << 10
 	maxLocation     = 2 << 10
-	// complainAfter is how many failures in a row, some 8 s of them, are worth a log line.
-	complainAfter = 10
+	// warnAfterFailures is how many failures in a row, some 8 s of them, are worth a log line.
+	warnAfterFailures = 10
 )
 
 // Caller sends calls to participants. It follows no redirect and uses no proxy.
@@ -33,7 +33,7 @@ type Caller struct {
 	Timeout time.Duration
 	Logger  *zap.Logger
 	// Retries have their own connections, so that an endpoint which hangs cannot
-	// keep new actions from the rest of its host.
+	// block first calls to other endpoints on its host.
 	First, Again http.RoundTripper
 }
 
@@ -57,7 +57,7 @@ func (l AllowList) Transport(config *tls.Config, timeout time.Duration) *http.Tr
 // Send makes one attempt at a call.
 func (c *Caller) Send(ctx context.Context, call saga.Call) saga.Answer {
 	answer, host, err := c.send(ctx, call)
-	if call.Failures == complainAfter && (answer.Code < 200 || answer.Code > 299) {
+	if call.Failures == warnAfterFailures && (answer.Code < 200 || answer.Code > 299) {
 		c.Logger.Warn("a participant keeps failing, and will be called until it answers",
 			zap.String("uid", call.UID), zap.String("host", host), zap.String("rel", string(call.Rel)), zap.Int("status", answer.Code), zap.Error(err))
 	}

@@ -1,7 +1,7 @@
 // Package group shares a failover group's shards among its members.
 //
-// It decides only who should serve what. If members disagree they fight over a shard
-// for a moment, and its lease still lets just one of them write.
+// It decides only which member should serve which shard. If members disagree they compete
+// for a shard briefly, and its lease still lets only one of them write.
 package group
 
 import (
@@ -20,20 +20,20 @@ import (
 	"github.com/cqlguard/cqlguard/lra/internal/store"
 )
 
-// Time is counted in ticks at which the members could be read.
+// Time is counted in ticks, and only those in which the member list could be read.
 const (
 	tick = 250 * time.Millisecond
 
-	beatEvery    = 4   // 1 s
-	deadAfter    = 20  // 5 s without a beat
-	stalledAfter = 24  // 6 s in which a shard was not taken, or finished no round
-	restFor      = 120 // 30 s without shards, after a stall
+	heartbeatEvery  = 4   // 1 s
+	deadAfter       = 20  // 5 s without a heartbeat
+	stalledAfter    = 24  // 6 s in which a shard was not taken, or finished no commit
+	ineligibleTicks = 120 // 30 s without shards, after a stall
 )
 
 const damagedRetry = 10 * time.Second
 
-// Roll is where members find each other. [store.Group] documents its methods.
-type Roll interface {
+// MemberStore is where members discover each other. [store.Group] documents its methods.
+type MemberStore interface {
 	Publish(ctx context.Context, m store.Member) error
 	Withdraw(ctx context.Context, id string) error
 	Members(ctx context.Context) ([]store.Member, error)
@@ -42,51 +42,52 @@ type Roll interface {
 // Config describes a member.
 type Config struct {
 	shard.Env
-	Roll Roll
-	URL  string
-	// OnCompany is called when another member is first seen to live.
-	OnCompany func()
+	Store MemberStore
+	URL   string
+	// OnPeerSeen is called when another member is first seen to be alive.
+	OnPeerSeen func()
 }
 
 // Member is this process's part in a group.
 type Member struct {
 	Config
-	id      string
-	seats   [store.Shards]seat
-	changed chan struct{} // a seat has begun or ceased to serve
-	tenures sync.WaitGroup
-	stop    context.CancelFunc
-	stopped chan struct{}
+	id         string
+	slots      [store.Shards]shardSlot
+	changed    chan struct{} // this member has started or stopped serving a shard
+	ownerships sync.WaitGroup
+	stop       context.CancelFunc
+	stopped    chan struct{}
 
 	// Only the loop uses these.
-	roster    roster
-	published store.Member
-	ticks     int
-	restUntil int
-	company   int // live members, this one included
-	cutOff    bool
-	// oriented means that it has told the living from the dead. Until then its plan
-	// differs from its peers', and a shard that they left to it might go unserved.
-	oriented bool
+	detector        failureDetector
+	published       store.Member
+	ticks           int
+	ineligibleUntil int
+	liveMembers     int // this one included
+	unreachable     bool
+	// synced means that this member has seen a heartbeat from every peer that it counts as
+	// alive. Until then its plan may differ from its peers', and a shard that they assign
+	// to it might go unserved.
+	synced bool
 }
 
-// A seat is one shard as this member sees it.
-type seat struct {
+// A shardSlot is one shard as this member sees it.
+type shardSlot struct {
 	serving atomic.Pointer[shard.Shard]
 	peer    atomic.Pointer[Peer]
-	taken   atomic.Bool // a tenure is under way
+	taken   atomic.Bool // [Member.own] is running for it
 	damaged atomic.Bool // no member could serve it, so this one is not at fault
 
 	// Only the loop uses these.
-	release       context.CancelFunc
-	rounds, still int
+	release               context.CancelFunc
+	commits, stalledTicks int
 }
 
-// A Peer is another member, while it holds a shard.
+// A Peer is another member, while it owns a shard.
 type Peer struct {
 	URL string
-	// Holding ends when it is seen to hold the shard no more.
-	Holding context.Context
+	// Ownership is cancelled once the peer is seen to have lost the shard.
+	Ownership context.Context
 
 	id  string
 	end context.CancelFunc
@@ -103,40 +104,40 @@ func Join(ctx context.Context, cfg Config) (*Member, error) {
 	return m, nil
 }
 
-// Holder returns who serves a shard: this member, a peer, or for now neither.
-func (m *Member) Holder(index int) (*shard.Shard, *Peer) {
-	return m.seats[index].serving.Load(), m.seats[index].peer.Load()
+// Owner returns who serves a shard: this member, a peer, or for now neither.
+func (m *Member) Owner(index int) (*shard.Shard, *Peer) {
+	return m.slots[index].serving.Load(), m.slots[index].peer.Load()
 }
 
-// Leave hands over every shard, and reports whether no other member lives. Call it once.
+// Leave hands over every shard, and reports whether no other member is alive. Call it once.
 func (m *Member) Leave(ctx context.Context) (last bool, err error) {
 	m.stop()
 	<-m.stopped
-	m.tenures.Wait()
-	for i := range m.seats {
-		m.seats[i].follow(store.Member{})
+	m.ownerships.Wait()
+	for i := range m.slots {
+		m.slots[i].setPeer(store.Member{})
 	}
-	if err := m.Roll.Withdraw(ctx, m.id); err != nil {
-		return m.company <= 1, err
+	if err := m.Store.Withdraw(ctx, m.id); err != nil {
+		return m.liveMembers <= 1, err
 	}
 	// Read after withdrawing, so that of two who leave together one knows it is last.
-	rows, err := m.Roll.Members(ctx)
-	return len(m.roster.review(rows)) == 0, err
+	rows, err := m.Store.Members(ctx)
+	return len(m.detector.observe(rows)) == 0, err
 }
 
 func (m *Member) run(ctx context.Context) {
 	defer close(m.stopped)
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	err := m.review(ctx)
+	err := m.poll(ctx)
 	for ctx.Err() == nil {
-		if err != nil && !m.cutOff {
+		if err != nil && !m.unreachable {
 			m.Logger.Warn("the group cannot be reached", zap.Error(err))
 		}
-		m.cutOff = err != nil
+		m.unreachable = err != nil
 		select {
 		case <-ticker.C:
-			err = m.review(ctx)
+			err = m.poll(ctx)
 		case <-m.changed:
 			err = m.announce(ctx)
 		case <-ctx.Done():
@@ -145,10 +146,10 @@ func (m *Member) run(ctx context.Context) {
 }
 
 func (m *Member) self() store.Member {
-	resting := !m.oriented || m.ticks < m.restUntil
-	self := store.Member{ID: m.id, URL: m.URL, Beat: m.published.Beat, Resting: resting, Epochs: make([]int64, store.Shards)}
-	for i := range m.seats {
-		if s := m.seats[i].serving.Load(); s != nil {
+	ineligible := !m.synced || m.ticks < m.ineligibleUntil
+	self := store.Member{ID: m.id, URL: m.URL, Beat: m.published.Beat, Resting: ineligible, Epochs: make([]int64, store.Shards)}
+	for i := range m.slots {
+		if s := m.slots[i].serving.Load(); s != nil {
 			self.Epochs[i] = s.Epoch()
 		}
 	}
@@ -158,14 +159,14 @@ func (m *Member) self() store.Member {
 func (m *Member) publish(ctx context.Context) error {
 	m.published.Beat++
 	self := m.self()
-	err := m.Roll.Publish(ctx, self)
+	err := m.Store.Publish(ctx, self)
 	if err == nil {
 		m.published = self
 	}
 	return err
 }
 
-// announce publishes if there is news.
+// announce publishes if this member's row has changed.
 func (m *Member) announce(ctx context.Context) error {
 	if self := m.self(); self.Resting == m.published.Resting && slices.Equal(self.Epochs, m.published.Epochs) {
 		return nil
@@ -173,50 +174,50 @@ func (m *Member) announce(ctx context.Context) error {
 	return m.publish(ctx)
 }
 
-func (m *Member) review(ctx context.Context) error {
-	// What this member serves is noted first: a shard that it takes during the read
-	// must not be judged by rows from before.
+func (m *Member) poll(ctx context.Context) error {
+	// Record what this member serves before the read. A shard that it takes during the
+	// read must not be compared with rows that predate it.
 	self := m.self()
-	rows, err := m.Roll.Members(ctx)
+	rows, err := m.Store.Members(ctx)
 	if err != nil {
 		return err
 	}
 	m.ticks++
-	peers := m.roster.review(slices.DeleteFunc(rows, func(row store.Member) bool { return row.ID == m.id }))
-	m.greet(peers)
-	m.oriented = m.oriented || !slices.ContainsFunc(peers, func(p store.Member) bool { return !m.roster[p.ID].beating })
+	peers := m.detector.observe(slices.DeleteFunc(rows, func(row store.Member) bool { return row.ID == m.id }))
+	m.notePeers(peers)
+	m.synced = m.synced || !slices.ContainsFunc(peers, func(p store.Member) bool { return !m.detector[p.ID].heartbeatSeen })
 
 	members := append(slices.Clip(peers), self)
-	held, owners := holders(members), plan(members)
-	for i := range m.seats {
-		m.tend(ctx, i, held[i], owners[i] == m.id)
+	current, planned := currentOwners(members), plan(members)
+	for i := range m.slots {
+		m.reconcile(ctx, i, current[i], planned[i] == m.id)
 	}
-	if m.ticks%beatEvery == 0 || m.cutOff {
+	if m.ticks%heartbeatEvery == 0 || m.unreachable {
 		return m.publish(ctx)
 	}
 	return m.announce(ctx)
 }
 
-func (m *Member) greet(peers []store.Member) {
-	if m.company != len(peers)+1 {
-		m.company = len(peers) + 1
-		m.Logger.Info("the group has changed", zap.Int("members", m.company))
+func (m *Member) notePeers(peers []store.Member) {
+	if m.liveMembers != len(peers)+1 {
+		m.liveMembers = len(peers) + 1
+		m.Logger.Info("the group has changed", zap.Int("members", m.liveMembers))
 	}
-	if m.OnCompany != nil && slices.ContainsFunc(peers, func(p store.Member) bool { return m.roster[p.ID].beating }) {
-		m.OnCompany()
-		m.OnCompany = nil
+	if m.OnPeerSeen != nil && slices.ContainsFunc(peers, func(p store.Member) bool { return m.detector[p.ID].heartbeatSeen }) {
+		m.OnPeerSeen()
+		m.OnPeerSeen = nil
 	}
 }
 
-// tend takes, keeps or gives up one shard.
-func (m *Member) tend(ctx context.Context, index int, holder store.Member, owned bool) {
-	s := &m.seats[index]
-	if holder.ID == m.id {
-		holder = store.Member{}
+// reconcile takes, keeps or gives up one shard.
+func (m *Member) reconcile(ctx context.Context, index int, owner store.Member, assigned bool) {
+	s := &m.slots[index]
+	if owner.ID == m.id {
+		owner = store.Member{}
 	}
-	s.follow(holder)
-	if !owned || holder.ID != "" {
-		if s.still = 0; s.release != nil {
+	s.setPeer(owner)
+	if !assigned || owner.ID != "" {
+		if s.stalledTicks = 0; s.release != nil {
 			s.release()
 		}
 		return
@@ -226,34 +227,34 @@ func (m *Member) tend(ctx context.Context, index int, holder store.Member, owned
 			s.release()
 		}
 		ctx, s.release = context.WithCancel(ctx)
-		m.tenures.Go(func() { m.hold(ctx, index) })
+		m.ownerships.Go(func() { m.own(ctx, index) })
 	}
 
-	if s.still++; s.damaged.Load() {
-		s.still = 0
+	if s.stalledTicks++; s.damaged.Load() {
+		s.stalledTicks = 0
 	}
-	if serving := s.serving.Load(); serving != nil && serving.Rounds() != s.rounds {
-		s.rounds, s.still = serving.Rounds(), 0
+	if serving := s.serving.Load(); serving != nil && serving.Commits() != s.commits {
+		s.commits, s.stalledTicks = serving.Commits(), 0
 	}
-	if s.still >= stalledAfter {
+	if s.stalledTicks >= stalledAfter {
 		m.Logger.Warn("a shard has stalled, so this member leaves the work to its peers for a while", zap.Int("shard", index))
-		s.still, m.restUntil = 0, m.ticks+restFor
+		s.stalledTicks, m.ineligibleUntil = 0, m.ticks+ineligibleTicks
 	}
 }
 
-// hold is one tenure of a shard.
-func (m *Member) hold(ctx context.Context, index int) {
-	seat := &m.seats[index]
-	defer seat.taken.Store(false)
+// own takes a shard, and serves it until ctx ends or another member takes it.
+func (m *Member) own(ctx context.Context, index int) {
+	slot := &m.slots[index]
+	defer slot.taken.Store(false)
 	s, err := shard.Take(ctx, m.Env, index)
-	seat.damaged.Store(errors.Is(err, saga.ErrDamaged))
+	slot.damaged.Store(errors.Is(err, saga.ErrDamaged))
 	if err == nil {
-		m.serve(seat, s)
+		m.setServing(slot, s)
 		err = s.Run(ctx)
-		m.serve(seat, nil)
+		m.setServing(slot, nil)
 	}
 	switch {
-	case seat.damaged.Load():
+	case slot.damaged.Load():
 		m.Logger.Error("a shard cannot be served until its record is mended or deleted", zap.Int("shard", index), zap.Error(err))
 		select {
 		case <-time.After(damagedRetry):
@@ -266,24 +267,24 @@ func (m *Member) hold(ctx context.Context, index int) {
 	}
 }
 
-func (m *Member) serve(seat *seat, s *shard.Shard) {
-	seat.serving.Store(s)
+func (m *Member) setServing(slot *shardSlot, s *shard.Shard) {
+	slot.serving.Store(s)
 	select {
 	case m.changed <- struct{}{}:
 	default:
 	}
 }
 
-// follow notes which peer holds the seat's shard. One with no ID stands for none.
-func (s *seat) follow(holder store.Member) {
+// setPeer records which peer owns the shard. A member with no ID means that none does.
+func (s *shardSlot) setPeer(owner store.Member) {
 	old := s.peer.Load()
-	if old != nil && old.id == holder.ID {
+	if old != nil && old.id == owner.ID {
 		return
 	}
 	var next *Peer
-	if holder.ID != "" {
-		next = &Peer{URL: holder.URL, id: holder.ID}
-		next.Holding, next.end = context.WithCancel(context.Background())
+	if owner.ID != "" {
+		next = &Peer{URL: owner.URL, id: owner.ID}
+		next.Ownership, next.end = context.WithCancel(context.Background())
 	}
 	s.peer.Store(next)
 	if old != nil {

@@ -7,72 +7,72 @@ import (
 	"github.com/cqlguard/cqlguard/lra/internal/store"
 )
 
-// A roster judges which members live. It counts its own successful reads and looks
-// at no clock, so neither skew, nor an outage, nor a pause of this process can
-// make a peer seem dead.
-type roster map[string]sighting
+// A failureDetector decides which members are alive. It counts its own successful reads,
+// not elapsed time, so clock skew, an outage or a pause of this process cannot make a peer
+// seem dead.
+type failureDetector map[string]lastSeen
 
-type sighting struct {
-	beat    int64
-	still   int  // reads since the beat last moved
-	beating bool // it has been seen to move
+type lastSeen struct {
+	beat           int64
+	unchangedReads int  // reads since the heartbeat last changed
+	heartbeatSeen  bool // the heartbeat has been seen to change
 }
 
-// review takes in one read, and returns the members that live.
-func (r *roster) review(rows []store.Member) (live []store.Member) {
-	next := make(roster, len(rows))
+// observe records one read of the member list, and returns the members that are alive.
+func (d *failureDetector) observe(rows []store.Member) (live []store.Member) {
+	next := make(failureDetector, len(rows))
 	for _, row := range rows {
-		seen, known := (*r)[row.ID]
+		seen, known := (*d)[row.ID]
 		if known && seen.beat == row.Beat {
-			seen.still++
+			seen.unchangedReads++
 		} else {
-			seen = sighting{beat: row.Beat, beating: known}
+			seen = lastSeen{beat: row.Beat, heartbeatSeen: known}
 		}
-		if next[row.ID] = seen; seen.still < deadAfter {
+		if next[row.ID] = seen; seen.unchangedReads < deadAfter {
 			live = append(live, row)
 		}
 	}
-	*r = next
+	*d = next
 	return live
 }
 
-// holders returns, for each shard, the member that serves it under the latest epoch.
-func holders(members []store.Member) (held [store.Shards]store.Member) {
-	for shard := range held {
+// currentOwners returns, for each shard, the member that serves it under the latest epoch.
+func currentOwners(members []store.Member) (current [store.Shards]store.Member) {
+	for shard := range current {
 		for _, m := range members {
-			if m.Epoch(shard) > held[shard].Epoch(shard) {
-				held[shard] = m
+			if m.Epoch(shard) > current[shard].Epoch(shard) {
+				current[shard] = m
 			}
 		}
 	}
-	return held
+	return current
 }
 
 // plan gives each shard to a member, evenly and with the fewest moves. Carrying out
 // part of a plan does not change the rest, so members need not act in step.
-func plan(members []store.Member) (owners [store.Shards]string) {
-	willing := slices.DeleteFunc(slices.Clone(members), func(m store.Member) bool { return m.Resting })
-	if len(willing) == 0 {
-		willing = slices.Clone(members)
+func plan(members []store.Member) (planned [store.Shards]string) {
+	eligible := slices.DeleteFunc(slices.Clone(members), func(m store.Member) bool { return m.Resting })
+	if len(eligible) == 0 {
+		eligible = slices.Clone(members)
 	}
-	slices.SortFunc(willing, func(a, b store.Member) int { return cmp.Compare(a.ID, b.ID) })
-	room := make(map[string]int, len(willing))
-	for rank, m := range willing {
-		room[m.ID] = (store.Shards + len(willing) - 1 - rank) / len(willing)
+	slices.SortFunc(eligible, func(a, b store.Member) int { return cmp.Compare(a.ID, b.ID) })
+	room := make(map[string]int, len(eligible))
+	for rank, m := range eligible {
+		room[m.ID] = (store.Shards + len(eligible) - 1 - rank) / len(eligible)
 	}
-	for shard, holder := range holders(members) {
-		if room[holder.ID] > 0 {
-			owners[shard] = holder.ID
-			room[holder.ID]--
+	for shard, owner := range currentOwners(members) {
+		if room[owner.ID] > 0 {
+			planned[shard] = owner.ID
+			room[owner.ID]--
 		}
 	}
-	for shard := range owners {
-		for _, m := range willing {
-			if owners[shard] == "" && room[m.ID] > 0 {
-				owners[shard] = m.ID
+	for shard := range planned {
+		for _, m := range eligible {
+			if planned[shard] == "" && room[m.ID] > 0 {
+				planned[shard] = m.ID
 				room[m.ID]--
 			}
 		}
 	}
-	return owners
+	return planned
 }

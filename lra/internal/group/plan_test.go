@@ -25,8 +25,8 @@ func TestAPlanIsEvenAndSurvivesItsOwnProgress(t *testing.T) {
 			byID[members[i].ID] = members[i]
 		}
 		for shard := range store.Shards {
-			if holder := rapid.IntRange(-1, len(members)-1).Draw(t, "holder"); holder >= 0 {
-				members[holder].Epochs[shard] = 1
+			if owner := rapid.IntRange(-1, len(members)-1).Draw(t, "owner"); owner >= 0 {
+				members[owner].Epochs[shard] = 1
 			}
 		}
 		owners, shares := plan(members), map[string]int{}
@@ -40,10 +40,10 @@ func TestAPlanIsEvenAndSurvivesItsOwnProgress(t *testing.T) {
 		}
 
 		for _, shard := range rapid.SliceOf(rapid.IntRange(0, store.Shards-1)).Draw(t, "steps") {
-			if holder := holders(members)[shard]; holder.ID == "" {
+			if owner := currentOwners(members)[shard]; owner.ID == "" {
 				byID[owners[shard]].Epochs[shard] = 2
-			} else if holder.ID != owners[shard] {
-				holder.Epochs[shard] = 0
+			} else if owner.ID != owners[shard] {
+				owner.Epochs[shard] = 0
 			}
 			if again := plan(members); again != owners {
 				t.Fatalf("the plan went from %v to %v", owners, again)

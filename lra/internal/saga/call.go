@@ -30,7 +30,7 @@ func (r *retry) later(now time.Time) {
 	r.tried, r.due = now, now.Add(r.waits.NextBackOff())
 }
 
-// A Call is a request that a participant is owed.
+// A Call is a callback that must be sent to a participant.
 type Call struct {
 	UID         string // of the action
 	Rel         Rel
@@ -51,10 +51,10 @@ type Call struct {
 // durable first.
 func (c Call) Final() bool { return c.Rel == RelForget || c.Rel == RelAfter }
 
-// owed returns the link that p is to be called on next, if any.
-func (a *Action) owed(p *Participant) (rel Rel, target string) {
+// nextCallback returns the link that p is to be called on next, if any.
+func (a *Action) nextCallback(p *Participant) (rel Rel, target string) {
 	switch {
-	case p.Progress.pending() && p.unsure && cmp.Or(p.links[RelStatus], p.Location) != "":
+	case p.Progress.pending() && p.maybeDelivered && cmp.Or(p.links[RelStatus], p.Location) != "":
 		return RelStatus, cmp.Or(p.links[RelStatus], p.Location)
 	case p.Progress == Completing:
 		rel = RelComplete
@@ -68,16 +68,16 @@ func (a *Action) owed(p *Participant) (rel Rel, target string) {
 	return rel, p.links[rel]
 }
 
-// creditors yields those of [Action.participants] that are owed a call.
-func (a *Action) creditors(yield func(*Action, *Participant) bool) {
-	a.unwind(func(owner *Action, p *Participant) bool {
-		_, target := owner.owed(p)
+// pendingCallbacks yields those of [Action.participants] that have a callback pending.
+func (a *Action) pendingCallbacks(yield func(*Action, *Participant) bool) {
+	a.walkBackward(func(owner *Action, p *Participant) bool {
+		_, target := owner.nextCallback(p)
 		return target == "" || yield(owner, p)
 	})
 }
 
-func (a *Action) owes() bool {
-	for range a.creditors {
+func (a *Action) hasPendingCallback() bool {
+	for range a.pendingCallbacks {
 		return true
 	}
 	return false
@@ -85,27 +85,27 @@ func (a *Action) owes() bool {
 
 // Next returns a call that was due by the given time: first those that carry the
 // outcome, in reverse order of joining, and then the rest.
-func (f *Family) Next(by time.Time) (Call, bool) {
+func (t *ActionTree) Next(by time.Time) (Call, bool) {
 	for _, pending := range []bool{true, false} {
-		for a, p := range f.Root.creditors {
+		for a, p := range t.Root.pendingCallbacks {
 			if p.Progress.pending() == pending && !p.retry.due.After(by) {
-				return f.call(a, p), true
+				return t.call(a, p), true
 			}
 		}
 	}
 	return Call{}, false
 }
 
-// Owed returns the next call of each participant that is owed one, due or not.
-func (f *Family) Owed() (calls []Call) {
-	for a, p := range f.Root.creditors {
-		calls = append(calls, f.call(a, p))
+// Pending returns the next call of each participant that has one pending, due or not.
+func (t *ActionTree) Pending() (calls []Call) {
+	for a, p := range t.Root.pendingCallbacks {
+		calls = append(calls, t.call(a, p))
 	}
 	return calls
 }
 
-func (f *Family) call(a *Action, p *Participant) Call {
-	rel, target := a.owed(p)
+func (t *ActionTree) call(a *Action, p *Participant) Call {
+	rel, target := a.nextCallback(p)
 	c := Call{
 		UID: a.UID, Rel: rel, Method: http.MethodPut, URL: target, Header: http.Header{}, Failures: p.retry.failures,
 		Revocable: rel == RelComplete && a.revocable(), participant: p, progress: p.Progress, link: p.Link,
@@ -119,10 +119,10 @@ func (f *Family) call(a *Action, p *Participant) Call {
 	case RelAfter:
 		subject, c.Body = HeaderEnded, string(a.Status)
 	}
-	c.Header.Set(subject, f.ID(a))
-	c.Header.Set(HeaderRecovery, f.RecoveryURL(a, p))
+	c.Header.Set(subject, t.ID(a))
+	c.Header.Set(HeaderRecovery, t.RecoveryURL(a, p))
 	if a.parent != nil {
-		c.Header.Set(HeaderParent, f.ID(a.parent))
+		c.Header.Set(HeaderParent, t.ID(a.parent))
 	}
 	if len(p.Data) > 0 {
 		c.Header.Set(HeaderData, string(p.Data))
@@ -130,27 +130,28 @@ func (f *Family) call(a *Action, p *Participant) Call {
 	return c
 }
 
-// Due returns when the family next has a call to make or a deadline to meet.
-func (f *Family) Due() (at time.Time, ok bool) {
-	consider := func(t time.Time) {
-		if !ok || t.Before(at) {
-			at, ok = t, true
+// Due returns when the tree next has a call to make or a deadline to meet.
+func (t *ActionTree) Due() (at time.Time, ok bool) {
+	consider := func(when time.Time) {
+		if !ok || when.Before(at) {
+			at, ok = when, true
 		}
 	}
-	for a := range f.Actions() {
+	for a := range t.Actions() {
 		if a.Status == Active && a.Deadline != 0 {
 			consider(time.UnixMilli(a.Deadline))
 		}
 	}
-	for _, p := range f.Root.creditors {
+	for _, p := range t.Root.pendingCallbacks {
 		consider(p.retry.due)
 	}
 	return at, ok
 }
 
-// Hurry cuts every wait to that of a first retry, however often it is called.
-func (f *Family) Hurry() {
-	for _, p := range f.Root.participants {
+// ResetBackoff shortens every wait to that of a first retry. Calling it again does not
+// shorten them further.
+func (t *ActionTree) ResetBackoff() {
+	for _, p := range t.Root.participants {
 		if soon := p.retry.tried.Add(FirstRetry); soon.Before(p.retry.due) {
 			p.retry.due = soon
 		}

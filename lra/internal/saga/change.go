@@ -7,15 +7,15 @@ import (
 	"time"
 )
 
-// Opening is what a client says of an action that it starts.
-type Opening struct {
+// StartParams holds a client's parameters for a new action.
+type StartParams struct {
 	UID, ClientID string
 	Limit         time.Duration // none if it is not positive
 }
 
-func (o Opening) action(parent *Action, now time.Time) *Action {
+func (params StartParams) action(parent *Action, now time.Time) *Action {
 	return &Action{
-		UID: o.UID, ClientID: o.ClientID, Status: Active, Started: now.UnixMilli(), Deadline: deadline(o.Limit, now), parent: parent,
+		UID: params.UID, ClientID: params.ClientID, Status: Active, Started: now.UnixMilli(), Deadline: deadline(params.Limit, now), parent: parent,
 	}
 }
 
@@ -26,13 +26,13 @@ func deadline(limit time.Duration, now time.Time) int64 {
 	return now.Add(limit).UnixMilli()
 }
 
-// Start begins a family.
-func Start(base string, o Opening, now time.Time) *Family {
-	return &Family{Base: base, Root: o.action(nil, now)}
+// Start begins an action tree.
+func Start(base string, params StartParams, now time.Time) *ActionTree {
+	return &ActionTree{Base: base, Root: params.action(nil, now)}
 }
 
 // Nest starts an action inside parent.
-func (f *Family) Nest(parent *Action, o Opening, now time.Time) (*Action, error) {
+func (t *ActionTree) Nest(parent *Action, params StartParams, now time.Time) (*Action, error) {
 	if parent.Status != Active {
 		return nil, tooLate(parent, "nest another in it")
 	}
@@ -43,17 +43,17 @@ func (f *Family) Nest(parent *Action, o Opening, now time.Time) (*Action, error)
 	if depth > MaxDepth {
 		return nil, Malformed("actions nest at most %d deep", MaxDepth)
 	}
-	if err := f.makeRoom(1, stepBytes+len(o.ClientID)); err != nil {
+	if err := t.checkLimits(1, stepBytes+len(params.ClientID)); err != nil {
 		return nil, err
 	}
-	child := o.action(parent, now)
+	child := params.action(parent, now)
 	parent.Steps = append(parent.Steps, Step{Child: child})
 	return child, nil
 }
 
 // Join enlists a participant, or finds it if it has joined before. It returns the
 // data that it had, which any new data replaces. A limit can only hasten the deadline.
-func (f *Family) Join(a *Action, link string, data []byte, limit time.Duration, now time.Time) (p *Participant, previous []byte, err error) {
+func (t *ActionTree) Join(a *Action, link string, data []byte, limit time.Duration, now time.Time) (p *Participant, previous []byte, err error) {
 	links, err := ParseLinks(link)
 	if err != nil {
 		return nil, nil, err
@@ -72,14 +72,14 @@ func (f *Family) Join(a *Action, link string, data []byte, limit time.Duration, 
 	}
 
 	if p == nil {
-		if err := f.makeRoom(1, stepBytes+len(link)+len(data)); err != nil {
+		if err := t.checkLimits(1, stepBytes+len(link)+len(data)); err != nil {
 			return nil, nil, err
 		}
 		p = &Participant{ID: rand.Text(), Link: link, Progress: Joined, links: links}
 		a.Steps = append(a.Steps, Step{Participant: p})
 	}
 	previous = p.Data
-	if err := f.setData(p, data); err != nil {
+	if err := t.setData(p, data); err != nil {
 		return nil, nil, err
 	}
 	if due := deadline(limit, now); due != 0 && (a.Deadline == 0 || due < a.Deadline) {
@@ -88,8 +88,8 @@ func (f *Family) Join(a *Action, link string, data []byte, limit time.Duration, 
 	return p, previous, nil
 }
 
-func (f *Family) setData(p *Participant, data []byte) error {
-	err := f.makeRoom(0, len(data)-len(p.Data))
+func (t *ActionTree) setData(p *Participant, data []byte) error {
+	err := t.checkLimits(0, len(data)-len(p.Data))
 	if err == nil && len(data) > 0 {
 		p.Data = data
 	}
@@ -98,7 +98,7 @@ func (f *Family) setData(p *Participant, data []byte) error {
 
 // named finds a participant by its id or, if that is empty, by its Link text.
 func (a *Action) named(id, link string) *Participant {
-	links, _ := ParseLinks(link) // one that is malformed names nobody
+	links, _ := ParseLinks(link) // one that is malformed matches no participant
 	return a.participant(func(p *Participant) bool { return p.ID == id || p.links.identity() == links.identity() })
 }
 
@@ -128,13 +128,14 @@ func (a *Action) Participant(id string) (*Participant, error) {
 	if p := a.named(id, ""); p != nil {
 		return p, nil
 	}
-	return nil, &Refusal{Code: http.StatusNotFound, Text: "the action has no such participant"}
+	return nil, &HTTPError{Code: http.StatusNotFound, Text: "the action has no such participant"}
 }
 
-// Move gives p new links, and makes its next call due at once. No duty is lost by
-// omission: it keeps a compensate, complete or after link that the new text lacks.
-// The old status and forget links go, for they speak of the old service's records.
-func (f *Family) Move(p *Participant, link string, now time.Time) error {
+// Move gives p new links, and makes its next call due at once. If the new text lacks a
+// compensate, complete or after link, p keeps the old one, so that no callback is lost.
+// The old status and forget links are dropped, because they refer to the old service's
+// records.
+func (t *ActionTree) Move(p *Participant, link string, now time.Time) error {
 	links, err := ParseLinks(link)
 	if err != nil {
 		return err
@@ -150,23 +151,23 @@ func (f *Family) Move(p *Participant, link string, now time.Time) error {
 	if links, err = ParseLinks(link); err != nil {
 		return err
 	}
-	if err := f.makeRoom(0, len(link)-len(p.Link)); err != nil {
+	if err := t.checkLimits(0, len(link)-len(p.Link)); err != nil {
 		return err
 	}
 	p.Link, p.links, p.Location, p.retry = link, links, "", retry{}
-	f.Root.conclude(now) // the old forget link may have been all that was owed
+	t.Root.advance(now) // the old forget link may have been the only callback pending
 	return nil
 }
 
 // End closes or cancels a, and first gives new data to the participant with the Link
 // text, if there is one. An action that is already ending keeps its direction,
 // except that a nested one may be cancelled until its top-level action closes.
-func (f *Family) End(a *Action, cancel bool, link string, data []byte, now time.Time) error {
+func (t *ActionTree) End(a *Action, cancel bool, link string, data []byte, now time.Time) error {
 	if a.final() {
-		return &Refusal{Code: http.StatusPreconditionFailed, Text: string(a.Status), Outcome: a.Status}
+		return &HTTPError{Code: http.StatusPreconditionFailed, Text: string(a.Status), Outcome: a.Status}
 	}
 	if p := a.named("", link); p != nil {
-		if err := f.setData(p, data); err != nil {
+		if err := t.setData(p, data); err != nil {
 			return err
 		}
 	}
@@ -176,31 +177,31 @@ func (f *Family) End(a *Action, cancel bool, link string, data []byte, now time.
 	case a.Status == Active || a.revocable():
 		a.cancel()
 	}
-	f.Root.conclude(now)
+	t.Root.advance(now)
 	return nil
 }
 
 // Expire cancels the actions whose time is up, and reports whether there were any.
-func (f *Family) Expire(now time.Time) (expired bool) {
-	for a := range f.Actions() {
+func (t *ActionTree) Expire(now time.Time) (expired bool) {
+	for a := range t.Actions() {
 		if a.Status == Active && a.Deadline != 0 && a.Deadline <= now.UnixMilli() {
 			a.cancel()
 			expired = true
 		}
 	}
 	if expired {
-		f.Root.conclude(now)
+		t.Root.advance(now)
 	}
 	return expired
 }
 
 // Dismiss drops a failed action that an operator has dealt with.
-func (f *Family) Dismiss(a *Action, now time.Time) error {
+func (t *ActionTree) Dismiss(a *Action, now time.Time) error {
 	if !a.Status.Failed() || !a.final() {
-		return &Refusal{Code: http.StatusPreconditionFailed, Text: string(a.Status)}
+		return &HTTPError{Code: http.StatusPreconditionFailed, Text: string(a.Status)}
 	}
 	a.Steps, a.Over = nil, true
-	f.Root.conclude(now)
+	t.Root.advance(now)
 	return nil
 }
 
@@ -255,9 +256,9 @@ func (p *Participant) begin(rel Rel, pending, done Progress) {
 	}
 }
 
-// conclude ends the actions whose steps have all settled, drops those that are
+// advance ends the actions whose steps have all finished, drops those that are
 // over, and reports whether any is still ending.
-func (a *Action) conclude(now time.Time) (ending bool) {
+func (a *Action) advance(now time.Time) (ending bool) {
 	failure, success := FailedToClose, Closed
 	if a.Status.cancels() {
 		failure, success = FailedToCancel, Cancelled
@@ -268,7 +269,7 @@ func (a *Action) conclude(now time.Time) (ending bool) {
 		if p := step.Participant; p != nil {
 			ending, failed = ending || p.Progress.pending(), p.Progress.failed()
 		} else {
-			ending = step.Child.conclude(now) || ending
+			ending = step.Child.advance(now) || ending
 			failed = step.Child.Status == failure // a child that cancelled by itself does not fail a close
 		}
 		if failed {
@@ -281,7 +282,7 @@ func (a *Action) conclude(now time.Time) (ending bool) {
 
 	a.Steps = slices.DeleteFunc(a.Steps, func(s Step) bool { return s.Child != nil && s.Child.Over })
 	hasChild := slices.ContainsFunc(a.Steps, func(s Step) bool { return s.Child != nil })
-	if a.Status == success && a.final() && !hasChild && !a.owes() {
+	if a.Status == success && a.final() && !hasChild && !a.hasPendingCallback() {
 		a.Steps, a.Over = nil, true
 	}
 	return ending

@@ -1,5 +1,5 @@
 // Package saga holds the rules of long-running actions: what a request changes,
-// which call a participant is owed next, and what its answer means. It does no I/O
+// which call a participant gets next, and what its answer means. It does no I/O
 // and reads no clock.
 package saga
 
@@ -72,30 +72,30 @@ const (
 	FailedToCompensate Progress = "FailedToCompensate"
 )
 
-func (p Progress) pending() bool { return p == Completing || p == Compensating }
-func (p Progress) failed() bool  { return p == FailedToComplete || p == FailedToCompensate }
-func (p Progress) settled() bool { return p == Completed || p == Compensated || p.failed() }
+func (p Progress) pending() bool  { return p == Completing || p == Compensating }
+func (p Progress) failed() bool   { return p == FailedToComplete || p == FailedToCompensate }
+func (p Progress) terminal() bool { return p == Completed || p == Compensated || p.failed() }
 
-// A Refusal is a request that changed nothing, with the HTTP status that says why.
-type Refusal struct {
+// An HTTPError rejects a request that changed nothing, with the HTTP status that says why.
+type HTTPError struct {
 	Code int    `json:"code"`
 	Text string `json:"text"`
 	// Outcome is set if the action has ended, and is still remembered.
 	Outcome Status `json:"outcome,omitempty"`
 }
 
-func (r *Refusal) Error() string { return r.Text }
+func (r *HTTPError) Error() string { return r.Text }
 
 // Malformed refuses a request that can never succeed.
 func Malformed(format string, args ...any) error {
-	return &Refusal{Code: http.StatusBadRequest, Text: fmt.Sprintf(format, args...)}
+	return &HTTPError{Code: http.StatusBadRequest, Text: fmt.Sprintf(format, args...)}
 }
 
 // NoSuchAction refuses a request for an action that never was, or is no more.
 func NoSuchAction() error {
-	return &Refusal{Code: http.StatusNotFound, Text: "no such action: it has finished, or belongs to another coordinator"}
+	return &HTTPError{Code: http.StatusNotFound, Text: "no such action: it has finished, or belongs to another coordinator"}
 }
 
 func tooLate(a *Action, to string) error {
-	return &Refusal{Code: http.StatusPreconditionFailed, Text: fmt.Sprintf("the action is %s: it is too late to %s", a.Status, to)}
+	return &HTTPError{Code: http.StatusPreconditionFailed, Text: fmt.Sprintf("the action is %s: it is too late to %s", a.Status, to)}
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// The limits of one family.
+// The limits of one tree.
 const (
 	MaxSteps = 256       // participants and nested actions
 	MaxDepth = 8         // levels below the top
@@ -21,13 +21,13 @@ const (
 	stepBytes = 256
 )
 
-// A Family is a top-level action with all that is nested in it. It is stored as one
+// An ActionTree is a top-level action with all that is nested in it. It is stored as one
 // record, so that a parent and its children change together or not at all.
 //
 // The JSON of these types is the stored format: never change a field. A member
 // drops fields that it does not know, so one that must survive needs a new format.
-type Family struct {
-	// Base is the coordinator's URL when the family began. Participants know the
+type ActionTree struct {
+	// Base is the coordinator's URL when the tree began. Participants know the
 	// action by its whole id, so that must outlast a change of address.
 	Base string  `json:"base"`
 	Root *Action `json:"root"`
@@ -42,7 +42,7 @@ type Action struct {
 	Deadline int64  `json:"deadline,omitempty"`
 	Ended    int64  `json:"ended,omitempty"`
 	Steps    []Step `json:"steps,omitempty"` // in the order that they joined
-	// Over means that nobody is owed a call, and no operator need look.
+	// Over means that no callback is pending, and no operator needs to look.
 	Over bool `json:"over,omitempty"`
 
 	parent *Action
@@ -67,41 +67,42 @@ type Participant struct {
 	// Undoing means that it was asked to complete, and is not known to have had the
 	// compensate since. If its status is gone, it may be the completion that it forgot.
 	Undoing bool `json:"undoing,omitempty"`
-	// Told means that its after link has heard the outcome.
+	// Told means that its after link has been sent the outcome.
 	Told bool `json:"told,omitempty"`
 
 	links Links
-	// unsure means that it may have had the request to complete or compensate.
-	unsure bool
-	retry  retry
+	// maybeDelivered means that it may have received the request to complete or
+	// compensate.
+	maybeDelivered bool
+	retry          retry
 }
 
-// NestedUID returns a uid in the parent's family, given a random token.
+// NestedUID returns a uid in the parent's tree, given a random token.
 func NestedUID(parent, token string) string { return RootUID(parent) + "_" + token }
 
-// RootUID returns the uid of the top-level action of uid's family.
+// RootUID returns the uid of the top-level action of uid's tree.
 func RootUID(uid string) string {
 	root, _, _ := strings.Cut(uid, "_")
 	return root
 }
 
-// Encode returns the family's record.
-func (f *Family) Encode() string {
-	record, _ := json.Marshal(f) // strings and numbers always encode
+// Encode returns the tree's record.
+func (t *ActionTree) Encode() string {
+	record, _ := json.Marshal(t) // strings and numbers always encode
 	return string(record)
 }
 
-// ErrDamaged means that a record is not one that [Family.Encode] can have made.
+// ErrDamaged means that a record is not one that [ActionTree.Encode] can have made.
 var ErrDamaged = errors.New("a record is damaged: let nothing else write to the table")
 
-// Decode reads a record. Its writer may have died in the middle of any call, so
-// no pending participant is taken to be unaware.
-func Decode(record string) (*Family, error) {
-	f := new(Family)
-	if json.Unmarshal([]byte(record), f) != nil || !f.Root.restore(nil) {
+// Decode reads a record. Its writer may have died in the middle of any call, so every
+// pending participant may already have received its callback.
+func Decode(record string) (*ActionTree, error) {
+	t := new(ActionTree)
+	if json.Unmarshal([]byte(record), t) != nil || !t.Root.restore(nil) {
 		return nil, ErrDamaged
 	}
-	return f, nil
+	return t, nil
 }
 
 func (a *Action) restore(parent *Action) bool {
@@ -121,19 +122,19 @@ func (a *Action) restore(parent *Action) bool {
 		if err != nil || step.Child != nil {
 			return false
 		}
-		p.links, p.unsure = links, p.Progress.pending()
+		p.links, p.maybeDelivered = links, p.Progress.pending()
 	}
 	return true
 }
 
 // Find returns the action with the uid, or a 404.
-func (f *Family) Find(uid string) (*Action, error) {
-	for a := range f.Actions() {
+func (t *ActionTree) Find(uid string) (*Action, error) {
+	for a := range t.Actions() {
 		if a.UID != uid {
 			continue
 		}
 		if a.Over {
-			return nil, &Refusal{Code: http.StatusNotFound, Text: "the action has finished as " + string(a.Status), Outcome: a.Status}
+			return nil, &HTTPError{Code: http.StatusNotFound, Text: "the action has finished as " + string(a.Status), Outcome: a.Status}
 		}
 		return a, nil
 	}
@@ -141,22 +142,22 @@ func (f *Family) Find(uid string) (*Action, error) {
 }
 
 // Actions yields every action, parents first.
-func (f *Family) Actions() iter.Seq[*Action] {
-	return func(yield func(*Action) bool) { f.Root.descend(yield) }
+func (t *ActionTree) Actions() iter.Seq[*Action] {
+	return func(yield func(*Action) bool) { t.Root.walk(yield) }
 }
 
-func (a *Action) descend(yield func(*Action) bool) bool {
-	return yield(a) && !slices.ContainsFunc(a.Steps, func(s Step) bool { return s.Child != nil && !s.Child.descend(yield) })
+func (a *Action) walk(yield func(*Action) bool) bool {
+	return yield(a) && !slices.ContainsFunc(a.Steps, func(s Step) bool { return s.Child != nil && !s.Child.walk(yield) })
 }
 
 // participants yields those of a and its descendants, the last to join first.
 func (a *Action) participants(yield func(*Action, *Participant) bool) {
-	a.unwind(yield)
+	a.walkBackward(yield)
 }
 
-func (a *Action) unwind(yield func(*Action, *Participant) bool) bool {
+func (a *Action) walkBackward(yield func(*Action, *Participant) bool) bool {
 	for _, step := range slices.Backward(a.Steps) {
-		if step.Child != nil && !step.Child.unwind(yield) || step.Child == nil && !yield(a, step.Participant) {
+		if step.Child != nil && !step.Child.walkBackward(yield) || step.Child == nil && !yield(a, step.Participant) {
 			return false
 		}
 	}
@@ -173,19 +174,19 @@ func (a *Action) participant(match func(*Participant) bool) *Participant {
 }
 
 // Size returns the number of steps, and about how many bytes they hold.
-func (f *Family) Size() (steps, bytes int) {
-	for a := range f.Actions() {
+func (t *ActionTree) Size() (steps, bytes int) {
+	for a := range t.Actions() {
 		steps += len(a.Steps)
 		bytes += stepBytes + len(a.ClientID)
 	}
-	for _, p := range f.Root.participants {
+	for _, p := range t.Root.participants {
 		bytes += stepBytes + len(p.Link) + len(p.Data) + len(p.Location)
 	}
 	return steps, bytes
 }
 
-func (f *Family) makeRoom(moreSteps, moreBytes int) error {
-	switch steps, bytes := f.Size(); {
+func (t *ActionTree) checkLimits(moreSteps, moreBytes int) error {
+	switch steps, bytes := t.Size(); {
 	case steps+moreSteps > MaxSteps:
 		return Malformed("an action may hold %d participants and nested actions in all: split the work", MaxSteps)
 	case moreBytes > 0 && bytes+moreBytes > MaxBytes:
@@ -195,16 +196,16 @@ func (f *Family) makeRoom(moreSteps, moreBytes int) error {
 }
 
 // ID is the URL by which clients know a. Narayana's filter reads the parent from it.
-func (f *Family) ID(a *Action) string {
+func (t *ActionTree) ID(a *Action) string {
 	if a.parent == nil {
-		return f.Base + "/" + a.UID
+		return t.Base + "/" + a.UID
 	}
-	return f.Base + "/" + a.UID + "?ParentLRA=" + url.QueryEscape(f.ID(a.parent))
+	return t.Base + "/" + a.UID + "?ParentLRA=" + url.QueryEscape(t.ID(a.parent))
 }
 
 // RecoveryURL is where p can read and change its links.
-func (f *Family) RecoveryURL(a *Action, p *Participant) string {
-	return f.Base + "/recovery/" + a.UID + "/" + p.ID
+func (t *ActionTree) RecoveryURL(a *Action, p *Participant) string {
+	return t.Base + "/recovery/" + a.UID + "/" + p.ID
 }
 
 // Info is what the protocol calls LRA data.
@@ -219,11 +220,11 @@ type Info struct {
 	Recovering bool   `json:"recovering"`
 }
 
-// Info describes a. It is recovering while it, or a descendant, owes a call.
-func (f *Family) Info(a *Action) Info {
+// Info describes a. It is recovering while it, or a descendant, has a callback pending.
+func (t *ActionTree) Info(a *Action) Info {
 	info := Info{
-		ID: f.ID(a), ClientID: a.ClientID, Status: a.Status, StartTime: a.Started, FinishTime: a.Ended,
-		HTTPStatus: http.StatusOK, TopLevel: a.parent == nil, Recovering: a.owes(),
+		ID: t.ID(a), ClientID: a.ClientID, Status: a.Status, StartTime: a.Started, FinishTime: a.Ended,
+		HTTPStatus: http.StatusOK, TopLevel: a.parent == nil, Recovering: a.hasPendingCallback(),
 	}
 	switch {
 	case a.Status == Active:
@@ -237,8 +238,8 @@ func (f *Family) Info(a *Action) Info {
 }
 
 // Failures counts the actions that have failed.
-func (f *Family) Failures() (n int) {
-	for a := range f.Actions() {
+func (t *ActionTree) Failures() (n int) {
+	for a := range t.Actions() {
 		if a.Status.Failed() {
 			n++
 		}
@@ -247,10 +248,10 @@ func (f *Family) Failures() (n int) {
 }
 
 // Infos describes every action that is not over.
-func (f *Family) Infos() (infos []Info) {
-	for a := range f.Actions() {
+func (t *ActionTree) Infos() (infos []Info) {
+	for a := range t.Actions() {
 		if !a.Over {
-			infos = append(infos, f.Info(a))
+			infos = append(infos, t.Info(a))
 		}
 	}
 	return infos

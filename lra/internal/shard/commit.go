@@ -12,59 +12,59 @@ import (
 )
 
 const (
-	// idleRound is the longest that a shard goes without proving its lease.
-	idleRound = 2 * time.Second
+	// idleCommitInterval is the longest that a shard goes without confirming its lease.
+	idleCommitInterval = 2 * time.Second
 
-	// A round that exceeds these is written as several batches.
+	// A commit that exceeds these is written as several batches.
 	batchSlots = 256
 	batchBytes = 256 << 10
 )
 
-// A round is one conditional batch, or one serial read if nothing has changed. Only
-// one is in flight for a shard, since Paxos collapses under contention, and all
-// the requests that come meanwhile share the next.
-type round struct {
+// A groupCommit is one lightweight transaction (LWT) that writes every change since the
+// last, or one serial read if nothing has changed. A shard has only one in flight, because
+// Paxos collapses under contention. All the requests that arrive meanwhile share the next.
+type groupCommit struct {
 	done chan struct{}
 	err  error
 }
 
-func newRound() *round { return &round{done: make(chan struct{})} }
+func newGroupCommit() *groupCommit { return &groupCommit{done: make(chan struct{})} }
 
-// wait returns at once for a nil round.
-func (r *round) wait(ctx context.Context) error {
-	if r == nil {
+// wait returns at once for a nil commit.
+func (c *groupCommit) wait(ctx context.Context) error {
+	if c == nil {
 		return nil
 	}
 	select {
-	case <-r.done:
-		return r.err
+	case <-c.done:
+		return c.err
 	case <-ctx.Done():
-		return ErrUnsettled
+		return ErrOutcomeUnknown
 	}
 }
 
-// demand sees to it that r is run, and returns it. It needs s.mu.
-func (s *Shard) demand(r *round) *round {
-	if r == s.next {
+// requestCommitLocked makes sure that c will run, and returns it.
+func (s *Shard) requestCommitLocked(c *groupCommit) *groupCommit {
+	if c == s.next {
 		select {
 		case s.wake <- struct{}{}:
 		default:
 		}
 	}
-	return r
+	return c
 }
 
-// last asks for a round that follows all that has happened so far.
-func (s *Shard) last() *round {
+// flush requests a commit that covers every change so far.
+func (s *Shard) flush() *groupCommit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.demand(s.next)
+	return s.requestCommitLocked(s.next)
 }
 
-// commit runs rounds until ctx ends or the shard is lost. All later ones fail.
-func (s *Shard) commit(ctx context.Context) (err error) {
+// commitLoop runs commits until ctx ends or the shard is lost. All later commits fail.
+func (s *Shard) commitLoop(ctx context.Context) (err error) {
 	lease := store.Lease{Epoch: s.epoch}
-	idle := time.NewTimer(idleRound)
+	idle := time.NewTimer(idleCommitInterval)
 	defer idle.Stop()
 	for err == nil {
 		select {
@@ -72,21 +72,21 @@ func (s *Shard) commit(ctx context.Context) (err error) {
 		case <-idle.C:
 		case <-ctx.Done():
 		}
-		r, slots := s.beginRound()
+		c, slots := s.beginCommit()
 		if lease, err = s.write(ctx, lease, slots); err != nil {
-			r.err = ErrUnsettled
+			c.err = ErrOutcomeUnknown
 		}
-		close(r.done)
-		idle.Reset(idleRound)
+		close(c.done)
+		idle.Reset(idleCommitInterval)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.stopping, s.next.err = true, ErrUnsettled
+	s.stopping, s.next.err = true, ErrOutcomeUnknown
 	close(s.next.done)
 	return err
 }
 
-func (s *Shard) beginRound() (r *round, slots []store.Slot) {
+func (s *Shard) beginCommit() (c *groupCommit, slots []store.Slot) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for index, e := range s.dirty {
@@ -94,23 +94,23 @@ func (s *Shard) beginRound() (r *round, slots []store.Slot) {
 	}
 	clear(s.dirty)
 	select {
-	case <-s.wake: // whoever asked is served by this round
+	case <-s.wake: // whoever asked is served by this commit
 	default:
 	}
-	r, s.next = s.next, newRound()
-	return r, slots
+	c, s.next = s.next, newGroupCommit()
+	return c, slots
 }
 
 func (s *Shard) write(ctx context.Context, lease store.Lease, slots []store.Slot) (store.Lease, error) {
 	if len(slots) == 0 {
-		return lease, s.insist(ctx, func() error { return s.Log.Confirm(ctx, s.index, lease) })
+		return lease, s.retryUntilDone(ctx, func() error { return s.Log.Confirm(ctx, s.index, lease) })
 	}
 	for len(slots) > 0 {
 		n, bytes := 0, 0
 		for ; n < min(len(slots), batchSlots) && bytes < batchBytes; n++ {
 			bytes += len(slots[n].Record)
 		}
-		if err := s.insist(ctx, func() error { return s.Log.Write(ctx, s.index, lease, slots[:n]) }); err != nil {
+		if err := s.retryUntilDone(ctx, func() error { return s.Log.Write(ctx, s.index, lease, slots[:n]) }); err != nil {
 			return lease, err
 		}
 		lease, slots = lease.Next(), slots[n:]
@@ -118,8 +118,8 @@ func (s *Shard) write(ctx context.Context, lease store.Lease, slots []store.Slot
 	return lease, nil
 }
 
-// insist repeats a step until it is known to have succeeded, or the shard is lost.
-func (s *Shard) insist(ctx context.Context, step func() error) error {
+// retryUntilDone repeats a step until it is known to have succeeded, or the shard is lost.
+func (s *Shard) retryUntilDone(ctx context.Context, step func() error) error {
 	waits := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(20*time.Millisecond), backoff.WithMaxInterval(300*time.Millisecond), backoff.WithMaxElapsedTime(0))
 	return backoff.Retry(func() error {
@@ -134,7 +134,7 @@ func (s *Shard) insist(ctx context.Context, step func() error) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if err == nil {
-			s.rounds, s.confirmed = s.rounds+1, began
+			s.commits, s.confirmed = s.commits+1, began
 		} else if !s.failing && ctx.Err() == nil {
 			s.Logger.Warn("a shard cannot reach Cassandra, and its requests wait", zap.Int("shard", s.index), zap.Error(err))
 		}

@@ -9,14 +9,14 @@ import (
 	"github.com/cqlguard/cqlguard/lra/internal/saga"
 )
 
-// leaseTrust is how long after proving its lease a member goes on calling. It is
-// less than peers wait before they take over, so one that was paused or cut off
-// falls silent first. If that fails, a call is repeated, and no outcome changes.
-const leaseTrust = 3 * time.Second
+// leaseValidity is how long after confirming its lease a member keeps sending callbacks.
+// Peers wait longer than this before they take over, so a member that was paused or
+// partitioned stops first. If it does not, a callback is repeated, and no outcome changes.
+const leaseValidity = 3 * time.Second
 
-// schedule starts a pass over e now, or when one will be due. It needs s.mu.
-func (s *Shard) schedule(e *entry) {
-	if e.passing || s.stopping || s.calls == nil {
+// scheduleLocked starts to deliver e's callbacks, now or when the next is due.
+func (s *Shard) scheduleLocked(e *entry) {
+	if e.delivering || s.stopping || s.calls == nil {
 		return
 	}
 	if e.timer != nil {
@@ -24,68 +24,69 @@ func (s *Shard) schedule(e *entry) {
 	}
 	due, ok := e.Due()
 	if !ok {
-		e.endWaits()
+		e.wakeWaitersLocked()
 		return
 	}
 	if wait := due.Sub(s.Now()); wait > 0 {
 		e.timer = time.AfterFunc(wait, func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			s.schedule(e)
+			s.scheduleLocked(e)
 		})
 		return
 	}
-	e.passing = true
-	s.passes.Go(func() { s.pass(e) })
+	e.delivering = true
+	s.deliveries.Go(func() { s.deliverCallbacks(e) })
 }
 
-// pass makes each call that is due, one at a time. Each family has its own, so a
-// participant that hangs delays no other action.
-func (s *Shard) pass(e *entry) {
+// deliverCallbacks sends each callback that is due, one at a time. Each action tree has
+// its own goroutine, so a participant that hangs delays no other action.
+func (s *Shard) deliverCallbacks(e *entry) {
 	began := s.Now()
 	for {
 		call, durable, ok := s.nextCall(e, began)
-		if !ok || durable.wait(s.calls) != nil || s.proveLease() != nil {
+		if !ok || durable.wait(s.calls) != nil || s.confirmLease() != nil {
 			break
 		}
 		s.record(e, call, s.Send(s.calls, call))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.demand(e.written)
-	e.passing = false
-	e.endWaits()
+	s.requestCommitLocked(e.written)
+	e.delivering = false
+	e.wakeWaitersLocked()
 	if s.calls.Err() == nil {
-		s.schedule(e)
+		s.scheduleLocked(e)
 	}
 }
 
-// nextCall also returns the round that must come first.
-func (s *Shard) nextCall(e *entry, by time.Time) (call saga.Call, durable *round, ok bool) {
+// nextCall returns the next callback that is due, and the commit that must finish before
+// it is sent.
+func (s *Shard) nextCall(e *entry, by time.Time) (call saga.Call, durable *groupCommit, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stopping {
 		return call, nil, false
 	}
-	s.expire(e)
+	s.expireLocked(e)
 	switch call, ok = e.Next(by); {
-	case call.Revocable: // an heir may have compensated already
-		return call, s.demand(s.next), ok
+	case call.Revocable: // a new owner may have compensated already
+		return call, s.requestCommitLocked(s.next), ok
 	case call.Final():
-		return call, s.demand(e.written), ok
+		return call, s.requestCommitLocked(e.written), ok
 	}
-	return call, s.demand(e.decided), ok
+	return call, s.requestCommitLocked(e.decided), ok
 }
 
-func (s *Shard) proveLease() error {
+func (s *Shard) confirmLease() error {
 	for {
 		s.mu.Lock()
-		trusted := s.Now().Sub(s.confirmed) < leaseTrust
+		trusted := s.Now().Sub(s.confirmed) < leaseValidity
 		s.mu.Unlock()
 		if trusted {
 			return nil
 		}
-		if err := s.last().wait(s.calls); err != nil {
+		if err := s.flush().wait(s.calls); err != nil {
 			return err
 		}
 	}
@@ -96,17 +97,17 @@ func (s *Shard) record(e *entry, call saga.Call, answer saga.Answer) {
 	defer s.mu.Unlock()
 	before := e.Failures()
 	if e.Record(call, answer, s.Now()) {
-		s.changed(e)
+		s.markDirtyLocked(e)
 	}
 	if e.Failures() > before {
 		s.Logger.Error("an action has failed, and is kept for an operator", zap.String("uid", call.UID))
 	}
 }
 
-func (e *entry) endWaits() {
-	if e.passed != nil {
-		close(e.passed)
-		e.passed = nil
+func (e *entry) wakeWaitersLocked() {
+	if e.delivered != nil {
+		close(e.delivered)
+		e.delivered = nil
 	}
 }
 
@@ -118,13 +119,13 @@ func (s *Shard) awaitCalls(ctx context.Context, e *entry, by time.Time) {
 			s.mu.Unlock()
 			return
 		}
-		if e.passed == nil {
-			e.passed = make(chan struct{})
+		if e.delivered == nil {
+			e.delivered = make(chan struct{})
 		}
-		passed := e.passed
+		delivered := e.delivered
 		s.mu.Unlock()
 		select {
-		case <-passed:
+		case <-delivered:
 		case <-ctx.Done():
 			return
 		}

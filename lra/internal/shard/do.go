@@ -11,52 +11,52 @@ import (
 	"github.com/cqlguard/cqlguard/lra/internal/saga"
 )
 
-// passPatience is how long a request waits for the calls that it has set off. It is
+// deliveryWait is how long a request waits for the callbacks that it has triggered. It is
 // well within the 10 s that Narayana's client waits.
-const passPatience = 4 * time.Second
+const deliveryWait = 4 * time.Second
 
-// Do carries out a request. Its errors are [ErrUnavailable], [ErrUnsettled] and
-// *[saga.Refusal]. Even a refusal or a read waits for a round, for a member that has
-// been replaced would otherwise answer from the past.
+// Do carries out a request. Its errors are [ErrUnavailable], [ErrOutcomeUnknown] and
+// *[saga.HTTPError]. Even a rejected request or a read waits for a commit, because a
+// member that has lost the shard would otherwise answer from stale state.
 func (s *Shard) Do(ctx context.Context, r Request) (Reply, error) {
 	if r.Op == Recover {
 		s.recover(ctx)
 	}
 	s.mu.Lock()
-	if !s.serving() {
+	if !s.servingLocked() {
 		s.mu.Unlock()
 		return Reply{}, ErrUnavailable
 	}
-	if err := s.admit(r); err != nil {
+	if err := s.admitLocked(r); err != nil {
 		s.mu.Unlock()
 		return Reply{}, err
 	}
 	var (
 		reply   Reply
-		refusal error
+		httpErr error
 		a       *saga.Action
 		e       = s.byUID[saga.RootUID(r.UID)]
 	)
 	switch {
 	case r.Op == List || r.Op == ListFailed || r.Op == Recover:
-		reply.Actions = s.list(r)
+		reply.Actions = s.listLocked(r)
 	case r.Op == Start && r.Parent == "":
-		reply.Action = s.start(e, r)
+		reply.Action = s.startLocked(e, r)
 	case e == nil:
-		refusal = saga.NoSuchAction()
+		httpErr = saga.NoSuchAction()
 	default:
-		s.expire(e)
-		a, reply, refusal = s.apply(e, r)
-		s.schedule(e)
+		s.expireLocked(e)
+		a, reply, httpErr = s.applyLocked(e, r)
+		s.scheduleLocked(e)
 	}
-	durable := s.demand(s.next)
+	durable := s.requestCommitLocked(s.next)
 	s.mu.Unlock()
 
 	if err := durable.wait(ctx); err != nil {
 		return Reply{}, err
 	}
-	if refusal != nil {
-		return r.excuse(refusal)
+	if httpErr != nil {
+		return r.dedupeRetry(httpErr)
 	}
 	if r.Op == Close || r.Op == Cancel {
 		return s.awaitEnd(ctx, e, a, reply), nil
@@ -64,30 +64,31 @@ func (s *Shard) Do(ctx context.Context, r Request) (Reply, error) {
 	return reply, nil
 }
 
-// excuse takes back a refusal if an earlier attempt at r can be its cause.
-func (r Request) excuse(err error) (Reply, error) {
-	var refusal *saga.Refusal
-	if r.Again && errors.As(err, &refusal) {
+// dedupeRetry replaces the error of a retried request if its own earlier attempt may have
+// caused that error.
+func (r Request) dedupeRetry(err error) (Reply, error) {
+	var httpErr *saga.HTTPError
+	if r.Again && errors.As(err, &httpErr) {
 		switch {
-		case (r.Op == Close || r.Op == Cancel) && refusal.Outcome != "":
-			return Reply{Action: saga.Info{Status: refusal.Outcome}}, nil
-		case (r.Op == Close || r.Op == Cancel) && refusal.Code == http.StatusNotFound:
-			return Reply{}, &saga.Refusal{Code: http.StatusServiceUnavailable, Text: "the outcome is unknown: the action is gone, and this request may have ended it"}
-		case r.Op == Dismiss && refusal.Code == http.StatusNotFound:
+		case (r.Op == Close || r.Op == Cancel) && httpErr.Outcome != "":
+			return Reply{Action: saga.Info{Status: httpErr.Outcome}}, nil
+		case (r.Op == Close || r.Op == Cancel) && httpErr.Code == http.StatusNotFound:
+			return Reply{}, &saga.HTTPError{Code: http.StatusServiceUnavailable, Text: "the outcome is unknown: the action is gone, and this request may have ended it"}
+		case r.Op == Dismiss && httpErr.Code == http.StatusNotFound:
 			return Reply{}, nil
 		}
 	}
 	return Reply{}, err
 }
 
-// admit refuses what would grow the shard past its limits.
-func (s *Shard) admit(r Request) error {
+// admitLocked rejects a request that would grow the shard past its limits.
+func (s *Shard) admitLocked(r Request) error {
 	full := func(of string) error {
-		return &saga.Refusal{Code: http.StatusTooManyRequests, Text: "the coordinator holds its limit of " + of + ": end some actions, or remove failed ones"}
+		return &saga.HTTPError{Code: http.StatusTooManyRequests, Text: "the coordinator holds its limit of " + of + ": end some actions, or remove failed ones"}
 	}
 	isNew := r.Op == Start && r.Parent == "" && s.byUID[r.UID] == nil
 	switch {
-	case isNew && s.live() >= s.quota():
+	case isNew && s.liveLocked() >= s.quota():
 		return full(fmt.Sprint(s.MaxActions, " live actions"))
 	case (isNew || r.Parent != "" || r.Op == Join) && s.bytes >= maxBytes,
 		(r.Op == Move || len(r.Data) > 0) && s.bytes >= maxBytes+headroom:
@@ -96,25 +97,25 @@ func (s *Shard) admit(r Request) error {
 	return nil
 }
 
-func (r Request) opening() saga.Opening {
-	return saga.Opening{UID: r.UID, ClientID: r.ClientID, Limit: r.Limit}
+func (r Request) startParams() saga.StartParams {
+	return saga.StartParams{UID: r.UID, ClientID: r.ClientID, Limit: r.Limit}
 }
 
-// start finds e in place if an earlier attempt put it there.
-func (s *Shard) start(e *entry, r Request) saga.Info {
+// startLocked starts a top-level action. e is not nil if an earlier attempt already did.
+func (s *Shard) startLocked(e *entry, r Request) saga.Info {
 	if e == nil {
-		e = s.place(saga.Start(r.Base, r.opening(), s.Now()), s.vacantSlot())
-		s.decide(e)
-		s.schedule(e)
+		e = s.placeLocked(saga.Start(r.Base, r.startParams(), s.Now()), s.vacantSlotLocked())
+		s.markDecidedLocked(e)
+		s.scheduleLocked(e)
 	}
 	return e.Info(e.Root)
 }
 
-func (s *Shard) apply(e *entry, r Request) (a *saga.Action, reply Reply, err error) {
+func (s *Shard) applyLocked(e *entry, r Request) (a *saga.Action, reply Reply, err error) {
 	now := s.Now()
 	if a, err = e.Find(r.UID); err != nil && r.Op == Start {
 		if a, err = e.Find(r.Parent); err == nil {
-			a, err = e.Nest(a, r.opening(), now)
+			a, err = e.Nest(a, r.startParams(), now)
 		}
 	}
 	if err != nil {
@@ -144,13 +145,13 @@ func (s *Shard) apply(e *entry, r Request) (a *saga.Action, reply Reply, err err
 	case Dismiss:
 		err = e.Dismiss(a, now)
 	default:
-		err = &saga.Refusal{Code: http.StatusNotImplemented, Text: "the member that holds the action is too old for this request"}
+		err = &saga.HTTPError{Code: http.StatusNotImplemented, Text: "the member that holds the action is too old for this request"}
 	}
 	if err != nil {
 		return nil, Reply{}, err
 	}
 	if r.Op != Describe && r.Op != ReadLink {
-		s.decide(e)
+		s.markDecidedLocked(e)
 	}
 	if reply.Action = e.Info(a); p != nil {
 		reply.RecoveryURL, reply.Link = e.RecoveryURL(a, p), p.Link
@@ -158,15 +159,15 @@ func (s *Shard) apply(e *entry, r Request) (a *saga.Action, reply Reply, err err
 	return a, reply, nil
 }
 
-// awaitEnd returns how a stands once each participant has been tried. If that cannot
-// be made durable in time, it returns the decision, which is.
+// awaitEnd returns a's status once each participant has been tried. If that status cannot
+// be made durable in time, it returns decided, which already is.
 func (s *Shard) awaitEnd(ctx context.Context, e *entry, a *saga.Action, decided Reply) Reply {
-	calling, cancel := context.WithTimeout(ctx, passPatience)
+	calling, cancel := context.WithTimeout(ctx, deliveryWait)
 	defer cancel()
 	s.awaitCalls(calling, e, time.Time{})
 
 	s.mu.Lock()
-	reply, durable := Reply{Action: e.Info(a)}, s.demand(e.written)
+	reply, durable := Reply{Action: e.Info(a)}, s.requestCommitLocked(e.written)
 	s.mu.Unlock()
 	if durable.wait(ctx) != nil {
 		return decided
@@ -174,28 +175,28 @@ func (s *Shard) awaitEnd(ctx context.Context, e *entry, a *saga.Action, decided 
 	return reply
 }
 
-// recover tries every participant that is owed a call, whatever its backoff.
+// recover tries every participant that has a pending callback, whatever its backoff.
 func (s *Shard) recover(ctx context.Context) {
-	var owing []*entry
+	var pending []*entry
 	s.mu.Lock()
 	by := s.Now().Add(saga.FirstRetry)
 	for _, e := range s.slots {
-		e.Hurry()
-		if _, owes := e.Next(by); owes {
-			owing = append(owing, e)
-			s.schedule(e)
+		e.ResetBackoff()
+		if _, due := e.Next(by); due {
+			pending = append(pending, e)
+			s.scheduleLocked(e)
 		}
 	}
 	s.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(ctx, passPatience)
+	ctx, cancel := context.WithTimeout(ctx, deliveryWait)
 	defer cancel()
-	for _, e := range owing {
+	for _, e := range pending {
 		s.awaitCalls(ctx, e, by)
 	}
 }
 
-func (s *Shard) list(r Request) (infos []saga.Info) {
+func (s *Shard) listLocked(r Request) (infos []saga.Info) {
 	for _, e := range s.slots {
 		infos = append(infos, e.Infos()...)
 	}

@@ -48,7 +48,7 @@ type Request struct {
 	Status      saga.Status   `json:"status,omitempty"` // to list; empty for all
 }
 
-// A Reply holds what its operation has to tell.
+// A Reply holds the result of its operation.
 type Reply struct {
 	Action      saga.Info   `json:"action,omitzero"`
 	Actions     []saga.Info `json:"actions,omitempty"`

@@ -1,7 +1,8 @@
 // Package shard serves the actions of one shard from memory, while a lease on it lasts.
 //
-// A request changes memory at once and then waits for a round, which makes all the
-// changes so far durable and proves the lease. Nothing is answered or acted on before that.
+// A request changes memory at once and then waits for a group commit, which makes all the
+// changes so far durable and confirms the lease. No response or callback is sent before
+// that.
 package shard
 
 import (
@@ -32,10 +33,10 @@ const (
 )
 
 var (
-	// ErrUnavailable means that the request was not taken up.
+	// ErrUnavailable means that the request was not accepted.
 	ErrUnavailable = errors.New("the action's shard is changing hands, or Cassandra has no quorum")
-	// ErrUnsettled means that the request may or may not have taken effect.
-	ErrUnsettled = errors.New("the outcome is unknown, for the request could not be confirmed in time")
+	// ErrOutcomeUnknown means that the request may or may not have taken effect.
+	ErrOutcomeUnknown = errors.New("the outcome is unknown, for the request could not be confirmed in time")
 )
 
 // Log is where shards are kept. [store.Group] documents its methods.
@@ -59,7 +60,7 @@ type Shard struct {
 	Env
 	index int
 	epoch int64
-	wake  chan struct{} // asks for a round
+	wake  chan struct{} // requests a commit
 
 	mu        sync.Mutex
 	slots     map[int]*entry
@@ -68,31 +69,31 @@ type Shard struct {
 	nextSlot  int
 	bytes     int
 	dirty     map[int]*entry
-	next      *round // the one that will carry what is dirty
-	rounds    int    // that have succeeded
+	next      *groupCommit // the one that will carry what is dirty
+	commits   int          // that have succeeded
 	confirmed time.Time
-	failing   bool // the round under way has failed at least once
+	failing   bool // the commit in flight has failed at least once
 	stopping  bool
 
-	calls  context.Context // of the passes; set by Run
-	passes sync.WaitGroup
+	calls      context.Context // the context of callbacks; set by Run
+	deliveries sync.WaitGroup
 }
 
-// An entry is a family in its slot.
+// An entry is an action tree in its slot. Shard.mu guards the tree and every field.
 type entry struct {
-	*saga.Family
+	*saga.ActionTree
 	slot  int
 	bytes int
 	freed bool
 
-	decided *round // carries its last change by a request or a deadline
-	written *round // carries its last change of any kind
-	timer   *time.Timer
-	passing bool
-	passed  chan struct{} // closed when the next pass ends; nil if nobody waits
+	decided    *groupCommit // carries its last change by a request or a deadline
+	written    *groupCommit // carries its last change of any kind
+	timer      *time.Timer
+	delivering bool
+	delivered  chan struct{} // closed when the next delivery ends; nil if nobody waits
 }
 
-// Take wins a shard from whoever holds it, and loads it. It serves once [Shard.Run] is called.
+// Take acquires a shard's lease, and loads the shard. It serves once [Shard.Run] is called.
 func Take(ctx context.Context, env Env, index int) (*Shard, error) {
 	began := env.Now()
 	lease, slots, err := env.Log.Take(ctx, index)
@@ -101,21 +102,21 @@ func Take(ctx context.Context, env Env, index int) (*Shard, error) {
 	}
 	s := &Shard{
 		Env: env, index: index, epoch: lease.Epoch, wake: make(chan struct{}, 1), confirmed: began,
-		slots: map[int]*entry{}, byUID: map[string]*entry{}, dirty: map[int]*entry{}, next: newRound(),
+		slots: map[int]*entry{}, byUID: map[string]*entry{}, dirty: map[int]*entry{}, next: newGroupCommit(),
 	}
 	for _, slot := range slots {
-		family, err := saga.Decode(slot.Record)
+		tree, err := saga.Decode(slot.Record)
 		if err != nil {
 			return nil, fmt.Errorf("slot %d: %w", slot.Index, err)
 		}
-		s.place(family, slot.Index)
+		s.placeLocked(tree, slot.Index)
 	}
 	slices.SortFunc(s.free, func(a, b int) int { return cmp.Compare(s.slots[a].Root.Ended, s.slots[b].Root.Ended) })
 	return s, nil
 }
 
-// Run serves until ctx ends or the shard is lost. It then waits briefly for the calls
-// under way, and writes down their answers so that the heir need not repeat them.
+// Run serves until ctx ends or the shard is lost. It then waits briefly for the callbacks
+// in flight, and stores their answers so that the new owner need not repeat them.
 func (s *Shard) Run(ctx context.Context) error {
 	calls, abortCalls := context.WithCancel(context.WithoutCancel(ctx))
 	defer abortCalls()
@@ -125,7 +126,7 @@ func (s *Shard) Run(ctx context.Context) error {
 	s.mu.Lock()
 	s.calls = calls
 	for _, e := range s.slots {
-		s.schedule(e)
+		s.scheduleLocked(e)
 	}
 	s.mu.Unlock()
 
@@ -133,7 +134,7 @@ func (s *Shard) Run(ctx context.Context) error {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		err = s.commit(writes)
+		err = s.commitLoop(writes)
 	}()
 	select {
 	case <-ctx.Done():
@@ -142,10 +143,10 @@ func (s *Shard) Run(ctx context.Context) error {
 
 	s.stop()
 	defer time.AfterFunc(stopGrace, abortCalls).Stop()
-	s.passes.Wait()
+	s.deliveries.Wait()
 	flushing, cancel := context.WithTimeout(writes, stopGrace)
 	defer cancel()
-	_ = s.last().wait(flushing) // what is not written was never acknowledged
+	_ = s.flush().wait(flushing) // what is not written was never acknowledged
 	abortWrites()
 	<-ended
 	if errors.Is(err, context.Canceled) {
@@ -162,37 +163,37 @@ func (s *Shard) stop() {
 		if e.timer != nil {
 			e.timer.Stop()
 		}
-		e.endWaits()
+		e.wakeWaitersLocked()
 	}
 }
 
 // Epoch is that of the lease.
 func (s *Shard) Epoch() int64 { return s.epoch }
 
-// Rounds counts those that have succeeded. While all is well it grows every few seconds.
-func (s *Shard) Rounds() int {
+// Commits counts the successful commits. On a healthy shard it grows every few seconds.
+func (s *Shard) Commits() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.rounds
+	return s.commits
 }
 
-// Load counts the top-level actions that are not over, and reports whether requests are taken up.
+// Load counts the top-level actions that are not over, and reports whether requests are accepted.
 func (s *Shard) Load() (live int, serving bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.live(), s.serving()
+	return s.liveLocked(), s.servingLocked()
 }
 
 // The methods below need s.mu.
 
-func (s *Shard) serving() bool { return !s.stopping && !s.failing }
+func (s *Shard) servingLocked() bool { return !s.stopping && !s.failing }
 
-func (s *Shard) live() int { return len(s.slots) - len(s.free) }
+func (s *Shard) liveLocked() int { return len(s.slots) - len(s.free) }
 
-// quota deals Env.MaxActions out among the shards.
+// quota is this shard's share of Env.MaxActions.
 func (s *Shard) quota() int { return (s.MaxActions + store.Shards - 1 - s.index) / store.Shards }
 
-func (s *Shard) vacantSlot() int {
+func (s *Shard) vacantSlotLocked() int {
 	if len(s.free) <= spareSlots {
 		return s.nextSlot
 	}
@@ -202,14 +203,14 @@ func (s *Shard) vacantSlot() int {
 	return slot
 }
 
-func (s *Shard) place(family *saga.Family, slot int) *entry {
-	e := &entry{Family: family, slot: slot}
-	s.slots[slot], s.byUID[family.Root.UID], s.nextSlot = e, e, max(s.nextSlot, slot+1)
-	s.account(e)
+func (s *Shard) placeLocked(tree *saga.ActionTree, slot int) *entry {
+	e := &entry{ActionTree: tree, slot: slot}
+	s.slots[slot], s.byUID[tree.Root.UID], s.nextSlot = e, e, max(s.nextSlot, slot+1)
+	s.accountLocked(e)
 	return e
 }
 
-func (s *Shard) account(e *entry) {
+func (s *Shard) accountLocked(e *entry) {
 	bytes := 0
 	if !e.Root.Over {
 		_, bytes = e.Size()
@@ -219,23 +220,24 @@ func (s *Shard) account(e *entry) {
 	s.bytes, e.bytes = s.bytes+bytes-e.bytes, bytes
 }
 
-// changed has the next round carry e, without asking for one.
-func (s *Shard) changed(e *entry) {
+// markDirtyLocked adds e to the next commit, without requesting that commit.
+func (s *Shard) markDirtyLocked(e *entry) {
 	if s.slots[e.slot] != e {
 		return // an answer came for an action that was dismissed, and its slot is another's
 	}
 	s.dirty[e.slot], e.written = e, s.next
-	s.account(e)
+	s.accountLocked(e)
 }
 
-// decide is changed for what must be durable before any further call.
-func (s *Shard) decide(e *entry) {
-	s.changed(e)
+// markDecidedLocked is like markDirtyLocked, for a change that must be durable before any
+// further callback is sent.
+func (s *Shard) markDecidedLocked(e *entry) {
+	s.markDirtyLocked(e)
 	e.decided = s.next
 }
 
-func (s *Shard) expire(e *entry) {
+func (s *Shard) expireLocked(e *entry) {
 	if e.Expire(s.Now()) {
-		s.decide(e)
+		s.markDecidedLocked(e)
 	}
 }

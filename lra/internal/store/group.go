@@ -14,17 +14,17 @@ import (
 type Group struct {
 	session *session.Session
 	name    string
-	terms
+	groupSettings
 }
 
-// terms are fixed by a group's first member.
-type terms struct {
+// groupSettings are fixed by a group's first member.
+type groupSettings struct {
 	Format int
 	DC     string // empty if the group spans datacenters
 	Secret string
 }
 
-func (t terms) String() string {
+func (t groupSettings) String() string {
 	if t.DC == "" {
 		return "spans datacenters"
 	}
@@ -40,7 +40,7 @@ func Open(ctx context.Context, s *session.Session, name string) (*Group, error) 
 		return nil, err
 	}
 	const query = "SELECT format, dc, secret FROM lra_groups WHERE name = ?"
-	found, err := session.One[terms](ctx, s.Query(query, name).Consistency(session.LocalQuorum))
+	found, err := session.One[groupSettings](ctx, s.Query(query, name).Consistency(session.LocalQuorum))
 	if errors.Is(err, session.ErrNotFound) {
 		err = ErrNoGroup
 	}
@@ -53,42 +53,44 @@ func Open(ctx context.Context, s *session.Session, name string) (*Group, error) 
 	return &Group{s, name, found}, nil
 }
 
-// Join opens a group, and founds it if need be. It refuses one whose conditions are
-// decided elsewhere, for then two members could each win the same shard.
+// Join opens a group, and creates it if need be. It refuses a group whose lightweight
+// transactions (LWTs) run in a different set of datacenters, because two members could
+// then each win the same shard.
 func Join(ctx context.Context, s *session.Session, name string, spanDCs bool) (*Group, error) {
 	g, err := Open(ctx, s, name)
 	if err != nil && !errors.Is(err, ErrNoGroup) {
 		return nil, err
 	}
-	wanted := terms{Format: format, Secret: rand.Text()}
+	wanted := groupSettings{Format: format, Secret: rand.Text()}
 	if !spanDCs {
 		wanted.DC = s.Stats().DCs[0].Name // the session has answered, so it knows its own
 	}
 	if g == nil {
-		if g, err = found(ctx, s, name, wanted); err != nil {
+		if g, err = create(ctx, s, name, wanted); err != nil {
 			return nil, fmt.Errorf("group %q: founding it needs a quorum of all its replicas: %w", name, err)
 		}
 	}
 	if g.DC != wanted.DC {
 		return nil, fmt.Errorf("group %q %s, and this member's %s: match its datacenter and SpanDCs (-span-dcs), or name another group",
-			name, g.terms, wanted)
+			name, g.groupSettings, wanted)
 	}
 	return g, checkFormat("the group", g.Format)
 }
 
-// found decides at SERIAL, since rival founders may be in any datacenter.
-func found(ctx context.Context, s *session.Session, name string, wanted terms) (*Group, error) {
+// create uses SERIAL, because members in any datacenter may race to create the group.
+func create(ctx context.Context, s *session.Session, name string, wanted groupSettings) (*Group, error) {
 	const insert = "INSERT INTO lra_groups (name, format, dc, secret) VALUES (?, ?, ?, ?) IF NOT EXISTS"
 	q := s.Query(insert, name, wanted.Format, wanted.DC, wanted.Secret).SerialConsistency(session.Serial).Consistency(session.Quorum)
 	if _, err := q.CAS(ctx); err != nil && !errors.Is(err, session.ErrOutcomeUnknown) {
 		return nil, err
 	}
 	const query = "SELECT format, dc, secret FROM lra_groups WHERE name = ?"
-	agreed, err := session.One[terms](ctx, s.Query(query, name).Consistency(session.Serial))
+	agreed, err := session.One[groupSettings](ctx, s.Query(query, name).Consistency(session.Serial))
 	return &Group{s, name, agreed}, err
 }
 
-// quorum sends q where the group's writes overlap.
+// quorum sets the consistency and datacenter at which the group's reads and writes
+// overlap.
 func (g *Group) quorum(q session.Query) session.Query {
 	if g.DC == "" {
 		return q.Consistency(session.Quorum)
@@ -103,6 +105,6 @@ func (g *Group) serial() session.Consistency {
 	return session.LocalSerial
 }
 
-func (g *Group) decide(ctx context.Context, q session.Query) (applied bool, err error) {
+func (g *Group) execCAS(ctx context.Context, q session.Query) (applied bool, err error) {
 	return g.quorum(q).SerialConsistency(g.serial()).CAS(ctx)
 }

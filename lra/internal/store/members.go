@@ -10,8 +10,8 @@ import (
 // shard and where requests go, and no outcome depends on it.
 type Member struct {
 	ID, URL string
-	Beat    int64   // grows while it lives
-	Resting bool    // it wants no shards
+	Beat    int64   // a heartbeat counter, which grows while the member is alive
+	Resting bool    // it is not eligible for shards; named after its column
 	Epochs  []int64 // by shard; 0 for one that it does not serve
 }
 

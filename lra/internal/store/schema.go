@@ -33,8 +33,8 @@ func tables() []table {
 			tablecheck.PartitionKey(0, "name", "text"), tablecheck.Regular("format", "int"), tablecheck.Regular("dc", "text"), tablecheck.Regular("secret", "text"),
 		},
 	}, {
-		// A row that comes back from the dead does no harm, so the grace is short,
-		// and reads soon stop counting the tombstones of members that have gone.
+		// A deleted row that reappears does no harm, so gc_grace_seconds is short. Reads
+		// then soon stop counting the tombstones of members that have left.
 		"lra_members", `CREATE TABLE IF NOT EXISTS lra_members (
     group_name text,
     id text,

@@ -12,9 +12,9 @@ import (
 // ErrReplaced means that another member has taken the shard.
 var ErrReplaced = errors.New("another member has taken the shard")
 
-// A Lease is the right to make one write to a shard. Taking the shard advances the
-// epoch, which shuts out the last holder. Each write advances the sequence, which
-// shuts out a late copy of itself.
+// A Lease is the right to make one write to a shard. Taking the shard advances the epoch,
+// which fences off the previous owner. Each write advances the sequence, which fences off
+// a late copy of that write.
 type Lease struct{ Epoch, Sequence int64 }
 
 // Next is the lease that a write leaves.
@@ -26,7 +26,7 @@ type Slot struct {
 	Record string
 }
 
-// Take shuts out the shard's holder, and returns its slots.
+// Take fences off the shard's owner, and returns its slots.
 func (g *Group) Take(ctx context.Context, shard int) (Lease, []Slot, error) {
 	old, err := g.lease(ctx, shard)
 	if err != nil {
@@ -38,14 +38,14 @@ func (g *Group) Take(ctx context.Context, shard int) (Lease, []Slot, error) {
 	}
 	lease := Lease{Epoch: old.Epoch + 1}
 	const take = "UPDATE lra_shards SET epoch = ?, sequence = 0 WHERE group_name = ? AND shard = ? IF epoch = ?"
-	applied, err := g.decide(ctx, g.session.Query(take, lease.Epoch, g.name, shard, expected))
+	applied, err := g.execCAS(ctx, g.session.Query(take, lease.Epoch, g.name, shard, expected))
 	if err != nil {
 		return Lease{}, nil, err
 	}
 	if !applied {
 		return Lease{}, nil, ErrReplaced
 	}
-	// The next condition on a partition is decided only once the last is at a
+	// Cassandra decides a partition's next LWT only after the previous one has reached a
 	// quorum. So a plain read now sees every write that was ever acknowledged.
 	slots, err := g.slots(ctx, shard)
 	return lease, slots, err
@@ -64,7 +64,7 @@ func (g *Group) Write(ctx context.Context, shard int, lease Lease, slots []Slot)
 	for _, slot := range slots {
 		entries = append(entries, g.session.Query(fill, format, slot.Record, g.name, shard, slot.Index))
 	}
-	applied, err := g.decide(ctx, g.session.Batch(session.UnloggedBatch, entries...))
+	applied, err := g.execCAS(ctx, g.session.Batch(session.UnloggedBatch, entries...))
 	if applied || err != nil {
 		return err
 	}
@@ -111,10 +111,10 @@ func (g *Group) slots(ctx context.Context, shard int) (slots []Slot, err error) 
 	return slots, nil
 }
 
-// Unfinished lists the families that are pending or have failed. It takes no shard.
-func (g *Group) Unfinished(ctx context.Context) (families []*saga.Family, err error) {
+// Unfinished lists the action trees that are pending or have failed. It takes no shard.
+func (g *Group) Unfinished(ctx context.Context) (trees []*saga.ActionTree, err error) {
 	for shard := range Shards {
-		if _, err := g.lease(ctx, shard); err != nil { // completes a write that its holder left half done
+		if _, err := g.lease(ctx, shard); err != nil { // completes a write that its owner left half done
 			return nil, err
 		}
 		slots, err := g.slots(ctx, shard)
@@ -122,14 +122,14 @@ func (g *Group) Unfinished(ctx context.Context) (families []*saga.Family, err er
 			return nil, err
 		}
 		for _, slot := range slots {
-			family, err := saga.Decode(slot.Record)
+			tree, err := saga.Decode(slot.Record)
 			if err != nil {
 				return nil, fmt.Errorf("shard %d, slot %d: %w", shard, slot.Index, err)
 			}
-			if !family.Root.Over {
-				families = append(families, family)
+			if !tree.Root.Over {
+				trees = append(trees, tree)
 			}
 		}
 	}
-	return families, nil
+	return trees, nil
 }
