@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// secondWriteTimeout is the most that a sick Cassandra adds to a write
+	// secondWriteTimeout is the most that an unhealthy Cassandra adds to a write
 	// before the strict phase.
 	secondWriteTimeout = 250 * time.Millisecond
 	maxShadowReads     = 64

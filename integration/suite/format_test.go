@@ -54,11 +54,11 @@ func TestTablesInFormat1CarryOn(t *testing.T) {
 	must(t, err)
 	_, err = client.Cancel(ctx, actions["parent"].ID)
 	must(t, err)
-	p.awaitHeard(t, actions["active"].ID, "second/complete", "first/complete", "first/after Closed")
-	p.awaitHeard(t, actions["child"].ID, "nested/compensate")
-	p.awaitHeard(t, actions["closing"].ID, "slow/complete") // the other had answered
-	p.awaitHeard(t, actions["cancelling"].ID, "slow/compensate")
-	p.awaitHeard(t, actions["overdue"].ID, "late/compensate")
+	p.awaitReceived(t, actions["active"].ID, "second/complete", "first/complete", "first/after Closed")
+	p.awaitReceived(t, actions["child"].ID, "nested/compensate")
+	p.awaitReceived(t, actions["closing"].ID, "slow/complete") // the other had answered
+	p.awaitReceived(t, actions["cancelling"].ID, "slow/compensate")
+	p.awaitReceived(t, actions["overdue"].ID, "late/compensate")
 	eventually(t, "only the failed action is left", func() bool { return len(listActions(t, client)) == 1 })
 }
 

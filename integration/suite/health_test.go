@@ -65,7 +65,7 @@ func TestHAProxyTakesOutAServerWithOneSickProcess(t *testing.T) {
 	must(t, err)
 	t.Cleanup(f.Close)
 
-	outcomes, back, err := f.Play(ctx, soak.Pick(15*time.Second, 30*time.Second))
+	outcomes, back, err := f.RunOutage(ctx, soak.Pick(15*time.Second, 30*time.Second))
 	must(t, err)
 	for i, o := range outcomes {
 		t.Logf("checked by %s: %d of %d requests failed, the last %v after the cut", o.Check, o.Failed, o.Requests, o.LastFailure)

@@ -107,7 +107,7 @@ func TestLimiterUnderABurstFromTwoProcesses(t *testing.T) {
 func TestCounterThroughLostRepliesAndRestarts(t *testing.T) {
 	r, ctx := use(t, oneDC), t.Context()
 	name, acknowledged, unknown := r.name("hits"), int64(0), int64(0)
-	judge := counter(t, openThrottle(t, r.calmConfig(t)), name)
+	reader := counter(t, openThrottle(t, r.calmConfig(t)), name)
 	for range 3 {
 		s := open(t, r.config(t))
 		c := counter(t, s, name)
@@ -122,7 +122,7 @@ func TestCounterThroughLostRepliesAndRestarts(t *testing.T) {
 		r.heal(t)
 		s.Close()
 	}
-	total, err := judge.Count(ctx, "k")
+	total, err := reader.Count(ctx, "k")
 	must(t, err)
 	dropped := r.total(func(s proxy.Stats) int { return s.DroppedReplies })
 	if t.Logf("%d counted, %d acknowledged, %d not", total, acknowledged, unknown); total < acknowledged || total > acknowledged+unknown || acknowledged < 30 || dropped == 0 {

@@ -349,8 +349,8 @@ func (v visitor) send(ctx context.Context, method, url string, form io.Reader, h
 	}
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 8, 0, byte(v))}}
 	client := http.Client{
-		Timeout:   patience,
-		Transport: &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true, ExpectContinueTimeout: patience},
+		Timeout:   waitTimeout,
+		Transport: &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true, ExpectContinueTimeout: waitTimeout},
 	}
 	response, err := client.Do(request)
 	if err != nil {

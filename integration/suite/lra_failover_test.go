@@ -57,14 +57,14 @@ func TestSagasOutliveTheirCoordinator(t *testing.T) {
 		}
 
 		g.want(http.StatusOK, "PUT", active+"/close", "")
-		g.awaitHeard(t, active, "p/complete")
-		g.awaitHeard(t, listened, "p/compensate", "p/after Cancelled")
+		g.awaitReceived(t, active, "p/complete")
+		g.awaitReceived(t, listened, "p/compensate", "p/after Cancelled")
 		if end.name == "SIGTERM" {
 			g.want(http.StatusOK, "PUT", parent+"/close", "")
-			g.awaitHeard(t, child, "p/complete", "p/forget")
+			g.awaitReceived(t, child, "p/complete", "p/forget")
 		} else {
 			g.want(http.StatusOK, "PUT", parent+"/cancel", "")
-			g.awaitHeard(t, child, "p/complete", "p/compensate")
+			g.awaitReceived(t, child, "p/complete", "p/compensate")
 			g.add()
 		}
 	}
@@ -84,7 +84,7 @@ func TestSagasOutliveTheirCoordinator(t *testing.T) {
 	}
 	time.Sleep(3 * time.Second)
 	g.add()
-	g.awaitHeard(t, joined, "p/compensate")
+	g.awaitReceived(t, joined, "p/compensate")
 	g.want(http.StatusNotFound, "GET", empty+"/status", "")
 }
 
@@ -107,18 +107,18 @@ func (g *sagaGroup) runSaga(random *rand.Rand) (record sagaRecord) {
 		return record
 	}
 	record.id = id
-	if code, _ = g.insist("PUT", id+"/renew?TimeLimit="+limit, ""); code != http.StatusOK {
+	if code, _ = g.retryUntilDone("PUT", id+"/renew?TimeLimit="+limit, ""); code != http.StatusOK {
 		return record
 	}
 	for _, name := range []string{"a", "b"} {
-		if code, text := g.insist("PUT", id, g.links(name)); code == http.StatusOK {
+		if code, text := g.retryUntilDone("PUT", id, g.links(name)); code == http.StatusOK {
 			record.joined = append(record.joined, name)
 		} else if !expires {
 			g.t.Errorf("a join of %s gave %d %s", id, code, text)
 		}
 	}
 	verb := []string{"close", "close", "cancel"}[random.IntN(3)]
-	_, status := g.insist("PUT", id+"/"+verb, "")
+	_, status := g.retryUntilDone("PUT", id+"/"+verb, "")
 	switch {
 	case strings.HasPrefix(status, "Clos") || strings.HasSuffix(status, "Closed"):
 		record.outcome = "complete"
@@ -199,18 +199,18 @@ func TestSagaChaos(t *testing.T) {
 
 	outcomes, repeats := map[string]int{}, 0
 	for _, record := range slices.Concat(records[:]...) {
-		heard := g.heard(record.id)
-		if len(heard) > 0 && record.outcome == "" {
-			record.outcome = path.Base(heard[0])
+		received := g.received(record.id)
+		if len(received) > 0 && record.outcome == "" {
+			record.outcome = path.Base(received[0])
 		}
-		mixed := slices.ContainsFunc(heard, func(call string) bool { return path.Base(call) != record.outcome })
-		missed := slices.ContainsFunc(record.joined, func(name string) bool { return !slices.Contains(heard, name+"/"+record.outcome) })
+		mixed := slices.ContainsFunc(received, func(call string) bool { return path.Base(call) != record.outcome })
+		missed := slices.ContainsFunc(record.joined, func(name string) bool { return !slices.Contains(received, name+"/"+record.outcome) })
 		if mixed || missed {
-			t.Errorf("%+v, but participants heard %q", record, heard)
+			t.Errorf("%+v, but participants heard %q", record, received)
 		}
 		if len(record.joined) > 0 {
 			outcomes[record.outcome]++
-			repeats += max(0, len(heard)-2)
+			repeats += max(0, len(received)-2)
 		}
 	}
 	dropped := droppedReplies() - droppedBefore

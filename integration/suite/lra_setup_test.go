@@ -118,10 +118,10 @@ func (g *sagaGroup) call(method, url, body string) (code int, text string) {
 	return response.StatusCode, string(answer)
 }
 
-// insist repeats a call that got no answer, or one of 5xx.
-func (g *sagaGroup) insist(method, url, body string) (code int, text string) {
+// retryUntilDone repeats a call that got no answer, or one of 5xx.
+func (g *sagaGroup) retryUntilDone(method, url, body string) (code int, text string) {
 	for began := time.Now(); ; time.Sleep(50 * time.Millisecond) {
-		if code, text = g.call(method, url, body); code != 0 && code < 500 || time.Since(began) > 2*patience || g.t.Context().Err() != nil {
+		if code, text = g.call(method, url, body); code != 0 && code < 500 || time.Since(began) > 2*waitTimeout || g.t.Context().Err() != nil {
 			return code, text
 		}
 	}
@@ -129,7 +129,7 @@ func (g *sagaGroup) insist(method, url, body string) (code int, text string) {
 
 func (g *sagaGroup) want(wantCode int, method, url, body string) string {
 	g.t.Helper()
-	code, text := g.insist(method, url, body)
+	code, text := g.retryUntilDone(method, url, body)
 	if code != wantCode {
 		g.t.Fatalf("%s %s gave %d %q, want %d", method, url, code, text, wantCode)
 	}
@@ -176,17 +176,17 @@ func (p *sagaParticipants) refuseIf(refuse func(call string) bool) {
 	p.refuse = refuse
 }
 
-func (p *sagaParticipants) heard(id string) []string {
+func (p *sagaParticipants) received(id string) []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.calls[path.Base(id)])
 }
 
-// awaitHeard lets a call be repeated, as delivery is at least once.
-func (p *sagaParticipants) awaitHeard(t *testing.T, id string, want ...string) {
+// awaitReceived lets a call be repeated, as delivery is at least once.
+func (p *sagaParticipants) awaitReceived(t *testing.T, id string, want ...string) {
 	t.Helper()
-	eventually(t, "participants hear "+strings.Join(want, ", "), func() bool { return slices.Contains(p.heard(id), want[len(want)-1]) })
-	if got := slices.Compact(p.heard(id)); !slices.Equal(got, want) {
+	eventually(t, "participants hear "+strings.Join(want, ", "), func() bool { return slices.Contains(p.received(id), want[len(want)-1]) })
+	if got := slices.Compact(p.received(id)); !slices.Equal(got, want) {
 		t.Errorf("participants heard %q, want %q", got, want)
 	}
 }

@@ -162,7 +162,7 @@ func TestALateBatchChangesNothing(t *testing.T) {
 		id, err := client.Start(ctx, lra.StartOptions{})
 		must(t, err)
 		if fence == "epoch" {
-			// Under a new epoch the sequence begins again, so the next heir's will match the late batch's.
+			// Under a new epoch the sequence begins again, so the next owner's will match the late batch's.
 			c.Close()
 			c, client = embed(t, s, lra.Config{Group: group})
 		}

@@ -38,8 +38,8 @@ const (
 	putKV = `INSERT INTO kv (k, v) VALUES (?, ?)`
 	getKV = `SELECT v FROM kv WHERE k = ?`
 
-	// patience bounds the waits for which nothing quicker is promised.
-	patience = 30 * time.Second
+	// waitTimeout bounds the waits for which nothing quicker is promised.
+	waitTimeout = 30 * time.Second
 )
 
 // A shape is a kind of cluster. Its keyspace has up to three replicas in each DC.
@@ -156,7 +156,7 @@ func (r *rig) config(t testing.TB) session.Config {
 // slow reply must not fail a call or send it twice.
 func (r *rig) calmConfig(t testing.TB) session.Config {
 	cfg := r.config(t)
-	cfg.Timeout, cfg.Hedge.Off = patience, true
+	cfg.Timeout, cfg.Hedge.Off = waitTimeout, true
 	return cfg
 }
 
@@ -206,7 +206,7 @@ func openOnly(t testing.TB, cfg session.Config) *session.Session {
 // openError returns the error of an Open that must fail.
 func openError(t *testing.T, cfg session.Config) error {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), waitTimeout)
 	defer cancel()
 	s, err := session.Open(ctx, cfg)
 	if err == nil {
@@ -232,8 +232,8 @@ func eventually(t testing.TB, what string, holds func() bool) time.Duration {
 	t.Helper()
 	began := time.Now()
 	for !holds() {
-		if time.Since(began) > patience {
-			t.Fatalf("waited %v in vain until %s", patience, what)
+		if time.Since(began) > waitTimeout {
+			t.Fatalf("waited %v in vain until %s", waitTimeout, what)
 		}
 		time.Sleep(10 * time.Millisecond)
 	}

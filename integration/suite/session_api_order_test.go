@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// The server sorts a set that is a whole column, so that is the judge of one within
+// The server sorts a set that is a whole column, so that is the reference for one within
 // a user-defined type, which it stores as it comes.
 func TestNestedSetsAreInTheServersOrder(t *testing.T) {
 	const early, late = "ffffffff-0000-1000-", "00000000-0001-1000-"

@@ -156,7 +156,7 @@ func TestValuesComeBackAsWritten(t *testing.T) {
 	wantOne(t, s.Query(`SELECT * FROM `+table+` WHERE id = ?`, w.ID), w)
 }
 
-func TestBatchesAndConditions(t *testing.T) {
+func TestBatchesAndLWTs(t *testing.T) {
 	r := use(t, oneDC)
 	table, counters := r.table(t, seriesColumns), r.table(t, `k int PRIMARY KEY, n counter`)
 	s, ctx := open(t, r.calmConfig(t)), t.Context()
@@ -183,7 +183,7 @@ func TestBatchesAndConditions(t *testing.T) {
 			wantOne(t, value(3, 1), "first")
 		}
 	})
-	t.Run("condition", func(t *testing.T) {
+	t.Run("LWT", func(t *testing.T) {
 		type row struct {
 			P, C int
 			V    string

@@ -22,7 +22,7 @@ import (
 )
 
 // A specimen is one value, as Go holds it and as CQL spells it. The server's
-// reading of the literal is the judge: a round trip alone would pass if writing
+// reading of the literal is the reference: a round trip alone would pass if writing
 // and reading made the same mistake.
 type specimen struct {
 	value   any

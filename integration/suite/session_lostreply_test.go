@@ -48,7 +48,7 @@ func TestLostReplies(t *testing.T) {
 	push := `UPDATE ` + table + ` SET items = items + [7] WHERE k = ?`
 	put := `INSERT INTO ` + keyspace + `.` + table + ` (k, v) VALUES (?, ?)`
 	read := func(column, table string, k int) session.Query {
-		return s.Query(`SELECT toJson(`+column+`) FROM `+table+` WHERE k = ?`, k).Timeout(patience)
+		return s.Query(`SELECT toJson(`+column+`) FROM `+table+` WHERE k = ?`, k).Timeout(waitTimeout)
 	}
 
 	for i, c := range []struct {
@@ -67,7 +67,7 @@ func TestLostReplies(t *testing.T) {
 		{"batch with an append", func(k int) session.Query {
 			return s.Batch(session.LoggedBatch, s.Query(put, k, 1), s.Query(push, k))
 		}, table, "items", "[7]"},
-		{"condition", func(k int) session.Query { return s.Query(put+` IF NOT EXISTS`, k, 1) }, table, "v", "1"},
+		{"LWT", func(k int) session.Query { return s.Query(put+` IF NOT EXISTS`, k, 1) }, table, "v", "1"},
 	} {
 		t.Run(c.name+" is not sent again", func(t *testing.T) {
 			awaitAllUp(t, s)
@@ -95,7 +95,7 @@ func TestLostReplies(t *testing.T) {
 		// on the second would be later still.
 		overwritten := make(chan error, 1)
 		sent := r.loseFirstReply(marked, func() { overwritten <- rival.Query(put, marked, 2).Exec() })
-		must(t, s.Query(put, marked, 1).Timeout(patience).Exec(ctx))
+		must(t, s.Query(put, marked, 1).Timeout(waitTimeout).Exec(ctx))
 		if sent.Load() < 2 {
 			t.Fatalf("the insert was sent %d times", sent.Load())
 		}

@@ -85,7 +85,7 @@ func TestLazySessionWaitsForItsKeyspace(t *testing.T) {
 	s := openOnly(t, cfg)
 	write := s.Query(putKV, "lazy", 1)
 	for time.Since(began) < 2*time.Second {
-		wantError(t, write.Timeout(patience).Exec(t.Context()), nil, cfg.Keyspace)
+		wantError(t, write.Timeout(waitTimeout).Exec(t.Context()), nil, cfg.Keyspace)
 		time.Sleep(10 * time.Millisecond)
 	}
 	dials, waited := r.total(accepted)-before, time.Since(began)

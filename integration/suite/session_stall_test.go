@@ -35,7 +35,7 @@ func TestPausedNode(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), wait)
 	defer cancel()
 	began := time.Now()
-	wantError(t, s.Query(getKV, "k").Consistency(session.AllReplicas).Timeout(patience).Exec(ctx), context.DeadlineExceeded)
+	wantError(t, s.Query(getKV, "k").Consistency(session.AllReplicas).Timeout(waitTimeout).Exec(ctx), context.DeadlineExceeded)
 	if took := time.Since(began); took > wait+lateness {
 		t.Errorf("a call that needs the node took %v, and its context ended after %v", took, wait)
 	}

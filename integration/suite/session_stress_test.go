@@ -54,14 +54,14 @@ func TestChaos(t *testing.T) {
 		stats.Calls, stats.Retries, stats.Hedges, stats.Ejections, stats.Rebuilds, liveHeap()>>10)
 	wantEqual(t, stats.InFlight, 0)
 
-	judge, unknown := open(t, calm), 0
+	reader, unknown := open(t, calm), 0
 	for i, w := range workloads {
 		t.Logf("%s: %v", w, tallies[i])
 		unknown += tallies[i].Unknown()
 		if err := tallies[i].Check(length); err != nil {
 			t.Errorf("%s, during the faults: %v", w, err)
 		}
-		if err := w.Verify(ctx, judge); err != nil {
+		if err := w.Verify(ctx, reader); err != nil {
 			t.Errorf("%s, afterwards: %v", w, err)
 		}
 	}

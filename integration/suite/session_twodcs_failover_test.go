@@ -12,7 +12,7 @@ import (
 
 func TestFailoverAndReturn(t *testing.T) {
 	const (
-		healthySpell = 3 * time.Second
+		returnAfter = 3 * time.Second
 		// deadline allows for a busy machine, and is far short of gossip's 20 s.
 		deadline = 4 * time.Second
 	)
@@ -28,7 +28,7 @@ func TestFailoverAndReturn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := use(t, twoSecureDCs)
 			ctx, cfg := t.Context(), r.config(t)
-			cfg.Timeout, cfg.Failover = deadline, policy.Failover{DCs: []string{remoteDC}, ReturnAfter: healthySpell}
+			cfg.Timeout, cfg.Failover = deadline, policy.Failover{DCs: []string{remoteDC}, ReturnAfter: returnAfter}
 			s := open(t, cfg)
 			cfg.Failover.MoveConditions = true
 			daring := open(t, cfg)
@@ -38,7 +38,7 @@ func TestFailoverAndReturn(t *testing.T) {
 			claim := func(s *session.Session, key string) session.Query { return s.Query(putKV+` IF NOT EXISTS`, key, 1) }
 			// A new JVM's first statements are slow, and are no part of a failover.
 			for _, dc := range []string{localDC, remoteDC} {
-				must(t, claim(daring, r.name("warm")).InDC(dc).Timeout(patience).Exec(ctx))
+				must(t, claim(daring, r.name("warm")).InDC(dc).Timeout(waitTimeout).Exec(ctx))
 			}
 			// The load does not compare what it reads: a switch gives that up.
 			load := startLoad(t, func(ctx context.Context, _, round int) error {
@@ -49,7 +49,7 @@ func TestFailoverAndReturn(t *testing.T) {
 
 			must(t, fault(r))
 			took := awaitActive(s, remoteDC)
-			t.Logf("switched after %v", took)
+			t.Logf("failed over after %v", took)
 			if took > deadline {
 				t.Errorf("the switch took %v", took)
 			}
@@ -69,12 +69,12 @@ func TestFailoverAndReturn(t *testing.T) {
 			awaitActive(s, localDC)
 			took = time.Since(healed)
 			t.Logf("returned after %v", took)
-			if took < healthySpell {
-				t.Errorf("the session returned after %v, short of the healthy spell of %v", took, healthySpell)
+			if took < returnAfter {
+				t.Errorf("the session returned after %v, short of the ReturnAfter period of %v", took, returnAfter)
 			}
 			load.advance(t, 40)
 			load.wantNoFailure(t)
-			must(t, claim(s, r.name("home")).Timeout(patience).Exec(ctx))
+			must(t, claim(s, r.name("home")).Timeout(waitTimeout).Exec(ctx))
 			eventually(t, "the write made abroad has come home", func() bool {
 				got, err := session.One[int](ctx, s.Query(getKV, abroad).InDC(localDC))
 				return err == nil && got == 7

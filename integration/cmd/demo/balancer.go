@@ -23,7 +23,7 @@ One process is cut off from the database for %v, under %d requests a second.
 		return err
 	}
 	defer f.Close()
-	outcomes, back, err := f.Play(ctx, length)
+	outcomes, back, err := f.RunOutage(ctx, length)
 	if err != nil {
 		return err
 	}

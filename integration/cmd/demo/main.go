@@ -53,7 +53,7 @@ func run(ctx context.Context, out io.Writer) error {
 	return err
 }
 
-// compare keeps both clients under load through every scene.
+// compare keeps both clients under load through every scenario.
 func compare(ctx context.Context, out io.Writer, c *cluster.Cluster) error {
 	fmt.Fprintln(out, "demo: creating tables, connecting and warming up")
 	if err := client.CreateTables(ctx, c); err != nil {
@@ -70,24 +70,24 @@ func compare(ctx context.Context, out io.Writer, c *cluster.Cluster) error {
 	}
 	defer guarded.Close()
 
-	var lanes []lane
-	for _, contender := range []*client.Client{plain, guarded} {
-		if err := contender.Fill(ctx); err != nil {
-			return fmt.Errorf("fill the table through %s: %w", contender.Name, err)
+	var runs []clientRun
+	for _, candidate := range []*client.Client{plain, guarded} {
+		if err := candidate.Fill(ctx); err != nil {
+			return fmt.Errorf("fill the table through %s: %w", candidate.Name, err)
 		}
-		generator, err := traffic.Start(ctx, traffic.Load{Rate: rate, Deadline: deadline}, contender.Visit)
+		generator, err := traffic.Start(ctx, traffic.Load{Rate: rate, Deadline: deadline}, candidate.Visit)
 		if err != nil {
 			return err
 		}
 		defer generator.Stop()
-		lanes = append(lanes, lane{name: contender.Name, calls: generator.Calls})
+		runs = append(runs, clientRun{name: candidate.Name, calls: generator.Calls})
 	}
-	r := report{out: out, lanes: lanes}
+	r := report{out: out, runs: runs}
 	r.terms()
 	if err := traffic.SleepUntil(ctx, time.Now().Add(warmUp)); err != nil {
 		return err
 	}
-	phases, err := play(ctx, r, script(c))
+	phases, err := runScenarios(ctx, r, script(c))
 	if err != nil {
 		return err
 	}

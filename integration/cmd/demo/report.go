@@ -9,8 +9,8 @@ import (
 	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 )
 
-// lane is a client's place in the report.
-type lane struct {
+// clientRun is a client's place in the report.
+type clientRun struct {
 	name  string
 	calls func() traffic.Calls
 }
@@ -18,8 +18,8 @@ type lane struct {
 // report prints plain ASCII, a line at a time, to read the same in a terminal
 // and in a log.
 type report struct {
-	out   io.Writer
-	lanes []lane
+	out  io.Writer
+	runs []clientRun
 }
 
 func (r report) terms() {
@@ -33,29 +33,29 @@ Each line counts the calls that ended in that second:  # served   x failed
 `, rate, nodes, deadline)
 }
 
-func (r report) sceneBegins(s scene) {
-	fmt.Fprintf(r.out, "\n== %s: %s\n", strings.ToUpper(s.name), s.story)
-	r.timelineRow("time", func(l lane) (_, _, _, _ string) { return l.name, "ok", "failed", "p99" })
+func (r report) scenarioBegins(s scenario) {
+	fmt.Fprintf(r.out, "\n== %s: %s\n", strings.ToUpper(s.name), s.description)
+	r.timelineRow("time", func(l clientRun) (_, _, _, _ string) { return l.name, "ok", "failed", "p99" })
 }
 
 func (r report) second(elapsed int, w traffic.Window) {
-	r.timelineRow(fmt.Sprintf("%d s", elapsed), func(l lane) (_, _, _, _ string) {
+	r.timelineRow(fmt.Sprintf("%d s", elapsed), func(l clientRun) (_, _, _, _ string) {
 		s := l.calls().Summary(w)
 		return bar(s), fmt.Sprint(s.Calls - s.Failed), fmt.Sprint(s.Failed), p99(s)
 	})
 }
 
-func (r report) timelineRow(label string, cells func(lane) (title, ok, failed, p99 string)) {
+func (r report) timelineRow(label string, cells func(clientRun) (title, ok, failed, p99 string)) {
 	line := fmt.Sprintf("%5s", label)
-	for _, l := range r.lanes {
+	for _, l := range r.runs {
 		title, ok, failed, p99 := cells(l)
 		line += fmt.Sprintf(" | %-11s %4s %6s %9s", title, ok, failed, p99)
 	}
 	fmt.Fprintln(r.out, line)
 }
 
-func (r report) sceneEnds(p phase) {
-	for _, l := range r.lanes {
+func (r report) scenarioEnds(p phase) {
+	for _, l := range r.runs {
 		if err := l.calls().Summary(p.Window).LastErr; err != nil {
 			fmt.Fprintf(r.out, "   last error from %s:\n     %s\n", l.name, shorten(err.Error()))
 		}
@@ -68,7 +68,7 @@ func (r report) table(phases []phase) {
 	fmt.Fprintf(r.out, row, "phase", "client", "calls", "failed", "p99", "time to recover")
 	for _, p := range phases {
 		name := p.name
-		for _, l := range r.lanes {
+		for _, l := range r.runs {
 			calls := l.calls()
 			s := calls.Summary(p.Window)
 			fmt.Fprintf(r.out, row, name, l.name, s.Calls, s.Failed, p99(s), recovery(calls, p))

@@ -9,16 +9,16 @@ import (
 	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 )
 
-// scene is one state of the cluster. The clients carry over from the scene
+// scenario is one state of the cluster. The clients carry over from the scenario
 // before, in whatever state it left them.
-type scene struct {
-	name    string
-	story   string
-	seconds int
-	begin   func() error // nil changes nothing, so there is nothing to recover from
+type scenario struct {
+	name        string
+	description string
+	seconds     int
+	begin       func() error // nil changes nothing, so there is nothing to recover from
 }
 
-func script(c *cluster.Cluster) []scene {
+func script(c *cluster.Cluster) []scenario {
 	victim := c.Nodes()[1]
 	blackHole := func() error {
 		victim.Proxy().BlackHole()
@@ -38,7 +38,7 @@ func script(c *cluster.Cluster) []scene {
 		}
 		return nil
 	}
-	return []scene{
+	return []scenario{
 		{"healthy", "all three nodes answer", 5, nil},
 		{"one node silent", victim.Addr() + " black-holes its clients, while gossip lives", 12, blackHole},
 		{"node back", victim.Addr() + " answers again", 5, heal},
@@ -47,23 +47,23 @@ func script(c *cluster.Cluster) []scene {
 	}
 }
 
-// phase is a scene that has been played.
+// phase is a scenario that has been run.
 type phase struct {
-	scene
+	scenario
 	traffic.Window
 }
 
-// play runs the scenes back to back, and reports each second as it ends.
-func play(ctx context.Context, r report, scenes []scene) ([]phase, error) {
+// runScenarios runs the scenarios back to back, and reports each second as it ends.
+func runScenarios(ctx context.Context, r report, scenarios []scenario) ([]phase, error) {
 	var phases []phase
 	elapsed := 0
-	for _, s := range scenes {
-		r.sceneBegins(s)
+	for _, s := range scenarios {
+		r.scenarioBegins(s)
 		now := time.Now()
 		p := phase{s, traffic.Window{From: now, To: now}}
 		if s.begin != nil {
 			if err := s.begin(); err != nil {
-				return nil, fmt.Errorf("scene %q: %w", s.name, err)
+				return nil, fmt.Errorf("scenario %q: %w", s.name, err)
 			}
 		}
 		for range s.seconds {
@@ -75,7 +75,7 @@ func play(ctx context.Context, r report, scenes []scene) ([]phase, error) {
 			elapsed++
 			r.second(elapsed, second)
 		}
-		r.sceneEnds(p)
+		r.scenarioEnds(p)
 		phases = append(phases, p)
 	}
 	return phases, nil

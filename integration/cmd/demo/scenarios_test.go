@@ -28,8 +28,8 @@ func TestTheReportShowsWhatHappened(t *testing.T) {
 		}
 		defer g.Stop()
 		var out strings.Builder
-		r := report{out: &out, lanes: []lane{{"app", g.Calls}}}
-		phases, err := play(t.Context(), r, []scene{
+		r := report{out: &out, runs: []clientRun{{"app", g.Calls}}}
+		phases, err := runScenarios(t.Context(), r, []scenario{
 			{"well", "", 1, nil},
 			{"broken", "", 4, func() error { broken.Store(true); return nil }},
 			{"mended", "", 3, func() error { broken.Store(false); return nil }},
@@ -56,7 +56,7 @@ func TestTheReportShowsWhatHappened(t *testing.T) {
 
 func TestAFaultThatCannotBeStagedEndsTheRun(t *testing.T) {
 	cause := errors.New("address in use")
-	_, err := play(t.Context(), report{out: io.Discard}, []scene{{begin: func() error { return cause }}})
+	_, err := runScenarios(t.Context(), report{out: io.Discard}, []scenario{{begin: func() error { return cause }}})
 	if !errors.Is(err, cause) {
 		t.Errorf("got %v, want %v", err, cause)
 	}

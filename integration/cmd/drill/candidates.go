@@ -8,17 +8,17 @@ import (
 	"github.com/cqlguard/cqlguard/session"
 )
 
-// contender is a library with its settings.
-type contender struct {
+// candidate is a library with its settings.
+type candidate struct {
 	name      string
 	guarded   bool // held to cqlguard's promises
 	failsOver bool
 	open      func(ctx context.Context, hosts []string) (*client.Client, error)
 }
 
-func contenders() []contender {
+func candidates() []candidate {
 	const plain, tuned = "gocql, defaults", "gocql, tuned"
-	return []contender{
+	return []candidate{
 		{name: plain, open: func(_ context.Context, hosts []string) (*client.Client, error) {
 			return client.Gocql(plain, hosts)
 		}},
@@ -30,9 +30,9 @@ func contenders() []contender {
 	}
 }
 
-func cqlguard(name string, failover ...string) contender {
+func cqlguard(name string, failover ...string) candidate {
 	open := func(ctx context.Context, hosts []string) (*client.Client, error) {
 		return client.Cqlguard(ctx, name, session.Config{Hosts: hosts, LocalDC: localDC, Failover: policy.Failover{DCs: failover}})
 	}
-	return contender{name: name, guarded: true, failsOver: len(failover) > 0, open: open}
+	return candidate{name: name, guarded: true, failsOver: len(failover) > 0, open: open}
 }

@@ -31,13 +31,13 @@ const (
 
 func main() {
 	dir := flag.String("out", ".", "the `folder` for drill.md and drill.svg")
-	only := flag.String("only", "", "play only the scenes whose names match this `regexp`")
+	only := flag.String("only", "", "run only the scenarios whose names match this `regexp`")
 	flag.Parse()
 	command.Main("drill", func(ctx context.Context, out io.Writer) error { return run(ctx, out, *dir, *only) })
 }
 
 func run(ctx context.Context, out io.Writer, dir, only string) (err error) {
-	scenes, err := choose(script(), only)
+	scenarios, err := choose(allScenarios(), only)
 	if err != nil {
 		return err
 	}
@@ -59,17 +59,17 @@ func run(ctx context.Context, out io.Writer, dir, only string) (err error) {
 		return err
 	}
 	var results []result
-	for i, s := range scenes {
-		fmt.Fprintf(out, "drill: %d of %d: %s\n", i+1, len(scenes), s.name)
-		r, err := play(ctx, c, s)
+	for i, s := range scenarios {
+		fmt.Fprintf(out, "drill: %d of %d: %s\n", i+1, len(scenarios), s.name)
+		r, err := runScenario(ctx, c, s)
 		if err != nil {
-			return fmt.Errorf("scene %q: %w", s.name, err)
+			return fmt.Errorf("scenario %q: %w", s.name, err)
 		}
-		r.tell(out)
+		r.printOutcome(out)
 		results = append(results, r)
 	}
 
-	report := "\n" + table(results) + "\n" + conditions(c.Version(), time.Since(began)) + "\n"
+	report := "\n" + table(results) + "\n" + describeSetup(c.Version(), time.Since(began)) + "\n"
 	fmt.Fprint(out, report)
 	if err := errors.Join(
 		os.WriteFile(filepath.Join(dir, "drill.md"), []byte(report), 0o644),
@@ -78,19 +78,19 @@ func run(ctx context.Context, out io.Writer, dir, only string) (err error) {
 		return err
 	}
 	fmt.Fprintf(out, "drill: wrote drill.md and drill.svg in %s\n", dir)
-	return judge(results)
+	return checkGuarantees(results)
 }
 
-func choose(scenes []scene, only string) ([]scene, error) {
+func choose(scenarios []scenario, only string) ([]scenario, error) {
 	pattern, err := regexp.Compile(only)
 	if err != nil {
 		return nil, fmt.Errorf("-only: %w", err)
 	}
-	scenes = slices.DeleteFunc(scenes, func(s scene) bool { return !pattern.MatchString(s.name) })
-	if len(scenes) == 0 {
-		return nil, fmt.Errorf("-only %q matches no scene: docs/drill.md has their names", only)
+	scenarios = slices.DeleteFunc(scenarios, func(s scenario) bool { return !pattern.MatchString(s.name) })
+	if len(scenarios) == 0 {
+		return nil, fmt.Errorf("-only %q matches no scenario: docs/drill.md has their names", only)
 	}
-	return scenes, nil
+	return scenarios, nil
 }
 
 // prepare fills the tables, and keeps the JVMs' first, slow answers out of the
@@ -101,8 +101,8 @@ func prepare(ctx context.Context, c *cluster.Cluster) error {
 		return fmt.Errorf("create the tables: %w", err)
 	}
 	var fillers []*client.Client
-	for _, contender := range contenders() {
-		filler, err := client.Gocql(contender.name, c.Hosts())
+	for _, candidate := range candidates() {
+		filler, err := client.Gocql(candidate.name, c.Hosts())
 		if err != nil {
 			return fmt.Errorf("connect to warm up: %w", err)
 		}
@@ -113,10 +113,10 @@ func prepare(ctx context.Context, c *cluster.Cluster) error {
 		fillers = append(fillers, filler)
 	}
 	for _, filler := range fillers {
-		ledger := filler.Ledger("warm-up")
+		increments := filler.IncrementLog("warm-up")
 		generator, err := traffic.Start(ctx, traffic.Load{Rate: rate, Deadline: deadline}, func(ctx context.Context, n int) error {
 			if n%5 == 0 {
-				return ledger.Increment(ctx, n)
+				return increments.Increment(ctx, n)
 			}
 			return filler.Visit(ctx, n)
 		})

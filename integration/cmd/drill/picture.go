@@ -10,7 +10,7 @@ import (
 	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 )
 
-// The picture is a grid of timelines: a row for each scene, a column for each client.
+// The picture is a grid of timelines: a row for each scenario, a column for each client.
 const (
 	margin      = 16.0
 	labelWidth  = 208.0
@@ -50,15 +50,15 @@ func column(i int) float64 { return margin + labelWidth + float64(i)*columnWidth
 
 // picture draws one or more results as SVG.
 func picture(results []result) string {
-	lanes := results[0].lanes
-	width, bottom := column(len(lanes))+4, headHeight+float64(len(results))*rowHeight
+	runs := results[0].runs
+	width, bottom := column(len(runs))+4, headHeight+float64(len(results))*rowHeight
 	var c canvas
 	fmt.Fprintf(&c, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]g" height="%[2]g" viewBox="0 0 %[1]g %[2]g" role="img">
 <title>Failed calls and latency of each client through each fault</title>
 %[3]s<rect class="card" x=".5" y=".5" width="%[4]g" height="%[5]g" rx="6"/>
 `, width, bottom+footHeight, style, width-1, bottom+footHeight-1)
 	c.heading()
-	for i, l := range lanes {
+	for i, l := range runs {
 		c.text("strong", "start", column(i), headHeight-12, l.name)
 		c.text("quiet", "start", column(i), bottom+10, "0")
 		c.text("quiet", "end", column(i)+plotWidth, bottom+10, fmt.Sprintf("%.0f s", results[0].whole().Length().Seconds()))
@@ -66,7 +66,7 @@ func picture(results []result) string {
 	for row, r := range results {
 		y := headHeight + float64(row)*rowHeight
 		c.text("strong", "start", margin, y+plotHeight/2+4, r.name)
-		for i, l := range r.lanes {
+		for i, l := range r.runs {
 			c.timeline(r, l, column(i), y)
 		}
 	}
@@ -87,7 +87,7 @@ func (c *canvas) heading() {
 	c.text("", "start", 344, y, fmt.Sprintf("slowest call of each %d ms, on a log scale", step.Milliseconds()))
 }
 
-func (c *canvas) timeline(r result, l *lane, x, y float64) {
+func (c *canvas) timeline(r result, l *clientRun, x, y float64) {
 	whole := r.whole()
 	across := func(t time.Time) float64 { return x + plotWidth*float64(t.Sub(whole.From))/float64(whole.Length()) }
 	c.rect("plot", x, y, plotWidth, plotHeight)

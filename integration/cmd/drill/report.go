@@ -16,10 +16,10 @@ import (
 
 const failoverTarget = 2 * time.Second
 
-// tell gives a scene's outcome as soon as it is known, with the errors that the
+// printOutcome gives a scenario's outcome as soon as it is known, with the errors that the
 // table has no room for.
-func (r result) tell(out io.Writer) {
-	for _, l := range r.lanes {
+func (r result) printOutcome(out io.Writer) {
+	for _, l := range r.runs {
 		s := l.calls.Started(r.whole())
 		fmt.Fprintf(out, "  %-22s %3d of %d failed", l.name, s.Failed, s.Calls)
 		if s.LastErr != nil {
@@ -38,7 +38,7 @@ func table(results []result) string {
 	row("---", "---", "--:", "--:", "--:", "--:", "--:", "---")
 	for _, r := range results {
 		name := r.name
-		for _, l := range r.lanes {
+		for _, l := range r.runs {
 			during := l.calls.Started(r.during)
 			requests := float64(l.requests.Load())
 			row(name, l.name,
@@ -53,7 +53,7 @@ func table(results []result) string {
 	return b.String()
 }
 
-func (r result) notes(l *lane) (notes []string) {
+func (r result) notes(l *clientRun) (notes []string) {
 	if l.left {
 		notes = append(notes, fmt.Sprintf("failed over in %.2f s", l.leftAfter.Seconds()))
 	}
@@ -75,7 +75,7 @@ func (r result) notes(l *lane) (notes []string) {
 }
 
 // lastFailure is when the last call started that was measured and failed.
-func (r result) lastFailure(l *lane) (last time.Time) {
+func (r result) lastFailure(l *clientRun) (last time.Time) {
 	for _, c := range l.calls {
 		if c.Err != nil && c.Start.After(last) && c.Start.Before(r.whole().To) {
 			last = c.Start
@@ -92,8 +92,8 @@ func millis(d time.Duration) string {
 	return fmt.Sprintf("%.0f ms", ms)
 }
 
-// conditions says what the figures were measured on.
-func conditions(cassandra string, took time.Duration) string {
+// describeSetup says what the figures were measured on.
+func describeSetup(cassandra string, took time.Duration) string {
 	cpu := runtime.GOARCH
 	info, _ := os.ReadFile("/proc/cpuinfo") // without it, the architecture will do
 	if model := regexp.MustCompile(`model name\s*: (.+)`).FindSubmatch(info); model != nil {
@@ -108,12 +108,12 @@ func conditions(cassandra string, took time.Duration) string {
 		took.Seconds(), cassandra, runtime.Version(), runtime.NumCPU(), cpu, load)
 }
 
-// judge holds cqlguard to the promises that do not depend on a quiet machine,
+// checkGuarantees holds cqlguard to the promises that do not depend on a quiet machine,
 // and to the time that a failover may take.
-func judge(results []result) error {
+func checkGuarantees(results []result) error {
 	var broken []error
 	for _, r := range results {
-		for _, l := range r.lanes {
+		for _, l := range r.runs {
 			check := func(wrong bool, format string, args ...any) {
 				if wrong && l.guarded {
 					broken = append(broken, fmt.Errorf("%s: %s: %s", r.name, l.name, fmt.Sprintf(format, args...)))

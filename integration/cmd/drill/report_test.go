@@ -12,11 +12,11 @@ import (
 	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 )
 
-// played is a scene in which calls take 5 ms, but for those from 7 s into the
+// sampleResult is a scenario in which calls take 5 ms, but for those from 7 s into the
 // fault until half a second after it, which fail in 900 ms.
-func played() result {
+func sampleResult() result {
 	from := time.Unix(100, 0)
-	l := &lane{contender: contender{name: "a <b> & c", guarded: true, failsOver: true}, left: true, leftAfter: 750 * time.Millisecond}
+	l := &clientRun{candidate: candidate{name: "a <b> & c", guarded: true, failsOver: true}, left: true, leftAfter: 750 * time.Millisecond}
 	for at := -lead; at < faultLength+tail; at += time.Second / rate {
 		c := traffic.Call{Start: from.Add(at), Latency: 5 * time.Millisecond}
 		if at >= 7*time.Second && at <= faultLength+time.Second/2 {
@@ -27,16 +27,16 @@ func played() result {
 	l.requests.Store(400)
 	l.remote.Store(100)
 	return result{
-		scene:  scene{name: "Trouble", fault: silence, losesDC: true, increments: true},
-		during: traffic.Window{From: from, To: from.Add(faultLength)},
-		lanes:  []*lane{l},
+		scenario: scenario{name: "Trouble", fault: silence, losesDC: true, increments: true},
+		during:   traffic.Window{From: from, To: from.Add(faultLength)},
+		runs:     []*clientRun{l},
 	}
 }
 
 func TestTheTableShowsWhatHappened(t *testing.T) {
 	const want = "| Trouble | a <b> & c | 61 | 5.0 ms | 900 ms | 1.25 | 25% | " +
 		"failed over in 0.75 s; 0 applied twice; 21 failed up to 0.50 s after the heal |"
-	if got := table([]result{played()}); !strings.Contains(strings.Join(strings.Fields(got), " "), want) {
+	if got := table([]result{sampleResult()}); !strings.Contains(strings.Join(strings.Fields(got), " "), want) {
 		t.Errorf("no %q in:\n%s", want, got)
 	}
 }
@@ -49,7 +49,7 @@ func TestThePictureShowsWhatHappened(t *testing.T) {
 			Steps string `xml:"d,attr"`
 		} `xml:"path"`
 	}
-	if err := xml.Unmarshal([]byte(picture([]result{played()})), &svg); err != nil {
+	if err := xml.Unmarshal([]byte(picture([]result{sampleResult()})), &svg); err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []string{"Trouble", "a <b> & c", "61 failed", "p99 900 ms"} {
@@ -64,33 +64,33 @@ func TestThePictureShowsWhatHappened(t *testing.T) {
 	}
 }
 
-func TestJudge(t *testing.T) {
-	if err := judge([]result{played()}); err != nil {
+func TestEvaluator(t *testing.T) {
+	if err := checkGuarantees([]result{sampleResult()}); err != nil {
 		t.Errorf("a sound run: %v", err)
 	}
-	for want, spoil := range map[string]func(*result, *lane){
-		"applied twice":     func(_ *result, l *lane) { l.audit.Doubled = 1 },
-		"misreported":       func(_ *result, l *lane) { l.audit.Untrue = 1 },
-		"left the local DC": func(_ *result, l *lane) { l.failsOver, l.left = false, false },
-		"without cause":     func(r *result, _ *lane) { r.losesDC = false },
-		"never failed over": func(_ *result, l *lane) { l.left = false },
-		"took 2.01 s":       func(_ *result, l *lane) { l.leftAfter = 2010 * time.Millisecond },
+	for want, spoil := range map[string]func(*result, *clientRun){
+		"applied twice":     func(_ *result, l *clientRun) { l.audit.Doubled = 1 },
+		"misreported":       func(_ *result, l *clientRun) { l.audit.Untrue = 1 },
+		"left the local DC": func(_ *result, l *clientRun) { l.failsOver, l.left = false, false },
+		"without cause":     func(r *result, _ *clientRun) { r.losesDC = false },
+		"never failed over": func(_ *result, l *clientRun) { l.left = false },
+		"took 2.01 s":       func(_ *result, l *clientRun) { l.leftAfter = 2010 * time.Millisecond },
 	} {
-		r := played()
-		spoil(&r, r.lanes[0])
-		if err := judge([]result{r}); err == nil || !strings.Contains(err.Error(), want) {
+		r := sampleResult()
+		spoil(&r, r.runs[0])
+		if err := checkGuarantees([]result{r}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
-		r.lanes[0].guarded = false
-		if err := judge([]result{r}); err != nil {
-			t.Errorf("a peer was judged: %v", err)
+		r.runs[0].guarded = false
+		if err := checkGuarantees([]result{r}); err != nil {
+			t.Errorf("a peer was checked: %v", err)
 		}
 	}
 }
 
-func TestNoSceneFollowsAFinalOne(t *testing.T) {
-	scenes := script()
-	for _, s := range scenes[:len(scenes)-1] {
+func TestNoScenarioFollowsAFinalOne(t *testing.T) {
+	scenarios := allScenarios()
+	for _, s := range scenarios[:len(scenarios)-1] {
 		if s.final {
 			t.Errorf("%q is final, and not the last", s.name)
 		}

@@ -13,19 +13,19 @@ import (
 	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 )
 
-// The parts of a scene, in order.
+// The parts of a scenario, in order.
 const (
-	settle      = 2 * time.Second // not measured: new clients connect and prepare
+	warmUp      = 2 * time.Second // not measured: new clients connect and prepare
 	lead        = 2 * time.Second
 	faultLength = 8 * time.Second
 	tail        = 3 * time.Second
 )
 
-// result is a scene that has been played.
+// result is a scenario that has been run.
 type result struct {
-	scene
+	scenario
 	during traffic.Window // the fault
-	lanes  []*lane
+	runs   []*clientRun
 }
 
 // whole is the time that is measured.
@@ -33,9 +33,9 @@ func (r result) whole() traffic.Window {
 	return traffic.Window{From: r.during.From.Add(-lead), To: r.during.To.Add(tail)}
 }
 
-// lane is what one contender did in one scene.
-type lane struct {
-	contender
+// clientRun is what one candidate did in one scenario.
+type clientRun struct {
+	candidate
 	calls            traffic.Calls
 	requests, remote atomic.Int64  // seen by the proxies during the fault: in all, and outside the local DC
 	leftAfter        time.Duration // from the start of the fault to a failover, which may precede it
@@ -43,22 +43,22 @@ type lane struct {
 	audit            client.Audit
 }
 
-// play runs one scene for all contenders at once, and leaves the cluster well
-// unless the scene is final.
-func play(ctx context.Context, c *cluster.Cluster, s scene) (result, error) {
-	r, st := result{scene: s}, stage{Cluster: c}
-	var ledgers []*client.Ledger
-	for _, contender := range contenders() {
-		opened, err := contender.open(ctx, c.Hosts(localDC))
+// runScenario runs one scenario for all candidates at once, and leaves the cluster healthy
+// unless the scenario is final.
+func runScenario(ctx context.Context, c *cluster.Cluster, s scenario) (result, error) {
+	r, bed := result{scenario: s}, testbed{Cluster: c}
+	var logs []*client.IncrementLog
+	for _, candidate := range candidates() {
+		opened, err := candidate.open(ctx, c.Hosts(localDC))
 		if err != nil {
-			return r, fmt.Errorf("connect %s: %w", contender.name, err)
+			return r, fmt.Errorf("connect %s: %w", candidate.name, err)
 		}
 		defer opened.Close()
-		st.clients = append(st.clients, opened)
-		ledgers = append(ledgers, opened.Ledger(s.name))
-		r.lanes = append(r.lanes, &lane{contender: contender})
+		bed.clients = append(bed.clients, opened)
+		logs = append(logs, opened.IncrementLog(s.name))
+		r.runs = append(r.runs, &clientRun{candidate: candidate})
 	}
-	if err := r.perform(ctx, st, ledgers); err != nil || s.final {
+	if err := r.runUnderLoad(ctx, bed, logs); err != nil || s.final {
 		return r, err
 	}
 	if err := c.Restore(ctx); err != nil || !s.increments {
@@ -68,26 +68,26 @@ func play(ctx context.Context, c *cluster.Cluster, s scene) (result, error) {
 	if err != nil {
 		return r, err
 	}
-	for i, l := range r.lanes {
-		l.audit = ledgers[i].Audit(counters)
+	for i, l := range r.runs {
+		l.audit = logs[i].Audit(counters)
 	}
 	return r, nil
 }
 
-// perform keeps the clients under load from before the fault until after it.
-func (r *result) perform(ctx context.Context, st stage, ledgers []*client.Ledger) error {
+// runUnderLoad keeps the clients under load from before the fault until after it.
+func (r *result) runUnderLoad(ctx context.Context, bed testbed, logs []*client.IncrementLog) error {
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	from := time.Now().Add(settle + lead)
+	from := time.Now().Add(warmUp + lead)
 	r.during = traffic.Window{From: from, To: from.Add(faultLength)}
-	r.countRequests(st)
-	for i, l := range r.lanes {
-		call := st.clients[i].Visit
+	r.countRequests(bed)
+	for i, l := range r.runs {
+		call := bed.clients[i].Visit
 		if r.increments {
-			call = ledgers[i].Increment
+			call = logs[i].Increment
 		}
 		generator, err := traffic.Start(ctx, traffic.Load{Rate: rate, Deadline: deadline}, call)
 		if err != nil {
@@ -98,17 +98,17 @@ func (r *result) perform(ctx context.Context, st stage, ledgers []*client.Ledger
 			l.calls = generator.Calls()
 		}()
 		if l.failsOver {
-			watchers.Go(func() { l.timeFailover(ctx, st.clients[i].ActiveDC, from) })
+			watchers.Go(func() { l.timeFailover(ctx, bed.clients[i].ActiveDC, from) })
 		}
 		// Spread the clients over one interval, so that none always queues behind the rest.
-		time.Sleep(time.Second / rate / time.Duration(len(r.lanes)))
+		time.Sleep(time.Second / rate / time.Duration(len(r.runs)))
 	}
 
 	if err := traffic.SleepUntil(ctx, from); err != nil {
 		return err
 	}
 	if r.fault != nil {
-		if err := r.fault(ctx, st); err != nil {
+		if err := r.fault(ctx, bed); err != nil {
 			return err
 		}
 	}
@@ -116,7 +116,7 @@ func (r *result) perform(ctx context.Context, st stage, ledgers []*client.Ledger
 		return err
 	}
 	if !r.final {
-		if err := st.heal(); err != nil {
+		if err := bed.heal(); err != nil {
 			return err
 		}
 	}
@@ -124,27 +124,27 @@ func (r *result) perform(ctx context.Context, st stage, ledgers []*client.Ledger
 	return traffic.SleepUntil(ctx, r.whole().To.Add(deadline+deadline/4))
 }
 
-func (r *result) countRequests(st stage) {
-	during, lanes := r.during, r.lanes
-	for _, n := range st.Nodes() {
+func (r *result) countRequests(bed testbed) {
+	during, runs := r.during, r.runs
+	for _, n := range bed.Nodes() {
 		n.Proxy().Watch(func(request proxy.Request) {
 			if now := time.Now(); now.Before(during.From) || !now.Before(during.To) {
 				return
 			}
-			for i, c := range st.clients {
+			for i, c := range bed.clients {
 				if !c.Sent(request) {
 					continue
 				}
-				lanes[i].requests.Add(1)
+				runs[i].requests.Add(1)
 				if n.DC() != localDC {
-					lanes[i].remote.Add(1)
+					runs[i].remote.Add(1)
 				}
 			}
 		})
 	}
 }
 
-func (l *lane) timeFailover(ctx context.Context, activeDC func() string, from time.Time) {
+func (l *clientRun) timeFailover(ctx context.Context, activeDC func() string, from time.Time) {
 	for traffic.SleepUntil(ctx, time.Now().Add(10*time.Millisecond)) == nil {
 		if activeDC() == remoteDC {
 			l.left, l.leftAfter = true, time.Since(from)

@@ -12,28 +12,28 @@ import (
 	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 )
 
-// scene is one fault. Each begins with a well cluster and new clients, so that
+// scenario is one fault. Each begins with a healthy cluster and new clients, so that
 // none inherits another's ejected hosts or failover.
-type scene struct {
+type scenario struct {
 	name       string
 	increments bool // in place of reads and writes
 	losesDC    bool // a client with failover on must leave
-	final      bool // never healed, so no scene can follow
+	final      bool // never healed, so no scenario can follow
 	// fault returns within faultLength, and what it leaves in force is healed
-	// at that time. Nil stages nothing.
-	fault func(ctx context.Context, s stage) error
+	// at that time. Nil injects no fault.
+	fault func(ctx context.Context, s testbed) error
 }
 
-// stage is what a fault can act on.
-type stage struct {
+// testbed is what a fault can act on.
+type testbed struct {
 	*cluster.Cluster
 	clients []*client.Client
 }
 
-func (s stage) victim() *proxy.Proxy { return s.Nodes(localDC)[1].Proxy() }
+func (s testbed) victim() *proxy.Proxy { return s.Nodes(localDC)[1].Proxy() }
 
-func script() []scene {
-	return []scene{
+func allScenarios() []scenario {
+	return []scenario{
 		{name: "No fault"},
 		{name: "One node silent", fault: silence},
 		{name: "One node 300 ms slow", fault: slowDown},
@@ -47,17 +47,17 @@ func script() []scene {
 	}
 }
 
-func silence(_ context.Context, s stage) error {
+func silence(_ context.Context, s testbed) error {
 	s.victim().BlackHole()
 	return nil
 }
 
-func slowDown(_ context.Context, s stage) error {
+func slowDown(_ context.Context, s testbed) error {
 	s.victim().Delay(300 * time.Millisecond)
 	return nil
 }
 
-func flap(ctx context.Context, s stage) error {
+func flap(ctx context.Context, s testbed) error {
 	const period = 4 * time.Second
 	began := time.Now()
 	for at := time.Duration(0); at < faultLength; at += period {
@@ -74,7 +74,7 @@ func flap(ctx context.Context, s stage) error {
 
 // loseReplies counts to ten for each client apart. With one count, clients that
 // call in step could leave all the losses to one of them.
-func loseReplies(_ context.Context, s stage) error {
+func loseReplies(_ context.Context, s testbed) error {
 	tenth := map[*client.Client]func(proxy.Request) bool{}
 	for _, c := range s.clients {
 		tenth[c] = proxy.EveryNth(10)
@@ -91,7 +91,7 @@ func loseReplies(_ context.Context, s stage) error {
 	return nil
 }
 
-func overload(_ context.Context, s stage) error {
+func overload(_ context.Context, s testbed) error {
 	for _, n := range s.Nodes() {
 		n.Proxy().Overload()
 	}
@@ -100,8 +100,8 @@ func overload(_ context.Context, s stage) error {
 
 // freeze pauses local nodes. Gossip takes longer to notice than the fault lasts,
 // so a survivor times out and never says Unavailable.
-func freeze(nodes int) func(context.Context, stage) error {
-	return func(_ context.Context, s stage) (err error) {
+func freeze(nodes int) func(context.Context, testbed) error {
+	return func(_ context.Context, s testbed) (err error) {
 		for _, n := range s.Nodes(localDC)[nodesPerDC-nodes:] {
 			err = errors.Join(err, n.Pause())
 		}
@@ -109,7 +109,7 @@ func freeze(nodes int) func(context.Context, stage) error {
 	}
 }
 
-func kill(_ context.Context, s stage) error {
+func kill(_ context.Context, s testbed) error {
 	var dying sync.WaitGroup
 	for _, n := range s.Nodes(localDC) {
 		dying.Go(n.Kill)
@@ -120,7 +120,7 @@ func kill(_ context.Context, s stage) error {
 }
 
 // heal ends every fault at once, without waiting for the nodes to notice.
-func (s stage) heal() (err error) {
+func (s testbed) heal() (err error) {
 	for _, n := range s.Nodes() {
 		err = errors.Join(err, n.Resume(), n.Proxy().Heal())
 	}

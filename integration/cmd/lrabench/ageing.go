@@ -116,14 +116,14 @@ func (g *ageing) examine(ctx context.Context, finished int) (err error) {
 	return nil
 }
 
-// takeOver adds a member and kills the old one. It returns how long the heir took
+// takeOver adds a member and kills the old one. It returns how long the new owner took
 // to answer for every action that was open, and then closes them.
 func (g *ageing) takeOver(ctx context.Context) (time.Duration, error) {
 	victim := g.newest()
 	if err := g.addMember(ctx); err != nil {
 		return 0, err
 	}
-	heir := g.newest().URL()
+	newOwner := g.newest().URL()
 	if err := sleep(ctx, rebalancing); err != nil {
 		return 0, err
 	}
@@ -138,14 +138,14 @@ func (g *ageing) takeOver(ctx context.Context) (time.Duration, error) {
 	killed := time.Now()
 	victim.Kill()
 	for _, a := range actions {
-		if err := g.load.awaitActive(ctx, heir, a); err != nil {
+		if err := g.load.awaitActive(ctx, newOwner, a); err != nil {
 			return 0, err
 		}
 	}
 	took := time.Since(killed)
 
 	for _, a := range actions {
-		if err := g.load.finish(ctx, heir, a); err != nil {
+		if err := g.load.finish(ctx, newOwner, a); err != nil {
 			return 0, err
 		}
 	}
@@ -154,7 +154,7 @@ func (g *ageing) takeOver(ctx context.Context) (time.Duration, error) {
 
 // awaitActive asks for an action's status for as long as the answer is 503.
 func (l *load) awaitActive(ctx context.Context, base string, a *action) error {
-	ctx, cancel := context.WithTimeout(ctx, l.patience)
+	ctx, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	for {
 		status, err := l.call(ctx, http.MethodGet, base+"/"+a.uid+"/status", "")

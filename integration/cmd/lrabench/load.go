@@ -14,12 +14,12 @@ import (
 
 // load plays the clients and the participants.
 type load struct {
-	client   *http.Client
-	server   *http.Server
-	serving  sync.WaitGroup
-	url      string        // the participants'
-	patience time.Duration // for a request, and for the callbacks after a close
-	open     sync.Map      // from uid to *action, until the action is closed
+	client  *http.Client
+	server  *http.Server
+	serving sync.WaitGroup
+	url     string        // the participants'
+	timeout time.Duration // for a request, and for the callbacks after a close
+	open    sync.Map      // from uid to *action, until the action is closed
 }
 
 type action struct {
@@ -32,8 +32,8 @@ func newLoad() (*load, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &load{url: "http://" + listener.Addr().String(), patience: 30 * time.Second}
-	l.client = &http.Client{Timeout: l.patience, Transport: &http.Transport{MaxIdleConnsPerHost: 4096}}
+	l := &load{url: "http://" + listener.Addr().String(), timeout: 30 * time.Second}
+	l.client = &http.Client{Timeout: l.timeout, Transport: &http.Transport{MaxIdleConnsPerHost: 4096}}
 	mux := http.NewServeMux()
 	for participant := range len(action{}.completed) {
 		mux.HandleFunc(fmt.Sprintf("PUT /%d/complete", participant), func(_ http.ResponseWriter, r *http.Request) {
@@ -90,7 +90,7 @@ func (l *load) finish(ctx context.Context, base string, a *action) error {
 	if _, err := l.call(ctx, http.MethodPut, base+"/"+a.uid+"/close", ""); err != nil {
 		return fmt.Errorf("close: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, l.patience)
+	ctx, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	for i, completed := range a.completed {
 		select {

@@ -25,7 +25,7 @@ func TestAnActionCountsOnlyOnceBothParticipantsComplete(t *testing.T) {
 			}
 			defer l.close()
 			if test.finished == 0 {
-				l.patience = 10 * time.Millisecond
+				l.timeout = 10 * time.Millisecond
 			}
 
 			const id = "http://127.0.0.1/lra-coordinator/a"

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	project  = "tck"
-	output   = project + "/target"
-	patience = 20 * time.Minute // the TCK waits for ever for an action that stays pending
+	project    = "tck"
+	output     = project + "/target"
+	runTimeout = 20 * time.Minute // the TCK waits for ever for an action that stays pending
 )
 
 func main() {
@@ -31,7 +31,7 @@ func main() {
 	flag.Parse()
 
 	command.Main("tck", func(ctx context.Context, out io.Writer) error {
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, runTimeout)
 		defer cancel()
 		if *url != "" {
 			return check(ctx, out, *url, *only)

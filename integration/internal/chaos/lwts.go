@@ -12,9 +12,9 @@ import (
 // callsPerRegister bounds each history, and so the search for its order.
 const callsPerRegister = 30
 
-// conditions has its workers contend for one register after another, with
+// lwts has its workers contend for one register after another, with
 // compare-and-swap and serial reads. A register starts absent, which reads as 0.
-type conditions struct {
+type lwts struct {
 	began time.Time
 	seen  [workers]struct{ key, value int } // the last that each worker knows
 
@@ -23,15 +23,15 @@ type conditions struct {
 	histories [][]operation // by register
 }
 
-func newConditions() *conditions { return &conditions{began: time.Now()} }
+func newLWTs() *lwts { return &lwts{began: time.Now()} }
 
-func (*conditions) String() string { return "conditions" }
+func (*lwts) String() string { return "conditions" }
 
-func (*conditions) Setup(ctx context.Context, s *session.Session) error {
+func (*lwts) Setup(ctx context.Context, s *session.Session) error {
 	return s.Query(`CREATE TABLE registers (k int PRIMARY KEY, v int)`).Exec(ctx)
 }
 
-func (c *conditions) Call(ctx context.Context, s *session.Session, w Worker) error {
+func (c *lwts) Call(ctx context.Context, s *session.Session, w Worker) error {
 	c.mu.Lock()
 	key := c.sent / callsPerRegister
 	c.sent++
@@ -57,7 +57,7 @@ func (c *conditions) Call(ctx context.Context, s *session.Session, w Worker) err
 }
 
 // perform runs op on a register, and adds it to the history with its result.
-func (c *conditions) perform(ctx context.Context, s *session.Session, key int, op operation) (_ operation, err error) {
+func (c *lwts) perform(ctx context.Context, s *session.Session, key int, op operation) (_ operation, err error) {
 	op.called = time.Since(c.began)
 	if op.isRead() {
 		op.found, err = valueOrZero(ctx, s.Query(`SELECT v FROM registers WHERE k = ?`, key).Consistency(session.LocalSerial))
@@ -78,7 +78,7 @@ func (c *conditions) perform(ctx context.Context, s *session.Session, key int, o
 	return op, err
 }
 
-func (c *conditions) Verify(ctx context.Context, s *session.Session) error {
+func (c *lwts) Verify(ctx context.Context, s *session.Session) error {
 	var wrong violations
 	swaps := 0
 	for key := range c.histories {

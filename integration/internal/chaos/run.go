@@ -45,7 +45,7 @@ type Worker struct {
 
 // Workloads returns a fresh one of each kind.
 func Workloads() []Workload {
-	return []Workload{new(reads), new(writes), new(counters), newConditions(), new(limits)}
+	return []Workload{new(reads), new(writes), new(counters), newLWTs(), new(limits)}
 }
 
 // Run keeps the workloads going on s until the plan has been carried out, and

@@ -8,9 +8,9 @@ import (
 	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 )
 
-// Ledger sends increments and remembers what the client said of each. Every one
+// IncrementLog sends increments and remembers what the client said of each. Every one
 // has a counter to itself, so a lost increment cannot hide a doubled one.
-type Ledger struct {
+type IncrementLog struct {
 	client *Client
 	round  string
 
@@ -18,13 +18,13 @@ type Ledger struct {
 	said map[string]error // by key
 }
 
-// Ledger starts a round of increments. No two rounds may have the same name.
-func (c *Client) Ledger(round string) *Ledger {
-	return &Ledger{client: c, round: round, said: map[string]error{}}
+// IncrementLog starts a round of increments. No two rounds may have the same name.
+func (c *Client) IncrementLog(round string) *IncrementLog {
+	return &IncrementLog{client: c, round: round, said: map[string]error{}}
 }
 
 // Increment is the nth call of traffic that must never be repeated.
-func (l *Ledger) Increment(ctx context.Context, n int) error {
+func (l *IncrementLog) Increment(ctx context.Context, n int) error {
 	key := l.client.key(n) + " " + l.round
 	err := l.client.increment(ctx, key)
 	l.mu.Lock()
@@ -33,14 +33,14 @@ func (l *Ledger) Increment(ctx context.Context, n int) error {
 	return err
 }
 
-// Audit is what the counters show of a ledger's increments.
+// Audit is what the counters show of the logged increments.
 type Audit struct {
 	Doubled int // applied more than once
 	Untrue  int // acknowledged and missing, or applied after an error that ruled it out
 }
 
-// Audit compares the ledger with what [ReadCounters] returned.
-func (l *Ledger) Audit(counters map[string]int64) Audit {
+// Audit compares the log with what [ReadCounters] returned.
+func (l *IncrementLog) Audit(counters map[string]int64) Audit {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var audit Audit

@@ -32,12 +32,12 @@ func TestAudit(t *testing.T) {
 			},
 			unapplied: func(err error) bool { return errors.Is(err, refused) },
 		}
-		_ = client.Ledger("earlier").Increment(t.Context(), 0) // must not share a counter
-		ledger := client.Ledger("this")
-		if err := ledger.Increment(t.Context(), 0); !errors.Is(err, c.said) {
+		_ = client.IncrementLog("earlier").Increment(t.Context(), 0) // must not share a counter
+		log := client.IncrementLog("this")
+		if err := log.Increment(t.Context(), 0); !errors.Is(err, c.said) {
 			t.Errorf("%s: got error %v", name, err)
 		}
-		if got := ledger.Audit(counters); got != c.want {
+		if got := log.Audit(counters); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
 	}

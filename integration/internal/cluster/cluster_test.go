@@ -86,7 +86,7 @@ func TestOneClusterAtATime(t *testing.T) {
 	first, err := claimWorkspace()
 	must(t, err)
 	if err := Sweep(); !errors.Is(err, ErrBusy) || !strings.Contains(err.Error(), "make cluster-down") {
-		t.Errorf("a second claim gave %v, want ErrBusy and its cure", err)
+		t.Errorf("a second claim gave %v, want ErrBusy and its fix", err)
 	}
 	must(t, first.release())
 

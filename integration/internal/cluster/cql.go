@@ -163,7 +163,7 @@ func (s sessions) close() {
 }
 
 func (s sessions) awaitSchema(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patiencePerNode)
+	ctx, cancel := context.WithTimeout(ctx, startTimeoutPerNode)
 	defer cancel()
 	return poll(ctx, func() error { return s.checkSchema(ctx) })
 }

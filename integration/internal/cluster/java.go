@@ -26,10 +26,10 @@ func findJava(ctx context.Context, cassandra string) (string, error) {
 		fetched, _ := filepath.Glob(filepath.Join(cache, "jdk-*", "bin", "java"))
 		candidates = append(candidates, fetched...)
 	}
-	cure := "install one (CASSANDRA_VERSION=" + cassandra + " scripts/install jdk) or point JAVA_HOME at one"
+	fix := "install one (CASSANDRA_VERSION=" + cassandra + " scripts/install jdk) or point JAVA_HOME at one"
 	if home := os.Getenv("JAVA_HOME"); home != "" {
 		candidates = []string{filepath.Join(home, "bin", "java")}
-		cure = "point JAVA_HOME at one, or unset it"
+		fix = "point JAVA_HOME at one, or unset it"
 	}
 
 	var rejected []string
@@ -48,7 +48,7 @@ func findJava(ctx context.Context, cassandra string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("running Cassandra %s takes Java %s, but %s: %s",
-		cassandra, strings.Join(supported, " or "), strings.Join(rejected, ", "), cure)
+		cassandra, strings.Join(supported, " or "), strings.Join(rejected, ", "), fix)
 }
 
 // javaFlags returns the flags that nodes and nodetool share. They trade peak

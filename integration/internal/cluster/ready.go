@@ -9,9 +9,9 @@ import (
 	"github.com/gocql/gocql"
 )
 
-// patiencePerNode ends a wait that the caller's context does not. A node takes
+// startTimeoutPerNode ends a wait that the caller's context does not. A node takes
 // about a tenth of it.
-const patiencePerNode = time.Minute
+const startTimeoutPerNode = time.Minute
 
 // poll calls check until it succeeds, or returns its last error when ctx ends.
 func poll(ctx context.Context, check func() error) error {
@@ -31,7 +31,7 @@ func poll(ctx context.Context, check func() error) error {
 // awaitReady waits until each running node can read from each running node.
 // An open port is not enough: a node serves clients before it has met its peers.
 func (c *Cluster) awaitReady(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patiencePerNode*time.Duration(1+len(c.Nodes())))
+	ctx, cancel := context.WithTimeout(ctx, startTimeoutPerNode*time.Duration(1+len(c.Nodes())))
 	defer cancel()
 	sessions := sessions{}
 	defer sessions.close()

@@ -16,7 +16,7 @@ import (
 	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 )
 
-const patience = time.Minute
+const waitTimeout = time.Minute
 
 // Balancer is a section of HAProxy's configuration.
 type Balancer struct{ Name, Check, url string }
@@ -79,11 +79,11 @@ func (f *Farm) state(ctx context.Context, b Balancer, server string) (string, er
 
 // await returns how long it took until check passed.
 func await(ctx context.Context, check func(context.Context) error) (time.Duration, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*patience) // so that the last check can say what is wrong
+	ctx, cancel := context.WithTimeout(ctx, 2*waitTimeout) // so that the last check can say what is wrong
 	defer cancel()
 	for began := time.Now(); ; {
 		err := check(ctx)
-		if err == nil || time.Since(began) > patience || traffic.SleepUntil(ctx, time.Now().Add(100*time.Millisecond)) != nil {
+		if err == nil || time.Since(began) > waitTimeout || traffic.SleepUntil(ctx, time.Now().Add(100*time.Millisecond)) != nil {
 			return time.Since(began), err
 		}
 	}

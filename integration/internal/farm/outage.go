@@ -17,9 +17,9 @@ type Outcome struct {
 	LastFailure      time.Duration // when the last failed request was made, from the cut
 }
 
-// Play cuts the victim off for so long, under users' requests, and then heals it.
+// RunOutage cuts the victim off for so long, under users' requests, and then heals it.
 // It also returns how long after that both servers were back in every balancer.
-func (f *Farm) Play(ctx context.Context, length time.Duration) (outcomes []Outcome, back time.Duration, err error) {
+func (f *Farm) RunOutage(ctx context.Context, length time.Duration) (outcomes []Outcome, back time.Duration, err error) {
 	var users []*traffic.Generator
 	for _, b := range Balancers() {
 		generator, err := traffic.Start(ctx, traffic.Load{Rate: Rate, Deadline: 5 * time.Second},

@@ -22,8 +22,8 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const (
-	patience = 10 * time.Second       // for what must happen
-	quiet    = 100 * time.Millisecond // for what must not
+	waitTimeout = 10 * time.Second       // for what must happen
+	quiet       = 100 * time.Millisecond // for what must not
 
 	startup, options proxy.Opcode = 0x01, 0x05
 )
@@ -80,7 +80,7 @@ func must(t *testing.T, err error) {
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); !holds(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("never saw %s", what)
 		}
@@ -123,7 +123,7 @@ func (c client) send(data []byte) []byte {
 
 func (c client) expect(want []byte) {
 	c.t.Helper()
-	must(c.t, c.SetReadDeadline(time.Now().Add(patience)))
+	must(c.t, c.SetReadDeadline(time.Now().Add(waitTimeout)))
 	got := make([]byte, len(want))
 	_, err := io.ReadFull(c, got)
 	must(c.t, err)
@@ -141,7 +141,7 @@ func (c client) expectError(want error, within time.Duration) {
 }
 
 func (c client) expectSilence() { c.t.Helper(); c.expectError(os.ErrDeadlineExceeded, quiet) }
-func (c client) expectReset()   { c.t.Helper(); c.expectError(syscall.ECONNRESET, patience) }
+func (c client) expectReset()   { c.t.Helper(); c.expectError(syscall.ECONNRESET, waitTimeout) }
 
 func TestForwardsAndCounts(t *testing.T) {
 	p, n := start(t)
@@ -219,7 +219,7 @@ func TestHealNewConnectionsLeavesOldOnesSilent(t *testing.T) {
 }
 
 func TestDelayIsPipelined(t *testing.T) {
-	// One after another, these replies would outlast the client's patience.
+	// One after another, these replies would outlast the client's timeout.
 	const delay, requests = 200 * time.Millisecond, 500
 	p, _ := start(t)
 	c := connect(t, p)
