@@ -8,8 +8,10 @@ package policy
 
 import "time"
 
-// Retry limits how often a call is sent. Whether it may be sent again at all
-// depends on what is known of the failed attempt, and is not a setting.
+// Retry limits how often a call is sent. A call is one write or one page of a
+// read, and each request that it sends to a host is an attempt. Whether a call
+// may be sent again at all depends on what is known of the failed attempt, and
+// is not a setting.
 type Retry struct {
 	// Attempts is the most requests that one call sends to one datacenter,
 	// hedges included. An attempt that never reached a socket does not count.
@@ -17,18 +19,24 @@ type Retry struct {
 	// connection. The default is 3, and 1 turns retries and hedges off.
 	Attempts int
 
-	// Budget is how many retries and hedges the session may add per call, on
-	// average, from 0 to 1. It keeps a struggling cluster from being hit
-	// harder. Leaving a host that has died or fallen silent is free, since it
-	// adds no load to the others. The default is 0.1.
+	// Budget keeps retries and hedges from overloading a struggling cluster. Each
+	// of them takes one request from a balance that the whole session shares, and
+	// each call adds Budget to it, from 0 to 1. The default is 0.1.
+	//
+	// The balance starts at 20 requests and never holds more, so a short burst of
+	// failures can be retried at once. It also gains two requests a second, so a
+	// session with little traffic can still retry. Leaving a host that has died or
+	// fallen silent is free, since it adds no load to the others.
 	Budget float64
 }
 
 // Hedge governs the second attempt that an idempotent call makes on another
-// host when the first outlasts the statement's usual latency. It hedges once more
-// when an attempt has used a third of the timeout.
+// host when the first outlasts the statement's usual latency. The call hedges
+// again when an attempt has used a third of the timeout. Lightweight transactions
+// and serial reads are never hedged.
 type Hedge struct {
-	// Off turns hedging off. A call still leaves a host that has fallen silent.
+	// Off turns hedging off. An idempotent call still leaves a host that has
+	// fallen silent.
 	Off bool
 
 	// MinDelay is the least that a call waits before it hedges. The delay
@@ -39,12 +47,13 @@ type Hedge struct {
 // Breaker governs the ejection of a host that is silent, unreachable, failing
 // or far slower than its peers. At most half of a datacenter is ejected.
 type Breaker struct {
-	// After is how long a host must look bad, while its peers look well, to be
-	// ejected. Calls avoid it well before that. The default is 500 ms.
+	// After is how long a host must look unhealthy, while its peers look healthy,
+	// to be ejected. Calls avoid it well before that. The default is 500 ms.
 	After time.Duration
 
 	// Hold is how long a host stays out before probes may bring it back. It
-	// doubles with each relapse, up to 64 times. The default is 1 s.
+	// doubles each time that the host is ejected again, up to 64 times this
+	// setting. The default is 1 s.
 	Hold time.Duration
 }
 
@@ -71,14 +80,15 @@ type Failover struct {
 	// default is 1 minute.
 	ReturnAfter time.Duration
 
-	// HintWindow is the cluster's max_hint_window. A datacenter that was away
+	// HintWindow is the cluster's max_hint_window. A datacenter that was down
 	// for longer needs a repair, so the session does not use it again until
 	// Session.Repaired is called. The default is 3 hours, as in Cassandra.
 	HintWindow time.Duration
 
-	// MoveConditions lets conditional writes and reads at LOCAL_SERIAL move
-	// with the session. Two datacenters can then both apply conditions that
-	// exclude each other. By default such calls stay in the local datacenter
-	// and fail while it is down or needs a repair. Calls at SERIAL always move.
+	// MoveConditions lets lightweight transactions and reads at LOCAL_SERIAL fail
+	// over with the session. Two datacenters can then each apply one of two
+	// transactions that exclude each other. By default such calls stay in the local
+	// datacenter, and fail while it is down or needs a repair. Calls at SERIAL
+	// always fail over.
 	MoveConditions bool
 }
