@@ -53,7 +53,7 @@ func (m *Manager) refreshPeriod() time.Duration {
 		tokens += len(n.Tokens)
 	}
 	period := refreshEvery
-	if home := m.dcs[0]; home.status.usable < len(home.hosts) {
+	if home := m.dcs[0]; home.detector.Health().Usable < len(home.hosts) {
 		period = degradedRefreshInterval
 	}
 	return period * time.Duration(min(1+tokens/tokensPerPeriod, maxPeriods))
@@ -118,7 +118,7 @@ func (m *Manager) apply(t *topology, names []string, rings []map[string]*ring.Ri
 	}
 	for i, name := range names {
 		if known == nil {
-			m.dcs = append(m.dcs, newDatacenter(name))
+			m.dcs = append(m.dcs, &datacenter{name: name, detector: m.detector.DC(i)})
 		}
 		s := m.dcs[i]
 		if rings != nil {

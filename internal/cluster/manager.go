@@ -1,10 +1,14 @@
 // Package cluster keeps a session's connections: it finds the nodes, holds one
-// connection to each, watches them, and rebuilds what has died. Calls see its
-// work as an immutable [View] and never wait on it for a lock.
+// connection to each, and rebuilds what has died. On each tick it gives package
+// detect a sample of what the connections saw, and acts on what that decides.
 //
-// Its goroutines are the supervisor, which ticks; one keeper per host, which
-// dials; the refresher, which rereads the topology; the seeker, which runs
-// during a rebuild; and short-lived pings and probes. All end in Close.
+// A call chooses its host from an immutable [Snapshot], which takes no lock. One
+// mutex guards all other state. A call takes it only to check or await a schema
+// change, and it is never held while waiting for the network.
+//
+// Its goroutines are the supervisor, which ticks; a reconnect loop for each host;
+// the refresh loop, which rereads the topology; the bootstrap loop, which runs
+// during a rebuild; and short-lived dials, pings and probes. All end in Close.
 package cluster
 
 import (
@@ -57,26 +61,26 @@ type Manager struct {
 	refresh  chan struct{} // has room for one signal
 	closed   chan struct{}
 
-	mu               sync.Mutex    // guards the rest, and every site and Host
-	dcs              []*datacenter // by preference; empty until the first discovery
-	failover         *detect.Failover
-	failoverImminent bool // see View.Leaving
-	topology         *topology
-	probes           []*driver.Probe // the first is in use
-	probesRetried    bool            // their refusal has been logged
-	warnedNoProbe    bool            // that failover has no probe
-	schemaVersion    string
-	lagged           bool // a host has reached schemaVersion since it was last counted
-	rebuild          *rebuild
-	bootstrapErr     error // why the contact points last failed
-	draining         []*driver.Conn
-	counts           Counts
-	ticks            int
+	mu            sync.Mutex    // guards the rest, and every site and Host
+	dcs           []*datacenter // by preference; empty until the first discovery
+	detector      *detect.Datacenters
+	topology      *topology
+	probes        []*driver.Probe // the first is in use
+	probesRetried bool            // their refusal has been logged
+	warnedNoProbe bool            // that failover has no probe
+	schemaVersion string
+	lagged        bool // a host has reached schemaVersion since it was last counted
+	rebuild       *rebuild
+	bootstrapErr  error // why the contact points last failed
+	draining      []*driver.Conn
+	counts        Counts
+	ticks         int
 }
 
 // Start begins to connect, and returns at once.
 func Start(cfg Config) *Manager {
-	m := &Manager{cfg: cfg, refresh: make(chan struct{}, 1), closed: make(chan struct{}), failover: detect.NewFailover(cfg.Settings.Failover)}
+	m := &Manager{cfg: cfg, refresh: make(chan struct{}, 1), closed: make(chan struct{})}
+	m.detector = detect.NewDatacenters(cfg.Settings.Failover, cfg.Timeout)
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.snapshot.Store(&Snapshot{changed: make(chan struct{})})
 
@@ -137,6 +141,16 @@ func (m *Manager) progress() (some, settled bool, err error) {
 	return false, true, m.whyDown(m.dcs[0])
 }
 
+// active is the datacenter that calls go to. There is none before the first discovery.
+func (m *Manager) active() *datacenter { return m.dcs[m.detector.Active()] }
+
+func (m *Manager) whyUnreachable(s *datacenter) error {
+	if s.detector.InOutage() {
+		return m.whyDown(s)
+	}
+	return s.whyNoQuorum()
+}
+
 // whyDown explains a site with no usable host.
 func (m *Manager) whyDown(s *datacenter) error {
 	const shown = 3
@@ -182,8 +196,8 @@ func (m *Manager) Repaired(dc string) error {
 	defer m.mu.Unlock()
 	for i, s := range m.dcs {
 		if s.name == dc {
-			m.failover.Repaired(time.Now(), i)
-			s.needsRepair = false
+			m.detector.Repaired(time.Now(), i)
+			s.logged.NeedsRepair = false
 			m.publish()
 			return nil
 		}

@@ -48,7 +48,7 @@ func (m *Manager) sendHalfOpenProbes(now time.Time, s *datacenter) {
 		if !h.detector.StartHalfOpenProbe(now) {
 			continue
 		}
-		limit := s.probeLatency.HedgeDelay(max(minHalfOpenLimit, 8*s.roundTrip))
+		limit := s.detector.ProbeLateAfter(max(minHalfOpenLimit, 8*s.roundTrip))
 		end := func(ok bool, took time.Duration) { h.detector.EndHalfOpenProbe(time.Now(), ok && took <= limit) }
 		if len(s.keys) == 0 {
 			m.ping(s, h, end)
@@ -58,27 +58,19 @@ func (m *Manager) sendHalfOpenProbes(now time.Time, s *datacenter) {
 	}
 }
 
-func (m *Manager) sendProbe(s *datacenter, pace detect.Interval) {
-	if s.status.usable == 0 {
-		return
-	}
-	key, due := s.quorum.Due(pace)
-	if !due {
-		return
-	}
+func (m *Manager) sendProbe(s *datacenter, key uint8) {
 	h := s.nextHost()
 	if h == nil {
 		return
 	}
 	m.probe(s, h, key, func(r driver.Result, took time.Duration) {
-		s.quorum.Result(key, r.Failure)
+		replied := r.Err == nil || driver.IsServerError(r.Err)
+		s.detector.RecordProbe(detect.ProbeResult{Key: key, Failure: r.Failure, Replied: replied, Latency: took})
 		if r.Err == nil {
-			s.probeLatency.Observe(took)
 			s.provenAt = time.Now()
 		}
-		if r.Err == nil || driver.IsServerError(r.Err) {
+		if replied {
 			s.probeErr = r.Err
-			s.resetNoReply()
 		}
 	})
 }
@@ -90,14 +82,14 @@ func (m *Manager) probe(s *datacenter, h *Host, key uint8, record func(driver.Re
 		record(r, took)
 		switch {
 		case len(m.probes) == 0 || m.probes[0] != probe:
-		case s != m.dcs[m.failover.Active()]:
+		case s != m.active():
 			// The table is shared, and a sick standby must not take it from the others.
 		case r.Failure.NonRetryable():
 			if !m.probesRetried {
 				m.cfg.Log.Warn("cannot use table for the quorum probe", zap.String("table", probe.Table), zap.Error(r.Err))
 			}
 			m.useProbes(m.probes[1:])
-			s.quorum.ProbeNow()
+			s.detector.ProbeNow()
 		case r.Failure == detect.ServerError && len(m.probes) > 1:
 			m.useProbes(slices.Concat(m.probes[1:], m.probes[:1]))
 		case r.Err == nil:
@@ -122,7 +114,7 @@ func (m *Manager) useProbes(probes []*driver.Probe) {
 		if s.keys = nil; len(probes) > 0 {
 			s.keys = s.keysOf(probes[0], m.cfg.Keyspace)
 		}
-		s.quorum.SetKeys(s.keys)
+		s.detector.SetKeys(s.keys)
 	}
 	if len(probes) == 0 && len(m.dcs) > 1 && !m.warnedNoProbe {
 		m.warnedNoProbe = true

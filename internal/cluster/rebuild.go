@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -10,9 +9,6 @@ import (
 	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/driver"
 )
-
-// rebuildAfter is how many ticks every host must be silent before a rebuild.
-const rebuildAfter = 12
 
 // A rebuild replaces the session's connections, and finds the cluster anew from
 // its contact points. There is one at a time, however many calls fail, and calls
@@ -26,7 +22,7 @@ type rebuild struct {
 
 func (m *Manager) beginRebuild(now time.Time, reason string) {
 	ctx, stop := context.WithCancel(m.ctx)
-	m.rebuild = &rebuild{since: now, reason: reason, dc: m.failover.Active(), stop: stop}
+	m.rebuild = &rebuild{since: now, reason: reason, dc: m.detector.Active(), stop: stop}
 	if reason != "" {
 		m.cfg.Log.Warn("rebuilding the session", zap.String("reason", reason))
 	}
@@ -35,28 +31,22 @@ func (m *Manager) beginRebuild(now time.Time, reason string) {
 
 // reviewRebuild starts or ends a rebuild, once per tick.
 func (m *Manager) reviewRebuild(now time.Time) {
-	s := m.dcs[m.failover.Active()]
+	s := m.active()
 	if m.rebuild != nil {
 		m.endRebuildIfOver(now, s)
 		return
 	}
-	connected := slices.ContainsFunc(s.hosts, func(h *Host) bool { return h.Conn().Alive() })
-	switch {
-	case !connected:
-		m.beginRebuild(now, "no host available: every connection is closed")
-	case s.outageFor >= rebuildAfter:
-		m.beginRebuild(now, "no host available: every host is silent")
-	case s.noReplyTicks >= 2*detect.Ticks(m.cfg.Timeout) && !s.rebuiltForNoReply && slices.ContainsFunc(s.hosts, (*Host).hasOrphans):
-		// Twice the timeout, so that a slow cluster gets to answer late.
-		s.rebuiltForNoReply = true
+	reason := s.detector.StartRebuild()
+	if reason == detect.NoReply {
+		// These connections answer pings, so nothing else would replace them.
 		for _, h := range s.hosts {
 			h.mustReplace = true
 		}
-		m.beginRebuild(now, "operations time out: hosts answer pings, but no statement")
+	}
+	if reason != "" {
+		m.beginRebuild(now, string(reason))
 	}
 }
-
-func (h *Host) hasOrphans() bool { return h.Conn().Alive() && h.Conn().Orphans() > 0 }
 
 func (m *Manager) endRebuildIfOver(now time.Time, s *datacenter) {
 	r := m.rebuild
@@ -69,7 +59,7 @@ func (m *Manager) endRebuildIfOver(now time.Time, s *datacenter) {
 	}
 	took := zap.Duration("took", now.Sub(r.since))
 	switch {
-	case r.dc != m.failover.Active():
+	case r.dc != m.detector.Active():
 	case fresh && r.reason == "":
 		m.cfg.Log.Info("connected", zap.String("dc", s.name), zap.Int("hosts", len(s.hosts)), took)
 	case fresh:

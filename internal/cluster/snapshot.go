@@ -76,23 +76,24 @@ func (dc *DC) AppendReplicas(hosts []*Host, keyspace string, token int64) []*Hos
 
 // publish replaces the view, and wakes the calls that wait for a host.
 func (m *Manager) publish() {
-	v := &Snapshot{FailoverImminent: m.failoverImminent, changed: make(chan struct{})}
+	v := &Snapshot{FailoverImminent: m.detector.FailoverImminent(), changed: make(chan struct{})}
 	for _, s := range m.dcs {
 		dc := &DC{Name: s.name, Hosts: s.hosts, byNode: s.byNode, rings: s.rings}
-		if s.status.down {
+		health := s.detector.Health()
+		if health.Down {
 			dc.Down = m.whyDown(s)
 		}
-		if s.status.noQuorum {
+		if health.NoQuorum {
 			dc.NoQuorum = s.whyNoQuorum()
 		}
-		if s.needsRepair {
+		if health.NeedsRepair {
 			dc.NeedsRepair = fmt.Errorf("datacenter %s was away for longer than the hint window, and a condition could miss "+
 				"what was written meanwhile: repair it, then call Session.Repaired", s.name)
 		}
 		v.DCs = append(v.DCs, dc)
 	}
 	if len(v.DCs) > 0 {
-		v.Active = v.DCs[m.failover.Active()]
+		v.Active = v.DCs[m.detector.Active()]
 	} else {
 		v.Err = m.bootstrapErr
 	}

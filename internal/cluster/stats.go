@@ -43,13 +43,11 @@ type HostReport struct {
 func (m *Manager) Report() (counts Counts, dcs []DCReport, hosts []HostReport) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for i, s := range m.dcs {
-		dc := DCReport{Name: s.name, Active: i == m.failover.Active(), NeedsRepair: m.failover.NeedsRepair(i), ProvenAt: s.provenAt}
-		switch {
-		case s.lost && s.outageFor > 0:
-			dc.Err = m.whyDown(s)
-		case s.lost:
-			dc.Err = s.whyNoQuorum()
+	for _, s := range m.dcs {
+		health := s.detector.Health()
+		dc := DCReport{Name: s.name, Active: s == m.active(), NeedsRepair: health.NeedsRepair, ProvenAt: s.provenAt}
+		if health.Unreachable {
+			dc.Err = m.whyUnreachable(s)
 		}
 		if len(m.probes) > 0 {
 			dc.ProbeTable = m.cfg.Keyspace + "." + m.probes[0].Table

@@ -39,22 +39,33 @@ func (m *Manager) tick(now time.Time) {
 		return
 	}
 
-	changed := false
-	for _, s := range m.dcs {
-		changed = s.observe(now, &m.cfg) || changed
+	samples := make([]detect.DCSample, len(m.dcs))
+	for i, s := range m.dcs {
+		samples[i] = s.takeSample(now)
+		s.urgent.Store(samples[i].Usable == 0)
 		for _, h := range s.hosts {
 			h.reviewConn(s.roundTrip, m.ticks%staleOrphanTicks == 0)
 			m.logEjection(s, h)
 		}
 	}
-	changed = m.reviewFailover(now) || changed
+	wasActive := m.active()
+	changed := m.detector.Tick(now, samples)
+	for i, s := range m.dcs {
+		m.logHealth(s, i > 0)
+	}
+	if m.active() != wasActive {
+		m.counts.Failovers++
+		m.cfg.Log.Warn("switched datacenter", zap.String("from", wasActive.name), zap.String("to", m.active().name))
+	}
 	m.reviewRebuild(now)
 	m.retryProbes()
-	m.pingQuietest(m.dcs[m.failover.Active()])
+	m.pingQuietest(m.active())
 	for i, s := range m.dcs {
-		m.sendPings(s, i == m.failover.Active())
+		m.sendPings(s, s == m.active())
 		m.sendHalfOpenProbes(now, s)
-		m.sendProbe(s, m.probeInterval(i))
+		if key, due := m.detector.StartProbe(i); due {
+			m.sendProbe(s, key)
+		}
 	}
 	if changed {
 		m.publish()
@@ -84,69 +95,19 @@ func (m *Manager) logEjection(s *datacenter, h *Host) {
 	}
 }
 
-// reviewFailover reports whether calls need a new view.
-func (m *Manager) reviewFailover(now time.Time) bool {
-	was := m.failover.Active()
-	after := m.cfg.Settings.Failover.After
-	// Proof from before the trouble began may be from before our own network went.
-	freshness := 2 * int(detect.Steady)
-	if lostFor := m.dcs[was].lostFor(); lostFor >= detect.Ticks(after) {
-		freshness = min(freshness, lostFor)
-	}
-	conditions := make([]detect.DCStatus, len(m.dcs))
-	for i, s := range m.dcs {
-		conditions[i] = detect.DCStatus{
-			Lost:          s.lostFor() >= s.lostAfter(after),
-			ProbeOK:       !s.inDoubt() && s.quorum.ProbeOKWithin(freshness),
-			ProbeRejected: i != was && s.quorum.ProbeRejected(), // where calls go, they speak for themselves
-		}
-	}
-	m.failover.Step(now, conditions)
-
-	active, haveStandby, newlyBarred := m.failover.Active(), false, false
-	for i, s := range m.dcs {
-		newlyBarred = newlyBarred || m.failover.NeedsRepair(i) && !s.needsRepair
-		m.noteCondition(i, s, conditions[i].Lost || conditions[i].ProbeRejected)
-		haveStandby = haveStandby || i != active && !s.inDoubt() && !s.lost && !s.needsRepair
-	}
-	wasLeaving := m.failoverImminent
-	m.failoverImminent = haveStandby && detect.Ticks(after) < failFastAfterTicks && m.dcs[active].stalled()
-	if active != was {
-		m.counts.Failovers++
-		m.cfg.Log.Warn("switched datacenter", zap.String("from", m.dcs[was].name), zap.String("to", m.dcs[active].name))
-	}
-	return active != was || m.failoverImminent != wasLeaving || newlyBarred
-}
-
-func (m *Manager) noteCondition(i int, s *datacenter, lost bool) {
-	dc, failover := zap.String("dc", s.name), zap.Bool("failover", i > 0)
+// logHealth logs what has changed in a datacenter since the last tick.
+func (m *Manager) logHealth(s *datacenter, isFailoverDC bool) {
+	health := s.detector.Health()
+	name, failover := zap.String("dc", s.name), zap.Bool("failover", isFailoverDC)
 	switch {
-	case lost == s.lost:
-	case !lost:
-		m.cfg.Log.Info("datacenter is reachable", dc, failover)
-	case s.outageFor > 0:
-		m.cfg.Log.Warn("datacenter is unreachable", dc, failover, zap.Error(m.whyDown(s)))
+	case health.Unreachable == s.logged.Unreachable:
+	case health.Unreachable:
+		m.cfg.Log.Warn("datacenter is unreachable", name, failover, zap.Error(m.whyUnreachable(s)))
 	default:
-		m.cfg.Log.Warn("datacenter is unreachable", dc, failover, zap.Error(s.whyNoQuorum()))
+		m.cfg.Log.Info("datacenter is reachable", name, failover)
 	}
-	barred := m.failover.NeedsRepair(i)
-	if barred && !s.needsRepair {
-		m.cfg.Log.Error("datacenter was away for longer than the hint window: repair it, then call Session.Repaired", dc)
+	if health.NeedsRepair && !s.logged.NeedsRepair {
+		m.cfg.Log.Error("datacenter was away for longer than the hint window: repair it, then call Session.Repaired", name)
 	}
-	s.lost, s.needsRepair = lost, barred
-}
-
-// probeInterval is how often the ith site is probed.
-func (m *Manager) probeInterval(i int) detect.Interval {
-	active := m.dcs[m.failover.Active()]
-	switch {
-	case m.dcs[i] == active && active.troubled():
-		return detect.Urgent
-	case m.dcs[i] != active && active.lostFor() >= int(detect.Urgent):
-		return detect.Urgent // it may be needed in a moment
-	case m.dcs[i] == active, i < m.failover.Active() && !m.dcs[i].lost:
-		return detect.Steady
-	default:
-		return detect.Standby
-	}
+	s.logged = health
 }

@@ -62,6 +62,8 @@ func (q *Quorum) SetKeys(keys []Key) {
 	}
 }
 
+func (q *Quorum) hasKeys() bool { return len(q.keys) > 0 }
+
 // ProbeNow brings the next probe forward.
 func (q *Quorum) ProbeNow() { q.probeNow = true }
 
@@ -92,7 +94,7 @@ func (q *Quorum) Tick(calls Calls, timeout time.Duration) {
 
 // Due returns the key to probe now, if it is time for one.
 func (q *Quorum) Due(interval Interval) (key uint8, due bool) {
-	if len(q.keys) == 0 {
+	if !q.hasKeys() {
 		return 0, false
 	}
 	suspect := q.keys.suspect()
@@ -143,12 +145,12 @@ func (q *Quorum) Result(key uint8, f Failure) {
 	if key == q.pendingKey {
 		q.pendingTicks = 0
 	}
-	q.allFor, q.probeRejected = 0, refused && len(q.keys) > 0
+	q.allFor, q.probeRejected = 0, refused && q.hasKeys()
 }
 
 // SomeLostFor is for how many ticks some part of the ring has had no quorum.
 func (q *Quorum) SomeLostFor() int {
-	if len(q.keys) == 0 {
+	if !q.hasKeys() {
 		return q.deniedFor
 	}
 	return q.pendingTicks
@@ -165,5 +167,5 @@ func (q *Quorum) ProbeRejected() bool { return q.probeRejected }
 // ProbeOKWithin reports whether a probe succeeded in the last so many ticks.
 // Without keys nothing can be proven, so nothing is demanded.
 func (q *Quorum) ProbeOKWithin(ticks int) bool {
-	return len(q.keys) == 0 || q.sinceProbeOK < ticks
+	return !q.hasKeys() || q.sinceProbeOK < ticks
 }

@@ -1,10 +1,3 @@
-// Package detect makes a session's decisions: which host goes first, whether
-// to retry or hedge, when a host is ejected, and which datacenter is active.
-// It does no I/O and starts no goroutine.
-//
-// Evidence against a host or a datacenter is counted in ticks, not in time.
-// A pause of this process is one tick however long it lasts, so it convicts
-// nobody.
 package detect
 
 import (
