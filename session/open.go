@@ -56,7 +56,7 @@ func start(cfg Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{cfg: cfg, log: plan.Log, budget: plan.Budget, probeKeyspace: plan.Keyspace, opened: time.Now(), idle: make(chan struct{}, 1)}
+	s := &Session{cfg: cfg, log: rateLimited(cfg.logger()), budget: plan.Budget, probeKeyspace: plan.Keyspace, opened: time.Now(), idle: make(chan struct{}, 1)}
 	s.ctx, s.abort = context.WithCancel(context.Background())
 	s.cursors.New = func() any { return newCursor(s) }
 	s.cluster = cluster.Start(plan)
@@ -77,7 +77,9 @@ func (c *Config) clusterConfig() (cluster.Config, error) {
 		}
 	}
 
-	log, sockets := c.logger(), c.Dialer
+	// Background work logs through a queue. A call logs on its caller's goroutine.
+	queue := cluster.NewLogQueue(c.logger())
+	log, sockets := rateLimited(queue.Logger()), c.Dialer
 	if sockets == nil {
 		sockets = new(net.Dialer)
 	}
@@ -97,7 +99,7 @@ func (c *Config) clusterConfig() (cluster.Config, error) {
 		Dialer: dialer, Contacts: contacts, ContactPort: cmp.Or(c.Port, defaultPort), PeerPort: cmp.Or(peerPort, defaultPort),
 		Lookup: c.lookup(sockets), Translate: c.Translate, ContactsOnly: contactsOnly,
 		LocalDC: c.LocalDC, Keyspace: keyspace, ProbeTable: table, Timeout: c.Timeout,
-		Settings: c.settings(), Budget: detect.NewBudget(c.Retry.Budget), Log: log,
+		Settings: c.settings(), Budget: detect.NewBudget(c.Retry.Budget), Log: log, LogQueue: queue,
 	}, nil
 }
 
@@ -105,7 +107,11 @@ func (c *Config) logger() *zap.Logger {
 	if c.Logger == nil {
 		return zap.NewNop()
 	}
-	return c.Logger.Named("cqlguard").WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+	return c.Logger.Named("cqlguard")
+}
+
+func rateLimited(log *zap.Logger) *zap.Logger {
+	return log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 		return zapcore.NewSamplerWithOptions(core, logPeriod, logBurst, 0)
 	}))
 }

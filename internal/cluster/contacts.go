@@ -66,15 +66,16 @@ func (m *Manager) dialContacts(ctx context.Context, onProgress func()) (*driver.
 	)
 	report := func(conn *driver.Conn, err error) {
 		mu.Lock()
-		defer mu.Unlock()
-		switch {
-		case err == nil && winner == nil:
+		won := err == nil && winner == nil
+		if won {
 			winner = conn
 			finish()
-		case err == nil:
-			conn.Close()
-		case race.Err() == nil && len(errs) < contactsPerRound:
+		} else if err != nil && race.Err() == nil && len(errs) < contactsPerRound {
 			errs = append(errs, err)
+		}
+		mu.Unlock()
+		if err == nil && !won {
+			conn.Close() // without the lock, because it closes sockets of the user's Dialer
 		}
 	}
 	var cutoff *time.Timer

@@ -106,11 +106,11 @@ func (m *Manager) discover(ctx context.Context, conn *driver.Conn, isContact boo
 	if isContact {
 		contact = conn
 	}
-	return m.apply(t, names, rings, contact), nil
+	return m.applyLocked(t, names, rings, contact), nil
 }
 
-// apply installs t. rings is nil if the placement is as before.
-func (m *Manager) apply(t *topology, names []string, rings []map[string]*ring.Ring, contact *driver.Conn) (adopted bool) {
+// applyLocked installs t. rings is nil if the placement is as before.
+func (m *Manager) applyLocked(t *topology, names []string, rings []map[string]*ring.Ring, contact *driver.Conn) (adopted bool) {
 	known := m.topology
 	m.topology = t
 	if len(t.skipped) > 0 && (known == nil || !slices.Equal(known.skipped, t.skipped)) {
@@ -124,19 +124,19 @@ func (m *Manager) apply(t *topology, names []string, rings []map[string]*ring.Ri
 		if rings != nil {
 			s.rings = rings[i]
 		}
-		adopted = m.reconcileHosts(s, t, contact, known != nil) || adopted
+		adopted = m.reconcileHostsLocked(s, t, contact, known != nil) || adopted
 	}
 	if known == nil || !slices.EqualFunc(known.probes, t.probes, (*driver.Probe).Same) {
-		m.useProbes(t.probes)
+		m.useProbesLocked(t.probes)
 	} else if rings != nil {
-		m.useProbes(m.probes)
+		m.useProbesLocked(m.probes)
 	}
-	m.publish()
+	m.publishLocked()
 	return adopted
 }
 
-// reconcileHosts makes the hosts of s match t.
-func (m *Manager) reconcileHosts(s *datacenter, t *topology, contact *driver.Conn, announce bool) (adopted bool) {
+// reconcileHostsLocked makes the hosts of s match t.
+func (m *Manager) reconcileHostsLocked(s *datacenter, t *topology, contact *driver.Conn, announce bool) (adopted bool) {
 	absent := make(map[string]*Host, len(s.hosts))
 	for _, h := range s.hosts {
 		absent[h.Addr] = h
@@ -158,12 +158,12 @@ func (m *Manager) reconcileHosts(s *datacenter, t *topology, contact *driver.Con
 		}
 		switch {
 		case h == nil:
-			h = m.addHost(s, n.addr, conn)
+			h = m.addHostLocked(s, n.addr, conn)
 			if announce {
 				m.cfg.Log.Info("host added", zap.String("host", h.Addr), zap.String("dc", s.name))
 			}
 		case conn != nil:
-			m.adopt(h, conn)
+			m.adoptLocked(h, conn)
 		}
 		hosts, byNode[i] = append(hosts, h), h
 	}
@@ -177,7 +177,7 @@ func (m *Manager) reconcileHosts(s *datacenter, t *topology, contact *driver.Con
 			hosts = append(hosts, h)
 		default:
 			h.stop()
-			m.drain(h.Conn())
+			m.drainLocked(h.Conn())
 			m.cfg.Log.Info("host removed", zap.String("host", h.Addr), zap.String("dc", s.name))
 		}
 	}

@@ -58,12 +58,12 @@ func (h *Host) Unanswered() int {
 // Usable reports whether the host can be expected to answer.
 func (h *Host) Usable() bool { return h.Rank(0) < detect.Silent }
 
-// addHost starts a keeper. conn is a connection to the host, or nil.
-func (m *Manager) addHost(s *datacenter, addr string, conn *driver.Conn) *Host {
+// addHostLocked starts a keeper. conn is a connection to the host, or nil.
+func (m *Manager) addHostLocked(s *datacenter, addr string, conn *driver.Conn) *Host {
 	ctx, stop := context.WithCancel(m.ctx)
 	h := &Host{Addr: addr, detector: detect.NewHostDetector(m.cfg.Settings.Breaker), redial: make(chan struct{}, 1), stop: stop}
 	if conn != nil {
-		m.adopt(h, conn)
+		m.adoptLocked(h, conn)
 	}
 	m.tasks.Go(func() { m.reconnectLoop(ctx, s, h) })
 	return h
@@ -95,10 +95,10 @@ func (m *Manager) reconnectLoop(ctx context.Context, s *datacenter, h *Host) {
 		if conn := redialer.run(ctx); conn != nil {
 			m.mu.Lock()
 			if ctx.Err() == nil {
-				m.adopt(h, conn)
-				m.publish()
+				m.adoptLocked(h, conn)
+				m.publishLocked()
 			} else {
-				m.drain(conn)
+				m.drainLocked(conn)
 			}
 			m.mu.Unlock()
 		}
@@ -125,17 +125,17 @@ func (m *Manager) dialFailed(s *datacenter, h *Host, err error) {
 	h.dialErr = err
 	if first {
 		m.cfg.Log.Warn("cannot connect to host", zap.String("host", h.Addr), zap.String("dc", s.name), zap.Error(err))
-		m.publish()
+		m.publishLocked()
 	}
 }
 
-func (m *Manager) adopt(h *Host, conn *driver.Conn) {
+func (m *Manager) adoptLocked(h *Host, conn *driver.Conn) {
 	h.detector.Reconnected()
-	m.drain(h.conn.Swap(conn))
+	m.drainLocked(h.conn.Swap(conn))
 	h.dialErr, h.mustReplace, h.connSuspect, h.roundTrip = nil, false, false, 0
 	h.needsReconnect.Store(false)
 	notify(h.redial) // the keeper may be watching the old connection
-	m.noteSchema(h, conn.Local.Schema)
+	m.noteSchemaLocked(h, conn.Local.Schema)
 }
 
 // reviewConn decides whether the keeper should replace a connection that is open.

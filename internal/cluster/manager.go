@@ -4,11 +4,14 @@
 //
 // A call chooses its host from an immutable [Snapshot], which takes no lock. One
 // mutex guards all other state. A call takes it only to check or await a schema
-// change, and it is never held while waiting for the network.
+// change, and it is never held while waiting for the network. Functions that
+// need it have names that end in Locked. Log lines go through a [LogQueue], so
+// the user's hooks and sinks never run under it.
 //
 // Its goroutines are the supervisor, which ticks; a reconnect loop for each host;
 // the refresh loop, which rereads the topology; the bootstrap loop, which runs
-// during a rebuild; and short-lived dials, pings and probes. All end in Close.
+// during a rebuild; the log queue's writer; and short-lived dials, pings and
+// probes. All end in Close.
 package cluster
 
 import (
@@ -47,7 +50,10 @@ type Config struct {
 
 	Settings detect.Settings
 	Budget   *detect.Budget
+
+	// Log is used under the lock, so it must write to LogQueue, as must the Dialer's.
 	Log      *zap.Logger
+	LogQueue *LogQueue
 }
 
 // Manager is safe for concurrent use.
@@ -84,9 +90,11 @@ func Start(cfg Config) *Manager {
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.snapshot.Store(&Snapshot{changed: make(chan struct{})})
 
+	go cfg.LogQueue.run() // not among the tasks, because it outlasts them in Close
+
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.beginRebuild(time.Now(), "")
+	m.beginRebuildLocked(time.Now(), "")
 	m.tasks.Go(m.supervise)
 	m.tasks.Go(m.refreshLoop)
 	return m
@@ -95,6 +103,7 @@ func Start(cfg Config) *Manager {
 // AwaitReady waits until calls can be served, or until every way to connect
 // has failed once.
 func (m *Manager) AwaitReady(ctx context.Context) error {
+	defer m.flushLog(ctx)
 	var enough <-chan time.Time
 	for {
 		view := m.Snapshot()
@@ -115,6 +124,13 @@ func (m *Manager) AwaitReady(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
+}
+
+// flushLog lets a program that exits soon after Open see what went wrong on the way.
+func (m *Manager) flushLog(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, flushAtOpen)
+	defer cancel()
+	m.cfg.LogQueue.flush(ctx)
 }
 
 // progress reports whether some host is connected, and whether every local one
@@ -138,21 +154,21 @@ func (m *Manager) progress() (some, settled bool, err error) {
 	if some || trying {
 		return some, settled, nil
 	}
-	return false, true, m.whyDown(m.dcs[0])
+	return false, true, m.whyDownLocked(m.dcs[0])
 }
 
-// active is the datacenter that calls go to. There is none before the first discovery.
-func (m *Manager) active() *datacenter { return m.dcs[m.detector.Active()] }
+// activeLocked is the datacenter that calls go to. There is none before the first discovery.
+func (m *Manager) activeLocked() *datacenter { return m.dcs[m.detector.Active()] }
 
-func (m *Manager) whyUnreachable(s *datacenter) error {
+func (m *Manager) whyUnreachableLocked(s *datacenter) error {
 	if s.detector.InOutage() {
-		return m.whyDown(s)
+		return m.whyDownLocked(s)
 	}
 	return s.whyNoQuorum()
 }
 
-// whyDown explains a site with no usable host.
-func (m *Manager) whyDown(s *datacenter) error {
+// whyDownLocked explains a site with no usable host.
+func (m *Manager) whyDownLocked(s *datacenter) error {
 	const shown = 3
 	var errs []error
 	neverConnected := true
@@ -198,7 +214,7 @@ func (m *Manager) Repaired(dc string) error {
 		if s.name == dc {
 			m.detector.Repaired(time.Now(), i)
 			s.logged.NeedsRepair = false
-			m.publish()
+			m.publishLocked()
 			return nil
 		}
 	}
@@ -208,7 +224,8 @@ func (m *Manager) Repaired(dc string) error {
 // Closed is closed when Close has finished.
 func (m *Manager) Closed() <-chan struct{} { return m.closed }
 
-// Close fails the attempts in flight, and waits for every goroutine. Call it once.
+// Close fails the attempts in flight, and waits for every goroutine, except one
+// that the user's logger will not let go: see [LogQueue.close]. Call it once.
 func (m *Manager) Close() {
 	defer close(m.closed)
 	m.cancel()
@@ -217,7 +234,7 @@ func (m *Manager) Close() {
 	m.mu.Lock()
 	for _, s := range m.dcs {
 		for _, h := range s.hosts {
-			m.drain(h.Conn())
+			m.drainLocked(h.Conn())
 		}
 	}
 	conns := m.draining
@@ -226,10 +243,11 @@ func (m *Manager) Close() {
 	for _, conn := range conns {
 		conn.Close()
 	}
+	m.cfg.LogQueue.close()
 }
 
-// drain lets conn finish its attempts. Their deadlines bound how long that takes.
-func (m *Manager) drain(conn *driver.Conn) {
+// drainLocked lets conn finish its attempts. Their deadlines bound how long that takes.
+func (m *Manager) drainLocked(conn *driver.Conn) {
 	if conn != nil {
 		conn.Drain()
 		m.draining = append(m.draining, conn)

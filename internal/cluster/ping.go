@@ -10,9 +10,9 @@ import (
 	"github.com/cqlguard/cqlguard/internal/driver"
 )
 
-// sendPings tells silent hosts from slow statements, finds a peer to compare a
+// sendPingsLocked tells silent hosts from slow statements, finds a peer to compare a
 // bad host with, and now and then looks for a schema change.
-func (m *Manager) sendPings(s *datacenter, active bool) {
+func (m *Manager) sendPingsLocked(s *datacenter, active bool) {
 	period := pingEvery
 	if !active {
 		period *= standbyPings
@@ -28,29 +28,29 @@ func (m *Manager) sendPings(s *datacenter, active bool) {
 		case !h.Conn().Alive():
 		// Where no call waits, the keeper's dials are enough to find a long silence over.
 		case h.detector.WantsPing() && (active || !h.connSuspect), h.roundTrip == 0 && h.pings == 0:
-			m.ping(s, h, nil)
+			m.pingLocked(s, h, nil)
 		case m.ticks%period == 0 && h == s.hosts[m.ticks/period%len(s.hosts)]:
-			m.ping(s, h, nil)
+			m.pingLocked(s, h, nil)
 		case peerPings > 0 && h.pings == 0:
 			peerPings--
-			m.ping(s, h, nil)
+			m.pingLocked(s, h, nil)
 		}
 	}
 }
 
-// pingQuietest finds the hosts that fall silent while no call would show it.
-func (m *Manager) pingQuietest(s *datacenter) {
+// pingQuietestLocked finds the hosts that fall silent while no call would show it.
+func (m *Manager) pingQuietestLocked(s *datacenter) {
 	if m.ticks%quietPingGap != 0 || len(s.hosts) == 0 {
 		return
 	}
 	h := slices.MaxFunc(s.hosts, func(a, b *Host) int { return cmp.Compare(a.detector.QuietFor(), b.detector.QuietFor()) })
 	if h.detector.QuietFor() >= pingEvery && h.pings == 0 {
-		m.ping(s, h, nil)
+		m.pingLocked(s, h, nil)
 	}
 }
 
-// ping calls then, if it is not nil, under the lock.
-func (m *Manager) ping(s *datacenter, h *Host, then func(ok bool, took time.Duration)) {
+// pingLocked calls then, if it is not nil, under the lock.
+func (m *Manager) pingLocked(s *datacenter, h *Host, then func(ok bool, took time.Duration)) {
 	type pong struct {
 		schema string
 		err    error
@@ -65,7 +65,7 @@ func (m *Manager) ping(s *datacenter, h *Host, then func(ok bool, took time.Dura
 		if p.err == nil || driver.IsServerError(p.err) {
 			h.roundTrip = took
 			s.updateRoundTrip()
-			m.noteSchema(h, p.schema)
+			m.noteSchemaLocked(h, p.schema)
 		}
 		if then != nil {
 			then(p.err == nil, took)

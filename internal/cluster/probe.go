@@ -41,9 +41,9 @@ func inBackground[T any](m *Manager, ask func(context.Context) T, record func(re
 	})
 }
 
-// sendHalfOpenProbes tests ejected hosts. The quorum probe makes the better trial, since
+// sendHalfOpenProbesLocked tests ejected hosts. The quorum probe makes the better trial, since
 // a coordinator that is cut off from its peers still answers a ping.
-func (m *Manager) sendHalfOpenProbes(now time.Time, s *datacenter) {
+func (m *Manager) sendHalfOpenProbesLocked(now time.Time, s *datacenter) {
 	for _, h := range s.hosts {
 		if !h.detector.StartHalfOpenProbe(now) {
 			continue
@@ -51,19 +51,19 @@ func (m *Manager) sendHalfOpenProbes(now time.Time, s *datacenter) {
 		limit := s.detector.ProbeLateAfter(max(minHalfOpenLimit, 8*s.roundTrip))
 		end := func(ok bool, took time.Duration) { h.detector.EndHalfOpenProbe(time.Now(), ok && took <= limit) }
 		if len(s.keys) == 0 {
-			m.ping(s, h, end)
+			m.pingLocked(s, h, end)
 			continue
 		}
-		m.probe(s, h, s.keys[m.ticks%len(s.keys)].N, func(r driver.Result, took time.Duration) { end(r.Err == nil, took) })
+		m.probeLocked(s, h, s.keys[m.ticks%len(s.keys)].N, func(r driver.Result, took time.Duration) { end(r.Err == nil, took) })
 	}
 }
 
-func (m *Manager) sendProbe(s *datacenter, key uint8) {
+func (m *Manager) sendProbeLocked(s *datacenter, key uint8) {
 	h := s.nextHost()
 	if h == nil {
 		return
 	}
-	m.probe(s, h, key, func(r driver.Result, took time.Duration) {
+	m.probeLocked(s, h, key, func(r driver.Result, took time.Duration) {
 		replied := r.Err == nil || driver.IsServerError(r.Err)
 		s.detector.RecordProbe(detect.ProbeResult{Key: key, Failure: r.Failure, Replied: replied, Latency: took})
 		if r.Err == nil {
@@ -75,40 +75,40 @@ func (m *Manager) sendProbe(s *datacenter, key uint8) {
 	})
 }
 
-func (m *Manager) probe(s *datacenter, h *Host, key uint8, record func(driver.Result, time.Duration)) {
+func (m *Manager) probeLocked(s *datacenter, h *Host, key uint8, record func(driver.Result, time.Duration)) {
 	probe, conn := m.probes[0], h.Conn()
 	request := probe.Request(key, m.Schema())
 	inBackground(m, func(ctx context.Context) driver.Result { return conn.Do(ctx, request) }, func(r driver.Result, took time.Duration) {
 		record(r, took)
 		switch {
 		case len(m.probes) == 0 || m.probes[0] != probe:
-		case s != m.active():
+		case s != m.activeLocked():
 			// The table is shared, and a sick standby must not take it from the others.
 		case r.Failure.NonRetryable():
 			if !m.probesRetried {
 				m.cfg.Log.Warn("cannot use table for the quorum probe", zap.String("table", probe.Table), zap.Error(r.Err))
 			}
-			m.useProbes(m.probes[1:])
+			m.useProbesLocked(m.probes[1:])
 			s.detector.ProbeNow()
 		case r.Failure == detect.ServerError && len(m.probes) > 1:
-			m.useProbes(slices.Concat(m.probes[1:], m.probes[:1]))
+			m.useProbesLocked(slices.Concat(m.probes[1:], m.probes[:1]))
 		case r.Err == nil:
 			m.probesRetried = false
 		}
 	})
 }
 
-// retryProbes gives the tables another chance when all have been refused, for a
+// retryProbesLocked gives the tables another chance when all have been refused, for a
 // permission may since have been granted.
-func (m *Manager) retryProbes() {
+func (m *Manager) retryProbesLocked() {
 	if len(m.probes) == 0 && len(m.topology.probes) > 0 && m.ticks%retryProbesEvery == 0 {
 		m.probesRetried = true
-		m.useProbes(m.topology.probes)
+		m.useProbesLocked(m.topology.probes)
 	}
 }
 
-// useProbes makes the first of probes the one in use.
-func (m *Manager) useProbes(probes []*driver.Probe) {
+// useProbesLocked makes the first of probes the one in use.
+func (m *Manager) useProbesLocked(probes []*driver.Probe) {
 	m.probes = probes
 	for _, s := range m.dcs {
 		if s.keys = nil; len(probes) > 0 {

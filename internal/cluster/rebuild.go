@@ -20,7 +20,7 @@ type rebuild struct {
 	stop   context.CancelFunc
 }
 
-func (m *Manager) beginRebuild(now time.Time, reason string) {
+func (m *Manager) beginRebuildLocked(now time.Time, reason string) {
 	ctx, stop := context.WithCancel(m.ctx)
 	m.rebuild = &rebuild{since: now, reason: reason, dc: m.detector.Active(), stop: stop}
 	if reason != "" {
@@ -29,11 +29,11 @@ func (m *Manager) beginRebuild(now time.Time, reason string) {
 	m.tasks.Go(func() { m.bootstrapLoop(ctx) })
 }
 
-// reviewRebuild starts or ends a rebuild, once per tick.
-func (m *Manager) reviewRebuild(now time.Time) {
-	s := m.active()
+// reviewRebuildLocked starts or ends a rebuild, once per tick.
+func (m *Manager) reviewRebuildLocked(now time.Time) {
+	s := m.activeLocked()
 	if m.rebuild != nil {
-		m.endRebuildIfOver(now, s)
+		m.endRebuildIfOverLocked(now, s)
 		return
 	}
 	reason := s.detector.StartRebuild()
@@ -44,11 +44,11 @@ func (m *Manager) reviewRebuild(now time.Time) {
 		}
 	}
 	if reason != "" {
-		m.beginRebuild(now, string(reason))
+		m.beginRebuildLocked(now, string(reason))
 	}
 }
 
-func (m *Manager) endRebuildIfOver(now time.Time, s *datacenter) {
+func (m *Manager) endRebuildIfOverLocked(now time.Time, s *datacenter) {
 	r := m.rebuild
 	var fresh, recovered bool
 	for _, h := range s.hosts {
@@ -124,6 +124,6 @@ func (m *Manager) bootstrapFailed(err error) {
 	}
 	m.bootstrapErr = err
 	if len(m.dcs) == 0 {
-		m.publish()
+		m.publishLocked()
 	}
 }

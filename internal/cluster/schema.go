@@ -20,19 +20,19 @@ const (
 // Schema counts the schema changes seen.
 func (m *Manager) Schema() uint64 { return m.schema.Load() }
 
-// noteSchema counts each change once, though every host reports it.
-func (m *Manager) noteSchema(h *Host, version string) {
+// noteSchemaLocked counts each change once, though every host reports it.
+func (m *Manager) noteSchemaLocked(h *Host, version string) {
 	if version == "" {
 		return
 	}
 	if h.schema != "" && h.schema != version {
 		m.lagged = m.lagged || version == m.schemaVersion
-		m.schemaChanged(version)
+		m.schemaChangedLocked(version)
 	}
 	h.schema = version
 }
 
-func (m *Manager) schemaChanged(version string) {
+func (m *Manager) schemaChangedLocked(version string) {
 	if version != m.schemaVersion {
 		m.schemaVersion = version
 		m.schema.Add(1)
@@ -49,7 +49,7 @@ func (m *Manager) RecheckSchema(ctx context.Context, h *Host) uint64 {
 	if version, err := ping(ctx, h); err == nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.noteSchema(h, version)
+		m.noteSchemaLocked(h, version)
 		if m.lagged {
 			m.lagged = false
 			m.schema.Add(1)
@@ -72,7 +72,7 @@ func (m *Manager) AwaitAgreement(ctx context.Context, coordinator *Host) error {
 		case err == nil:
 			want = version // another client's change may have followed
 			m.mu.Lock()
-			m.schemaChanged(version)
+			m.schemaChangedLocked(version)
 			m.mu.Unlock()
 		case want == "" && !coordinator.Usable():
 			return err // the change may have died with it

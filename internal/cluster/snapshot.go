@@ -74,14 +74,14 @@ func (dc *DC) AppendReplicas(hosts []*Host, keyspace string, token int64) []*Hos
 	return hosts
 }
 
-// publish replaces the view, and wakes the calls that wait for a host.
-func (m *Manager) publish() {
+// publishLocked replaces the view, and wakes the calls that wait for a host.
+func (m *Manager) publishLocked() {
 	v := &Snapshot{FailoverImminent: m.detector.FailoverImminent(), changed: make(chan struct{})}
 	for _, s := range m.dcs {
 		dc := &DC{Name: s.name, Hosts: s.hosts, byNode: s.byNode, rings: s.rings}
 		health := s.detector.Health()
 		if health.Down {
-			dc.Down = m.whyDown(s)
+			dc.Down = m.whyDownLocked(s)
 		}
 		if health.NoQuorum {
 			dc.NoQuorum = s.whyNoQuorum()

@@ -45,9 +45,9 @@ func (m *Manager) Report() (counts Counts, dcs []DCReport, hosts []HostReport) {
 	defer m.mu.Unlock()
 	for _, s := range m.dcs {
 		health := s.detector.Health()
-		dc := DCReport{Name: s.name, Active: s == m.active(), NeedsRepair: health.NeedsRepair, ProvenAt: s.provenAt}
+		dc := DCReport{Name: s.name, Active: s == m.activeLocked(), NeedsRepair: health.NeedsRepair, ProvenAt: s.provenAt}
 		if health.Unreachable {
-			dc.Err = m.whyUnreachable(s)
+			dc.Err = m.whyUnreachableLocked(s)
 		}
 		if len(m.probes) > 0 {
 			dc.ProbeTable = m.cfg.Keyspace + "." + m.probes[0].Table

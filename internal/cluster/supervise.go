@@ -34,7 +34,7 @@ func (m *Manager) tick(now time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.ticks++
-	m.closeDrained()
+	m.closeDrainedLocked()
 	if len(m.dcs) == 0 {
 		return
 	}
@@ -45,34 +45,34 @@ func (m *Manager) tick(now time.Time) {
 		s.urgent.Store(samples[i].Usable == 0)
 		for _, h := range s.hosts {
 			h.reviewConn(s.roundTrip, m.ticks%staleOrphanTicks == 0)
-			m.logEjection(s, h)
+			m.logEjectionLocked(s, h)
 		}
 	}
-	wasActive := m.active()
+	wasActive := m.activeLocked()
 	changed := m.detector.Tick(now, samples)
 	for i, s := range m.dcs {
-		m.logHealth(s, i > 0)
+		m.logHealthLocked(s, i > 0)
 	}
-	if m.active() != wasActive {
+	if m.activeLocked() != wasActive {
 		m.counts.Failovers++
-		m.cfg.Log.Warn("switched datacenter", zap.String("from", wasActive.name), zap.String("to", m.active().name))
+		m.cfg.Log.Warn("switched datacenter", zap.String("from", wasActive.name), zap.String("to", m.activeLocked().name))
 	}
-	m.reviewRebuild(now)
-	m.retryProbes()
-	m.pingQuietest(m.active())
+	m.reviewRebuildLocked(now)
+	m.retryProbesLocked()
+	m.pingQuietestLocked(m.activeLocked())
 	for i, s := range m.dcs {
-		m.sendPings(s, s == m.active())
-		m.sendHalfOpenProbes(now, s)
+		m.sendPingsLocked(s, s == m.activeLocked())
+		m.sendHalfOpenProbesLocked(now, s)
 		if key, due := m.detector.StartProbe(i); due {
-			m.sendProbe(s, key)
+			m.sendProbeLocked(s, key)
 		}
 	}
 	if changed {
-		m.publish()
+		m.publishLocked()
 	}
 }
 
-func (m *Manager) closeDrained() {
+func (m *Manager) closeDrainedLocked() {
 	m.draining = slices.DeleteFunc(m.draining, func(conn *driver.Conn) bool {
 		if conn.Running() > 0 {
 			return false
@@ -82,7 +82,7 @@ func (m *Manager) closeDrained() {
 	})
 }
 
-func (m *Manager) logEjection(s *datacenter, h *Host) {
+func (m *Manager) logEjectionLocked(s *datacenter, h *Host) {
 	ejected, reason := h.detector.Ejected()
 	if ejected == h.ejected {
 		return
@@ -95,14 +95,14 @@ func (m *Manager) logEjection(s *datacenter, h *Host) {
 	}
 }
 
-// logHealth logs what has changed in a datacenter since the last tick.
-func (m *Manager) logHealth(s *datacenter, isFailoverDC bool) {
+// logHealthLocked logs what has changed in a datacenter since the last tick.
+func (m *Manager) logHealthLocked(s *datacenter, isFailoverDC bool) {
 	health := s.detector.Health()
 	name, failover := zap.String("dc", s.name), zap.Bool("failover", isFailoverDC)
 	switch {
 	case health.Unreachable == s.logged.Unreachable:
 	case health.Unreachable:
-		m.cfg.Log.Warn("datacenter is unreachable", name, failover, zap.Error(m.whyUnreachable(s)))
+		m.cfg.Log.Warn("datacenter is unreachable", name, failover, zap.Error(m.whyUnreachableLocked(s)))
 	default:
 		m.cfg.Log.Info("datacenter is reachable", name, failover)
 	}
