@@ -13,12 +13,12 @@ import (
 // FailoverGrace is how much longer than Failover.After calls wait for a failover.
 const FailoverGrace = detect.FailoverGrace
 
-// datacenter is what the fleet knows of one datacenter. Manager.mu guards it.
+// datacenter is what the manager knows of one datacenter. Manager.mu guards it.
 type datacenter struct {
 	name   string
 	urgent atomic.Bool // it has no usable host, so dials must not back off
 
-	// These three are shared with views, so they are replaced and never edited.
+	// These three are shared with snapshots, so they are replaced and never edited.
 	hosts  []*Host
 	byNode []*Host
 	rings  map[string]*ring.Ring
@@ -28,30 +28,30 @@ type datacenter struct {
 	roundTrip time.Duration          // the hosts' median time to answer a ping
 	logged    detect.DCHealth        // what the log was last told
 
-	keys     []detect.Key // the probe's synthetic keys, one for each set of replicas
-	probeErr error
-	provenAt time.Time
-	turn     uint64 // takes the hosts in turn for pings and probes
+	keys      []detect.Key // the probe's synthetic keys, one for each set of replicas
+	probeErr  error
+	probeOKAt time.Time
+	turn      uint64 // takes the hosts in turn for pings and probes
 }
 
-func (s *datacenter) setHosts(hosts, byNode []*Host) {
-	s.hosts, s.byNode, s.detectors = hosts, byNode, make([]*detect.HostDetector, len(hosts))
+func (dc *datacenter) setHostsLocked(hosts, byNode []*Host) {
+	dc.hosts, dc.byNode, dc.detectors = hosts, byNode, make([]*detect.HostDetector, len(hosts))
 	for i, h := range hosts {
-		s.detectors[i] = h.detector
+		dc.detectors[i] = h.detector
 	}
 }
 
-// takeSample gives each host's detector one tick's traffic, and sums it up for the datacenter's.
-func (s *datacenter) takeSample(now time.Time) (sum detect.DCSample) {
-	for _, h := range s.hosts {
+// takeSampleLocked gives each host's detector one tick's traffic, and sums it up for the datacenter's.
+func (dc *datacenter) takeSampleLocked(now time.Time) (sum detect.DCSample) {
+	for _, h := range dc.hosts {
 		t := h.Conn().TakeStats()
 		t.Dialling = h.Conn() == nil && h.dialErr == nil
 		h.detector.Record(t.Sample)
 		if h.handshakeProgressed.Swap(false) && t.Dialling {
 			sum.HandshakeProgressed = true
 		}
-		if s.roundTrip == 0 && t.Connected {
-			s.roundTrip = h.Conn().FirstAnswer // until a ping tells better
+		if dc.roundTrip == 0 && t.Connected {
+			dc.roundTrip = h.Conn().FirstAnswer // until a ping tells better
 		}
 		sum.Asked = sum.Asked || t.Asked
 		sum.Replied = sum.Replied || t.Replied
@@ -60,10 +60,10 @@ func (s *datacenter) takeSample(now time.Time) (sum detect.DCSample) {
 		sum.Denied = sum.Denied || t.Denied
 		sum.SawQuorumError = sum.SawQuorumError || t.SawQuorumError
 	}
-	detect.Evaluate(now, s.detectors, s.roundTrip)
+	detect.Evaluate(now, dc.detectors, dc.roundTrip)
 
-	sum.RoundTrip = s.roundTrip
-	for _, h := range s.hosts {
+	sum.RoundTrip = dc.roundTrip
+	for _, h := range dc.hosts {
 		if conn := h.Conn(); conn.Alive() {
 			sum.Connected = true
 			sum.Orphans = sum.Orphans || conn.Orphans() > 0
@@ -75,33 +75,33 @@ func (s *datacenter) takeSample(now time.Time) (sum detect.DCSample) {
 	return sum
 }
 
-func (s *datacenter) whyNoQuorum() error {
+func (dc *datacenter) whyNoQuorumLocked() error {
 	switch {
-	case s.probeErr == nil:
-		return fmt.Errorf("datacenter %s cannot reach a quorum: its replicas do not answer", s.name)
-	case s.detector.ProbeRejected():
-		return fmt.Errorf("datacenter %s refuses the quorum probe: %w: if the table is at fault, name another in Config.ProbeTable", s.name, s.probeErr)
+	case dc.probeErr == nil:
+		return fmt.Errorf("datacenter %s cannot reach a quorum: its replicas do not answer", dc.name)
+	case dc.detector.ProbeRejected():
+		return fmt.Errorf("datacenter %s refuses the quorum probe: %w: if the table is at fault, name another in Config.ProbeTable", dc.name, dc.probeErr)
 	default:
-		return fmt.Errorf("datacenter %s cannot reach a quorum: %w", s.name, s.probeErr)
+		return fmt.Errorf("datacenter %s cannot reach a quorum: %w", dc.name, dc.probeErr)
 	}
 }
 
-func (s *datacenter) updateRoundTrip() {
+func (dc *datacenter) updateRoundTripLocked() {
 	var times []time.Duration
-	for _, h := range s.hosts {
+	for _, h := range dc.hosts {
 		if h.roundTrip > 0 {
 			times = append(times, h.roundTrip)
 		}
 	}
 	if slices.Sort(times); len(times) > 0 {
-		s.roundTrip = times[(len(times)-1)/2]
+		dc.roundTrip = times[(len(times)-1)/2]
 	}
 }
 
-// nextHost takes the best hosts in turn. It is nil if none is usable.
-func (s *datacenter) nextHost() *Host {
-	s.turn++
-	if h, rank := detect.Choose(nil, s.hosts, nil, s.turn); rank < detect.Silent {
+// nextHostLocked takes the best hosts in turn. It is nil if none is usable.
+func (dc *datacenter) nextHostLocked() *Host {
+	dc.turn++
+	if h, rank := detect.Choose(nil, dc.hosts, nil, dc.turn); rank < detect.Silent {
 		return h
 	}
 	return nil

@@ -53,7 +53,7 @@ func (m *Manager) refreshPeriod() time.Duration {
 		tokens += len(n.Tokens)
 	}
 	period := refreshEvery
-	if home := m.dcs[0]; home.detector.Health().Usable < len(home.hosts) {
+	if local := m.dcs[0]; local.detector.Health().Usable < len(local.hosts) {
 		period = degradedRefreshInterval
 	}
 	return period * time.Duration(min(1+tokens/tokensPerPeriod, maxPeriods))
@@ -63,8 +63,8 @@ func (m *Manager) refreshPeriod() time.Duration {
 func (m *Manager) bestConn() *driver.Conn {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, s := range m.dcs {
-		if h, rank := detect.Choose(nil, s.hosts, nil, uint64(m.ticks)); rank < detect.Silent {
+	for _, dc := range m.dcs {
+		if h, rank := detect.Choose(nil, dc.hosts, nil, uint64(m.ticks)); rank < detect.Silent {
 			return h.Conn()
 		}
 	}
@@ -80,8 +80,8 @@ func (m *Manager) discover(ctx context.Context, conn *driver.Conn, isContact boo
 	}
 
 	var names []string
-	for _, dc := range m.Snapshot().DCs {
-		names = append(names, dc.Name)
+	for _, used := range m.Snapshot().DCs {
+		names = append(names, used.Name)
 	}
 	if names == nil {
 		if names, err = t.chooseDCs(m.cfg); err != nil {
@@ -120,11 +120,11 @@ func (m *Manager) applyLocked(t *topology, names []string, rings []map[string]*r
 		if known == nil {
 			m.dcs = append(m.dcs, &datacenter{name: name, detector: m.detector.DC(i)})
 		}
-		s := m.dcs[i]
+		dc := m.dcs[i]
 		if rings != nil {
-			s.rings = rings[i]
+			dc.rings = rings[i]
 		}
-		adopted = m.reconcileHostsLocked(s, t, contact, known != nil) || adopted
+		adopted = m.reconcileHostsLocked(dc, t, contact, known != nil) || adopted
 	}
 	if known == nil || !slices.EqualFunc(known.probes, t.probes, (*driver.Probe).Same) {
 		m.useProbesLocked(t.probes)
@@ -135,16 +135,16 @@ func (m *Manager) applyLocked(t *topology, names []string, rings []map[string]*r
 	return adopted
 }
 
-// reconcileHostsLocked makes the hosts of s match t.
-func (m *Manager) reconcileHostsLocked(s *datacenter, t *topology, contact *driver.Conn, announce bool) (adopted bool) {
-	absent := make(map[string]*Host, len(s.hosts))
-	for _, h := range s.hosts {
+// reconcileHostsLocked makes the hosts of dc match t.
+func (m *Manager) reconcileHostsLocked(dc *datacenter, t *topology, contact *driver.Conn, announce bool) (adopted bool) {
+	absent := make(map[string]*Host, len(dc.hosts))
+	for _, h := range dc.hosts {
 		absent[h.Addr] = h
 	}
 	var hosts []*Host
 	byNode := make([]*Host, len(t.nodes))
 	for i, n := range t.nodes {
-		if n.DC != s.name {
+		if n.DC != dc.name {
 			continue
 		}
 		if last := len(hosts) - 1; last >= 0 && hosts[last].Addr == n.addr { // several nodes behind one endpoint
@@ -153,14 +153,14 @@ func (m *Manager) reconcileHostsLocked(s *datacenter, t *topology, contact *driv
 		h := absent[n.addr]
 		delete(absent, n.addr)
 		var conn *driver.Conn
-		if contact != nil && contact.Addr == n.addr && contact.Local.DC == s.name && (h == nil || !h.Usable()) {
+		if contact != nil && contact.Addr == n.addr && contact.Local.DC == dc.name && (h == nil || !h.Usable()) {
 			conn, adopted = contact, true
 		}
 		switch {
 		case h == nil:
-			h = m.addHostLocked(s, n.addr, conn)
+			h = m.addHostLocked(dc, n.addr, conn)
 			if announce {
-				m.cfg.Log.Info("host added", zap.String("host", h.Addr), zap.String("dc", s.name))
+				m.cfg.Log.Info("host added", zap.String("host", h.Addr), zap.String("dc", dc.name))
 			}
 		case conn != nil:
 			m.adoptLocked(h, conn)
@@ -168,7 +168,7 @@ func (m *Manager) reconcileHostsLocked(s *datacenter, t *topology, contact *driv
 		hosts, byNode[i] = append(hosts, h), h
 	}
 
-	for _, h := range s.hosts {
+	for _, h := range dc.hosts {
 		switch {
 		case absent[h.Addr] == nil:
 		case h.Usable():
@@ -178,9 +178,9 @@ func (m *Manager) reconcileHostsLocked(s *datacenter, t *topology, contact *driv
 		default:
 			h.stop()
 			m.drainLocked(h.Conn())
-			m.cfg.Log.Info("host removed", zap.String("host", h.Addr), zap.String("dc", s.name))
+			m.cfg.Log.Info("host removed", zap.String("host", h.Addr), zap.String("dc", dc.name))
 		}
 	}
-	s.setHosts(hosts, byNode)
+	dc.setHostsLocked(hosts, byNode)
 	return adopted
 }

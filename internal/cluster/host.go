@@ -15,7 +15,7 @@ import (
 // shortLife is how long a connection must last not to count as a failed dial.
 const shortLife = 250 * time.Millisecond
 
-// Host is one address of the cluster. Its standing outlives its connections.
+// Host is one address of the cluster. What is known of its health outlives its connections.
 type Host struct {
 	Addr string
 
@@ -58,27 +58,27 @@ func (h *Host) Unanswered() int {
 // Usable reports whether the host can be expected to answer.
 func (h *Host) Usable() bool { return h.Rank(0) < detect.Silent }
 
-// addHostLocked starts a keeper. conn is a connection to the host, or nil.
-func (m *Manager) addHostLocked(s *datacenter, addr string, conn *driver.Conn) *Host {
+// addHostLocked starts a reconnect loop. conn is a connection to the host, or nil.
+func (m *Manager) addHostLocked(dc *datacenter, addr string, conn *driver.Conn) *Host {
 	ctx, stop := context.WithCancel(m.ctx)
 	h := &Host{Addr: addr, detector: detect.NewHostDetector(m.cfg.Settings.Breaker), redial: make(chan struct{}, 1), stop: stop}
 	if conn != nil {
 		m.adoptLocked(h, conn)
 	}
-	m.tasks.Go(func() { m.reconnectLoop(ctx, s, h) })
+	m.tasks.Go(func() { m.reconnectLoop(ctx, dc, h) })
 	return h
 }
 
 // reconnectLoop holds a working connection to h until ctx ends. A replacement is up
 // before the old connection is let go.
-func (m *Manager) reconnectLoop(ctx context.Context, s *datacenter, h *Host) {
+func (m *Manager) reconnectLoop(ctx context.Context, dc *datacenter, h *Host) {
 	redialer := redialer{
 		dial: func(ctx context.Context, onProgress func()) (*driver.Conn, error) {
-			return m.dialHost(ctx, s, h, onProgress)
+			return m.dialHost(ctx, dc, h, onProgress)
 		},
-		failed: func(err error) { m.dialFailed(s, h, err) },
+		failed: func(err error) { m.dialFailed(dc, h, err) },
 		wanted: func() bool { return !h.Conn().Alive() || h.needsReconnect.Load() },
-		urgent: func() bool { return s.urgent.Load() },
+		urgent: func() bool { return dc.urgent.Load() },
 	}
 	for ctx.Err() == nil {
 		if !redialer.wanted() {
@@ -106,25 +106,25 @@ func (m *Manager) reconnectLoop(ctx context.Context, s *datacenter, h *Host) {
 }
 
 // dialHost also checks who answers, because addresses are reused.
-func (m *Manager) dialHost(ctx context.Context, s *datacenter, h *Host, onProgress func()) (*driver.Conn, error) {
+func (m *Manager) dialHost(ctx context.Context, dc *datacenter, h *Host, onProgress func()) (*driver.Conn, error) {
 	conn, err := m.dialNode(ctx, driver.Target{Addr: h.Addr}, func() {
 		h.handshakeProgressed.Store(true)
 		onProgress()
 	})
-	if err == nil && conn.Local.DC != s.name {
+	if err == nil && conn.Local.DC != dc.name {
 		conn.Close()
-		return nil, driver.Misconfigured(fmt.Errorf("%s is in datacenter %q, not %q", h.Addr, conn.Local.DC, s.name))
+		return nil, driver.Misconfigured(fmt.Errorf("%s is in datacenter %q, not %q", h.Addr, conn.Local.DC, dc.name))
 	}
 	return conn, err
 }
 
-func (m *Manager) dialFailed(s *datacenter, h *Host, err error) {
+func (m *Manager) dialFailed(dc *datacenter, h *Host, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	first := h.dialErr == nil || driver.IsMisconfigured(err) != driver.IsMisconfigured(h.dialErr)
 	h.dialErr = err
 	if first {
-		m.cfg.Log.Warn("cannot connect to host", zap.String("host", h.Addr), zap.String("dc", s.name), zap.Error(err))
+		m.cfg.Log.Warn("cannot connect to host", zap.String("host", h.Addr), zap.String("dc", dc.name), zap.Error(err))
 		m.publishLocked()
 	}
 }
@@ -134,12 +134,12 @@ func (m *Manager) adoptLocked(h *Host, conn *driver.Conn) {
 	m.drainLocked(h.conn.Swap(conn))
 	h.dialErr, h.mustReplace, h.connSuspect, h.roundTrip = nil, false, false, 0
 	h.needsReconnect.Store(false)
-	notify(h.redial) // the keeper may be watching the old connection
-	m.noteSchemaLocked(h, conn.Local.Schema)
+	notify(h.redial) // the reconnect loop may be watching the old connection
+	m.recordSchemaLocked(h, conn.Local.Schema)
 }
 
-// reviewConn decides whether the keeper should replace a connection that is open.
-func (h *Host) reviewConn(roundTrip time.Duration, sweep bool) {
+// checkConnLocked decides whether an open connection should be replaced.
+func (h *Host) checkConnLocked(roundTrip time.Duration, checkOrphans bool) {
 	conn := h.Conn()
 	if !conn.Alive() {
 		return
@@ -147,7 +147,7 @@ func (h *Host) reviewConn(roundTrip time.Duration, sweep bool) {
 	// A pause ends with every request answered. A black hole does not, and
 	// the requests it swallowed would count against the host for ever.
 	h.connSuspect = h.detector.WantsRedial(roundTrip) || h.connSuspect && conn.Orphans() > 0
-	h.mustReplace = h.mustReplace || sweep && conn.HasStaleOrphans()
+	h.mustReplace = h.mustReplace || checkOrphans && conn.HasStaleOrphans()
 	if stale := h.mustReplace || h.connSuspect; h.needsReconnect.Swap(stale) != stale {
 		notify(h.redial)
 	}

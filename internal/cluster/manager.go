@@ -67,7 +67,7 @@ type Manager struct {
 	refresh  chan struct{} // has room for one signal
 	closed   chan struct{}
 
-	mu            sync.Mutex    // guards the rest, and every site and Host
+	mu            sync.Mutex    // guards the rest, and every datacenter and Host
 	dcs           []*datacenter // by preference; empty until the first discovery
 	detector      *detect.Datacenters
 	topology      *topology
@@ -106,7 +106,7 @@ func (m *Manager) AwaitReady(ctx context.Context) error {
 	defer m.flushLog(ctx)
 	var enough <-chan time.Time
 	for {
-		view := m.Snapshot()
+		snapshot := m.Snapshot()
 		some, settled, err := m.progress()
 		switch {
 		case some && settled:
@@ -117,7 +117,7 @@ func (m *Manager) AwaitReady(ctx context.Context) error {
 			return err
 		}
 		select {
-		case <-view.Changed():
+		case <-snapshot.Changed():
 		case <-enough:
 			return nil
 		case <-ctx.Done():
@@ -134,7 +134,7 @@ func (m *Manager) flushLog(ctx context.Context) {
 }
 
 // progress reports whether some host is connected, and whether every local one
-// has had its try. err is set once nothing is left to try.
+// has been dialled once. err is set once nothing is left to try.
 func (m *Manager) progress() (some, settled bool, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -143,8 +143,8 @@ func (m *Manager) progress() (some, settled bool, err error) {
 	}
 	settled = true
 	trying := false
-	for i, s := range m.dcs {
-		for _, h := range s.hosts {
+	for i, dc := range m.dcs {
+		for _, h := range dc.hosts {
 			some = some || h.Conn().Alive()
 			if !h.Conn().Alive() && h.dialErr == nil {
 				trying, settled = true, settled && i > 0
@@ -160,19 +160,19 @@ func (m *Manager) progress() (some, settled bool, err error) {
 // activeLocked is the datacenter that calls go to. There is none before the first discovery.
 func (m *Manager) activeLocked() *datacenter { return m.dcs[m.detector.Active()] }
 
-func (m *Manager) whyUnreachableLocked(s *datacenter) error {
-	if s.detector.InOutage() {
-		return m.whyDownLocked(s)
+func (m *Manager) whyUnreachableLocked(dc *datacenter) error {
+	if dc.detector.InOutage() {
+		return m.whyDownLocked(dc)
 	}
-	return s.whyNoQuorum()
+	return dc.whyNoQuorumLocked()
 }
 
-// whyDownLocked explains a site with no usable host.
-func (m *Manager) whyDownLocked(s *datacenter) error {
+// whyDownLocked explains a datacenter with no usable host.
+func (m *Manager) whyDownLocked(dc *datacenter) error {
 	const shown = 3
 	var errs []error
 	neverConnected := true
-	for _, h := range s.hosts {
+	for _, h := range dc.hosts {
 		neverConnected = neverConnected && h.Conn() == nil
 		if h.dialErr != nil && len(errs) < shown {
 			errs = append(errs, h.dialErr)
@@ -181,12 +181,12 @@ func (m *Manager) whyDownLocked(s *datacenter) error {
 	err := joinErrors(errs)
 	switch {
 	case err == nil:
-		return fmt.Errorf("no node of datacenter %s answers", s.name)
-	case neverConnected && s == m.dcs[0] && !m.cfg.ContactsOnly && !driver.IsMisconfigured(err):
+		return fmt.Errorf("no node of datacenter %s answers", dc.name)
+	case neverConnected && dc == m.dcs[0] && !m.cfg.ContactsOnly && !driver.IsMisconfigured(err):
 		return fmt.Errorf("no node of datacenter %s can be reached at the address it advertises (%w): "+
-			"behind NAT or forwarded ports, set Config.Translate or Config.ContactsOnly", s.name, err)
+			"behind NAT or forwarded ports, set Config.Translate or Config.ContactsOnly", dc.name, err)
 	default:
-		return fmt.Errorf("no node of datacenter %s can be reached: %w", s.name, err)
+		return fmt.Errorf("no node of datacenter %s can be reached: %w", dc.name, err)
 	}
 }
 
@@ -206,19 +206,19 @@ func joinErrors(errs []error) (joined error) {
 	return joined
 }
 
-// Repaired lifts the bar on a datacenter that outstayed the hint window.
-func (m *Manager) Repaired(dc string) error {
+// Repaired allows the use of a datacenter that was away for longer than the hint window.
+func (m *Manager) Repaired(name string) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for i, s := range m.dcs {
-		if s.name == dc {
+	for i, dc := range m.dcs {
+		if dc.name == name {
 			m.detector.Repaired(time.Now(), i)
-			s.logged.NeedsRepair = false
+			dc.logged.NeedsRepair = false
 			m.publishLocked()
 			return nil
 		}
 	}
-	return m.Snapshot().UnknownDC(dc)
+	return m.Snapshot().UnknownDC(name)
 }
 
 // Closed is closed when Close has finished.
@@ -232,8 +232,8 @@ func (m *Manager) Close() {
 	m.tasks.Wait()
 
 	m.mu.Lock()
-	for _, s := range m.dcs {
-		for _, h := range s.hosts {
+	for _, dc := range m.dcs {
+		for _, h := range dc.hosts {
 			m.drainLocked(h.Conn())
 		}
 	}

@@ -12,45 +12,45 @@ import (
 
 // sendPingsLocked tells silent hosts from slow statements, finds a peer to compare a
 // bad host with, and now and then looks for a schema change.
-func (m *Manager) sendPingsLocked(s *datacenter, active bool) {
+func (m *Manager) sendPingsLocked(dc *datacenter, active bool) {
 	period := pingEvery
 	if !active {
 		period *= standbyPings
 	}
 	// A large datacenter is asked a few hosts at a time.
 	peerPings := 0
-	if detect.WantPeerPings(s.detectors) {
+	if detect.WantPeerPings(dc.detectors) {
 		peerPings = peerPingsPerTick
 	}
-	for i := range s.hosts {
-		h := s.hosts[(m.ticks+i)%len(s.hosts)]
+	for i := range dc.hosts {
+		h := dc.hosts[(m.ticks+i)%len(dc.hosts)]
 		switch {
 		case !h.Conn().Alive():
-		// Where no call waits, the keeper's dials are enough to find a long silence over.
+		// Where no call waits, the reconnect loop's dials are enough to find a long silence over.
 		case h.detector.WantsPing() && (active || !h.connSuspect), h.roundTrip == 0 && h.pings == 0:
-			m.pingLocked(s, h, nil)
-		case m.ticks%period == 0 && h == s.hosts[m.ticks/period%len(s.hosts)]:
-			m.pingLocked(s, h, nil)
+			m.pingLocked(dc, h, nil)
+		case m.ticks%period == 0 && h == dc.hosts[m.ticks/period%len(dc.hosts)]:
+			m.pingLocked(dc, h, nil)
 		case peerPings > 0 && h.pings == 0:
 			peerPings--
-			m.pingLocked(s, h, nil)
+			m.pingLocked(dc, h, nil)
 		}
 	}
 }
 
 // pingQuietestLocked finds the hosts that fall silent while no call would show it.
-func (m *Manager) pingQuietestLocked(s *datacenter) {
-	if m.ticks%quietPingGap != 0 || len(s.hosts) == 0 {
+func (m *Manager) pingQuietestLocked(dc *datacenter) {
+	if m.ticks%quietPingGap != 0 || len(dc.hosts) == 0 {
 		return
 	}
-	h := slices.MaxFunc(s.hosts, func(a, b *Host) int { return cmp.Compare(a.detector.QuietFor(), b.detector.QuietFor()) })
+	h := slices.MaxFunc(dc.hosts, func(a, b *Host) int { return cmp.Compare(a.detector.QuietFor(), b.detector.QuietFor()) })
 	if h.detector.QuietFor() >= pingEvery && h.pings == 0 {
-		m.pingLocked(s, h, nil)
+		m.pingLocked(dc, h, nil)
 	}
 }
 
 // pingLocked calls then, if it is not nil, under the lock.
-func (m *Manager) pingLocked(s *datacenter, h *Host, then func(ok bool, took time.Duration)) {
+func (m *Manager) pingLocked(dc *datacenter, h *Host, then func(ok bool, took time.Duration)) {
 	type pong struct {
 		schema string
 		err    error
@@ -64,8 +64,8 @@ func (m *Manager) pingLocked(s *datacenter, h *Host, then func(ok bool, took tim
 		h.pings--
 		if p.err == nil || driver.IsServerError(p.err) {
 			h.roundTrip = took
-			s.updateRoundTrip()
-			m.noteSchemaLocked(h, p.schema)
+			dc.updateRoundTripLocked()
+			m.recordSchemaLocked(h, p.schema)
 		}
 		if then != nil {
 			then(p.err == nil, took)

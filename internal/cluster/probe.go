@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// probeTimeout only frees the goroutine. Verdicts do not wait for it.
+	// probeTimeout only frees the goroutine. Decisions do not wait for it.
 	probeTimeout = 4 * time.Second
 
 	pingEvery        = 40 // ticks between routine pings of the active datacenter
@@ -23,7 +23,7 @@ const (
 	peerPingsPerTick = 8
 	retryProbesEvery = 1200 // ticks
 
-	// minHalfOpenLimit is the least time that a probe is given to prove a host well.
+	// minHalfOpenLimit is the least time that a probe is given to prove a host healthy.
 	minHalfOpenLimit = 50 * time.Millisecond
 )
 
@@ -41,55 +41,55 @@ func inBackground[T any](m *Manager, ask func(context.Context) T, record func(re
 	})
 }
 
-// sendHalfOpenProbesLocked tests ejected hosts. The quorum probe makes the better trial, since
+// sendHalfOpenProbesLocked tests ejected hosts. The quorum probe makes the better test, since
 // a coordinator that is cut off from its peers still answers a ping.
-func (m *Manager) sendHalfOpenProbesLocked(now time.Time, s *datacenter) {
-	for _, h := range s.hosts {
+func (m *Manager) sendHalfOpenProbesLocked(now time.Time, dc *datacenter) {
+	for _, h := range dc.hosts {
 		if !h.detector.StartHalfOpenProbe(now) {
 			continue
 		}
-		limit := s.detector.ProbeLateAfter(max(minHalfOpenLimit, 8*s.roundTrip))
+		limit := dc.detector.ProbeLateAfter(max(minHalfOpenLimit, 8*dc.roundTrip))
 		end := func(ok bool, took time.Duration) { h.detector.EndHalfOpenProbe(time.Now(), ok && took <= limit) }
-		if len(s.keys) == 0 {
-			m.pingLocked(s, h, end)
+		if len(dc.keys) == 0 {
+			m.pingLocked(dc, h, end)
 			continue
 		}
-		m.probeLocked(s, h, s.keys[m.ticks%len(s.keys)].N, func(r driver.Result, took time.Duration) { end(r.Err == nil, took) })
+		m.probeLocked(dc, h, dc.keys[m.ticks%len(dc.keys)].N, func(r driver.Result, took time.Duration) { end(r.Err == nil, took) })
 	}
 }
 
-func (m *Manager) sendProbeLocked(s *datacenter, key uint8) {
-	h := s.nextHost()
+func (m *Manager) sendProbeLocked(dc *datacenter, key uint8) {
+	h := dc.nextHostLocked()
 	if h == nil {
 		return
 	}
-	m.probeLocked(s, h, key, func(r driver.Result, took time.Duration) {
+	m.probeLocked(dc, h, key, func(r driver.Result, took time.Duration) {
 		replied := r.Err == nil || driver.IsServerError(r.Err)
-		s.detector.RecordProbe(detect.ProbeResult{Key: key, Failure: r.Failure, Replied: replied, Latency: took})
+		dc.detector.RecordProbe(detect.ProbeResult{Key: key, Failure: r.Failure, Replied: replied, Latency: took})
 		if r.Err == nil {
-			s.provenAt = time.Now()
+			dc.probeOKAt = time.Now()
 		}
 		if replied {
-			s.probeErr = r.Err
+			dc.probeErr = r.Err
 		}
 	})
 }
 
-func (m *Manager) probeLocked(s *datacenter, h *Host, key uint8, record func(driver.Result, time.Duration)) {
+func (m *Manager) probeLocked(dc *datacenter, h *Host, key uint8, record func(driver.Result, time.Duration)) {
 	probe, conn := m.probes[0], h.Conn()
 	request := probe.Request(key, m.Schema())
 	inBackground(m, func(ctx context.Context) driver.Result { return conn.Do(ctx, request) }, func(r driver.Result, took time.Duration) {
 		record(r, took)
 		switch {
 		case len(m.probes) == 0 || m.probes[0] != probe:
-		case s != m.activeLocked():
-			// The table is shared, and a sick standby must not take it from the others.
+		case dc != m.activeLocked():
+			// The table is shared, and an unhealthy standby must not take it from the others.
 		case r.Failure.NonRetryable():
 			if !m.probesRetried {
 				m.cfg.Log.Warn("cannot use table for the quorum probe", zap.String("table", probe.Table), zap.Error(r.Err))
 			}
 			m.useProbesLocked(m.probes[1:])
-			s.detector.ProbeNow()
+			dc.detector.ProbeNow()
 		case r.Failure == detect.ServerError && len(m.probes) > 1:
 			m.useProbesLocked(slices.Concat(m.probes[1:], m.probes[:1]))
 		case r.Err == nil:
@@ -110,11 +110,11 @@ func (m *Manager) retryProbesLocked() {
 // useProbesLocked makes the first of probes the one in use.
 func (m *Manager) useProbesLocked(probes []*driver.Probe) {
 	m.probes = probes
-	for _, s := range m.dcs {
-		if s.keys = nil; len(probes) > 0 {
-			s.keys = s.keysOf(probes[0], m.cfg.Keyspace)
+	for _, dc := range m.dcs {
+		if dc.keys = nil; len(probes) > 0 {
+			dc.keys = dc.keysOfLocked(probes[0], m.cfg.Keyspace)
 		}
-		s.detector.SetKeys(s.keys)
+		dc.detector.SetKeys(dc.keys)
 	}
 	if len(probes) == 0 && len(m.dcs) > 1 && !m.warnedNoProbe {
 		m.warnedNoProbe = true
@@ -123,14 +123,14 @@ func (m *Manager) useProbesLocked(probes []*driver.Probe) {
 	}
 }
 
-// keysOf picks one of the probe's keys for each set of replicas that has any.
-func (s *datacenter) keysOf(probe *driver.Probe, keyspace string) (keys []detect.Key) {
+// keysOfLocked picks one of the probe's keys for each set of replicas that has any.
+func (dc *datacenter) keysOfLocked(probe *driver.Probe, keyspace string) (keys []detect.Key) {
 	covered := make(map[string]bool)
 	for n := range math.MaxUint8 + 1 {
 		key := detect.Key{N: uint8(n)}
-		nodes := slices.Sorted(slices.Values(s.rings[keyspace].Replicas(probe.Token(key.N))))
+		nodes := slices.Sorted(slices.Values(dc.rings[keyspace].Replicas(probe.Token(key.N))))
 		for _, node := range nodes {
-			if h := s.byNode[node]; h != nil {
+			if h := dc.byNode[node]; h != nil {
 				key.Replicas = append(key.Replicas, h.detector)
 			}
 		}

@@ -29,17 +29,17 @@ func (m *Manager) beginRebuildLocked(now time.Time, reason string) {
 	m.tasks.Go(func() { m.bootstrapLoop(ctx) })
 }
 
-// reviewRebuildLocked starts or ends a rebuild, once per tick.
-func (m *Manager) reviewRebuildLocked(now time.Time) {
-	s := m.activeLocked()
+// stepRebuildLocked starts or ends a rebuild, once per tick.
+func (m *Manager) stepRebuildLocked(now time.Time) {
+	dc := m.activeLocked()
 	if m.rebuild != nil {
-		m.endRebuildIfOverLocked(now, s)
+		m.endRebuildIfOverLocked(now, dc)
 		return
 	}
-	reason := s.detector.StartRebuild()
+	reason := dc.detector.StartRebuild()
 	if reason == detect.NoReply {
 		// These connections answer pings, so nothing else would replace them.
-		for _, h := range s.hosts {
+		for _, h := range dc.hosts {
 			h.mustReplace = true
 		}
 	}
@@ -48,10 +48,10 @@ func (m *Manager) reviewRebuildLocked(now time.Time) {
 	}
 }
 
-func (m *Manager) endRebuildIfOverLocked(now time.Time, s *datacenter) {
+func (m *Manager) endRebuildIfOverLocked(now time.Time, dc *datacenter) {
 	r := m.rebuild
 	var fresh, recovered bool
-	for _, h := range s.hosts {
+	for _, h := range dc.hosts {
 		if h.Usable() {
 			fresh = fresh || !h.Conn().Opened.Before(r.since.Add(-detect.Tick))
 			recovered = recovered || !h.mustReplace
@@ -61,7 +61,7 @@ func (m *Manager) endRebuildIfOverLocked(now time.Time, s *datacenter) {
 	switch {
 	case r.dc != m.detector.Active():
 	case fresh && r.reason == "":
-		m.cfg.Log.Info("connected", zap.String("dc", s.name), zap.Int("hosts", len(s.hosts)), took)
+		m.cfg.Log.Info("connected", zap.String("dc", dc.name), zap.Int("hosts", len(dc.hosts)), took)
 	case fresh:
 		m.counts.Rebuilds++
 		m.cfg.Log.Info("session rebuilt", zap.String("reason", r.reason), took)
@@ -75,8 +75,8 @@ func (m *Manager) endRebuildIfOverLocked(now time.Time, s *datacenter) {
 	m.rebuild, m.bootstrapErr = nil, nil
 }
 
-// bootstrapLoop asks the contact points where the nodes are, until ctx ends. The keepers
-// dial the last known addresses meanwhile.
+// bootstrapLoop asks the contact points where the nodes are, until ctx ends. The
+// reconnect loops dial the last known addresses meanwhile.
 func (m *Manager) bootstrapLoop(ctx context.Context) {
 	redialer := redialer{
 		dial:   m.dialContacts,

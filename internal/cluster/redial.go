@@ -26,8 +26,8 @@ const (
 // redialer dials until it has a connection.
 //
 // A dial into a black hole hangs even after the hole is gone, while a dial over
-// a slow network must be given its time. So two may be under way: a patient one,
-// which has the whole connect timeout, and an eager one, which is replaced each
+// a slow network must be given its time. So two may be under way: a primary,
+// which has the whole connect timeout, and a backup, which is replaced each
 // round. No new one starts while either is making progress.
 type redialer struct {
 	dial   func(ctx context.Context, onProgress func()) (*driver.Conn, error)
@@ -36,7 +36,7 @@ type redialer struct {
 	urgent func() bool
 }
 
-// dialAttempt is one dial. A nil *try is none.
+// dialAttempt is one dial. A nil *dialAttempt is none.
 type dialAttempt struct {
 	cancel     context.CancelFunc
 	progressAt atomic.Pointer[time.Time] // when a node last answered it
@@ -84,7 +84,7 @@ func (t *dialAttempt) abandon() {
 
 // run returns nil if ctx ends or the connection is no longer wanted.
 func (r redialer) run(ctx context.Context) *driver.Conn {
-	pace := backoff.NewExponentialBackOff(
+	delays := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(50*time.Millisecond),
 		backoff.WithMultiplier(2),
 		backoff.WithMaxInterval(slowDialInterval),
@@ -105,7 +105,7 @@ func (r redialer) run(ctx context.Context) *driver.Conn {
 				backup.abandon()
 				backup = r.start(ctx)
 			}
-			due = now.Add(max(pace.NextBackOff(), urgentDialInterval))
+			due = now.Add(max(delays.NextBackOff(), urgentDialInterval))
 			notBefore = now.Add(jitter(urgentDialInterval))
 		}
 

@@ -20,8 +20,8 @@ const (
 // Schema counts the schema changes seen.
 func (m *Manager) Schema() uint64 { return m.schema.Load() }
 
-// noteSchemaLocked counts each change once, though every host reports it.
-func (m *Manager) noteSchemaLocked(h *Host, version string) {
+// recordSchemaLocked counts each change once, though every host reports it.
+func (m *Manager) recordSchemaLocked(h *Host, version string) {
 	if version == "" {
 		return
 	}
@@ -49,7 +49,7 @@ func (m *Manager) RecheckSchema(ctx context.Context, h *Host) uint64 {
 	if version, err := ping(ctx, h); err == nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.noteSchemaLocked(h, version)
+		m.recordSchemaLocked(h, version)
 		if m.lagged {
 			m.lagged = false
 			m.schema.Add(1)
@@ -61,9 +61,9 @@ func (m *Manager) RecheckSchema(ctx context.Context, h *Host) uint64 {
 // AwaitAgreement waits until every usable host has the schema of the coordinator
 // that has just changed it, and for a while for the nodes that are not dialled.
 func (m *Manager) AwaitAgreement(ctx context.Context, coordinator *Host) error {
-	patience := gossipWait
+	undialledWait := gossipWait
 	if deadline, ok := ctx.Deadline(); ok {
-		patience = min(patience, time.Until(deadline)/2)
+		undialledWait = min(undialledWait, time.Until(deadline)/2)
 	}
 	var want string
 	for start := time.Now(); ; {
@@ -80,7 +80,7 @@ func (m *Manager) AwaitAgreement(ctx context.Context, coordinator *Host) error {
 		if err == nil || want != "" {
 			err = m.checkHosts(ctx, want)
 		}
-		if err == nil && coordinator.Usable() && time.Since(start) < patience {
+		if err == nil && coordinator.Usable() && time.Since(start) < undialledWait {
 			err = m.checkUndialled(ctx, coordinator, want)
 		}
 		if err == nil || !sleep(ctx, agreementPoll) {
@@ -123,9 +123,9 @@ func (m *Manager) checkUndialled(ctx context.Context, coordinator *Host, want st
 	if err != nil {
 		return err
 	}
-	view := m.Snapshot()
+	snapshot := m.Snapshot()
 	lags := func(n driver.Node) bool {
-		return n.DC != "" && (m.cfg.ContactsOnly || view.DC(n.DC) == nil) && n.Schema != "" && n.Schema != want
+		return n.DC != "" && (m.cfg.ContactsOnly || snapshot.DC(n.DC) == nil) && n.Schema != "" && n.Schema != want
 	}
 	if i := slices.IndexFunc(peers, lags); i >= 0 {
 		return fmt.Errorf("%v in datacenter %s has another schema", peers[i].IP, peers[i].DC)

@@ -13,7 +13,7 @@ type Snapshot struct {
 	Active *DC
 	Err    error // why there are no DCs, once that is known
 
-	// FailoverImminent says that Active has stopped serving and that a switch is near.
+	// FailoverImminent says that Active has stopped serving and that a failover is near.
 	FailoverImminent bool
 
 	changed chan struct{}
@@ -35,15 +35,15 @@ type DC struct {
 	rings  map[string]*ring.Ring
 }
 
-// Snapshot returns the current view.
+// Snapshot returns the current snapshot.
 func (m *Manager) Snapshot() *Snapshot { return m.snapshot.Load() }
 
-// Changed is closed when there is a newer view, as when a host comes back.
-func (v *Snapshot) Changed() <-chan struct{} { return v.changed }
+// Changed is closed when there is a newer snapshot, as when a host comes back.
+func (s *Snapshot) Changed() <-chan struct{} { return s.changed }
 
 // DC returns the named datacenter, or nil if the session does not use it.
-func (v *Snapshot) DC(name string) *DC {
-	for _, dc := range v.DCs {
+func (s *Snapshot) DC(name string) *DC {
+	for _, dc := range s.DCs {
 		if dc.Name == name {
 			return dc
 		}
@@ -52,12 +52,12 @@ func (v *Snapshot) DC(name string) *DC {
 }
 
 // UnknownDC is the error for a name that DC does not find.
-func (v *Snapshot) UnknownDC(name string) error {
-	if len(v.DCs) == 0 {
+func (s *Snapshot) UnknownDC(name string) error {
+	if len(s.DCs) == 0 {
 		return ErrNotConnected
 	}
-	names := make([]string, len(v.DCs))
-	for i, dc := range v.DCs {
+	names := make([]string, len(s.DCs))
+	for i, dc := range s.DCs {
 		names[i] = dc.Name
 	}
 	return fmt.Errorf("the session does not use datacenter %q, only %s: name it in Config.LocalDC or Config.Failover.DCs",
@@ -74,28 +74,32 @@ func (dc *DC) AppendReplicas(hosts []*Host, keyspace string, token int64) []*Hos
 	return hosts
 }
 
-// publishLocked replaces the view, and wakes the calls that wait for a host.
+// publishLocked replaces the snapshot, and wakes the calls that wait for a host.
 func (m *Manager) publishLocked() {
-	v := &Snapshot{FailoverImminent: m.detector.FailoverImminent(), changed: make(chan struct{})}
-	for _, s := range m.dcs {
-		dc := &DC{Name: s.name, Hosts: s.hosts, byNode: s.byNode, rings: s.rings}
-		health := s.detector.Health()
-		if health.Down {
-			dc.Down = m.whyDownLocked(s)
-		}
-		if health.NoQuorum {
-			dc.NoQuorum = s.whyNoQuorum()
-		}
-		if health.NeedsRepair {
-			dc.NeedsRepair = fmt.Errorf("datacenter %s was away for longer than the hint window, and a condition could miss "+
-				"what was written meanwhile: repair it, then call Session.Repaired", s.name)
-		}
-		v.DCs = append(v.DCs, dc)
+	s := &Snapshot{FailoverImminent: m.detector.FailoverImminent(), changed: make(chan struct{})}
+	for _, dc := range m.dcs {
+		s.DCs = append(s.DCs, m.describeLocked(dc))
 	}
-	if len(v.DCs) > 0 {
-		v.Active = v.DCs[m.detector.Active()]
+	if len(s.DCs) > 0 {
+		s.Active = s.DCs[m.detector.Active()]
 	} else {
-		v.Err = m.bootstrapErr
+		s.Err = m.bootstrapErr
 	}
-	close(m.snapshot.Swap(v).changed)
+	close(m.snapshot.Swap(s).changed)
+}
+
+func (m *Manager) describeLocked(dc *datacenter) *DC {
+	d := &DC{Name: dc.name, Hosts: dc.hosts, byNode: dc.byNode, rings: dc.rings}
+	health := dc.detector.Health()
+	if health.Down {
+		d.Down = m.whyDownLocked(dc)
+	}
+	if health.NoQuorum {
+		d.NoQuorum = dc.whyNoQuorumLocked()
+	}
+	if health.NeedsRepair {
+		d.NeedsRepair = fmt.Errorf("datacenter %s was away for longer than the hint window, and a condition could miss "+
+			"what was written meanwhile: repair it, then call Session.Repaired", dc.name)
+	}
+	return d
 }

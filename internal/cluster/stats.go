@@ -39,28 +39,28 @@ type HostReport struct {
 	RoundTrip  time.Duration
 }
 
-// Report describes the fleet.
+// Report describes the datacenters and their hosts.
 func (m *Manager) Report() (counts Counts, dcs []DCReport, hosts []HostReport) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, s := range m.dcs {
-		health := s.detector.Health()
-		dc := DCReport{Name: s.name, Active: s == m.activeLocked(), NeedsRepair: health.NeedsRepair, ProvenAt: s.provenAt}
+	for _, dc := range m.dcs {
+		health := dc.detector.Health()
+		r := DCReport{Name: dc.name, Active: dc == m.activeLocked(), NeedsRepair: health.NeedsRepair, ProvenAt: dc.probeOKAt}
 		if health.Unreachable {
-			dc.Err = m.whyUnreachableLocked(s)
+			r.Err = m.whyUnreachableLocked(dc)
 		}
 		if len(m.probes) > 0 {
-			dc.ProbeTable = m.cfg.Keyspace + "." + m.probes[0].Table
+			r.ProbeTable = m.cfg.Keyspace + "." + m.probes[0].Table
 		}
-		dcs = append(dcs, dc)
-		for _, h := range s.hosts {
-			hosts = append(hosts, h.report(s.name))
+		dcs = append(dcs, r)
+		for _, h := range dc.hosts {
+			hosts = append(hosts, h.reportLocked(dc.name))
 		}
 	}
 	return m.counts, dcs, hosts
 }
 
-func (h *Host) report(dc string) HostReport {
+func (h *Host) reportLocked(dc string) HostReport {
 	r := HostReport{Addr: h.Addr, DC: dc, State: Up, Breaker: h.detector.Breaker(), RoundTrip: h.roundTrip}
 	ejected, reason := h.detector.Ejected()
 	switch rank := h.Rank(0); {

@@ -40,31 +40,31 @@ func (m *Manager) tick(now time.Time) {
 	}
 
 	samples := make([]detect.DCSample, len(m.dcs))
-	for i, s := range m.dcs {
-		samples[i] = s.takeSample(now)
-		s.urgent.Store(samples[i].Usable == 0)
-		for _, h := range s.hosts {
-			h.reviewConn(s.roundTrip, m.ticks%staleOrphanTicks == 0)
-			m.logEjectionLocked(s, h)
+	for i, dc := range m.dcs {
+		samples[i] = dc.takeSampleLocked(now)
+		dc.urgent.Store(samples[i].Usable == 0)
+		for _, h := range dc.hosts {
+			h.checkConnLocked(dc.roundTrip, m.ticks%staleOrphanTicks == 0)
+			m.logEjectionLocked(dc, h)
 		}
 	}
 	wasActive := m.activeLocked()
 	changed := m.detector.Tick(now, samples)
-	for i, s := range m.dcs {
-		m.logHealthLocked(s, i > 0)
+	for i, dc := range m.dcs {
+		m.logHealthLocked(dc, i > 0)
 	}
 	if m.activeLocked() != wasActive {
 		m.counts.Failovers++
 		m.cfg.Log.Warn("switched datacenter", zap.String("from", wasActive.name), zap.String("to", m.activeLocked().name))
 	}
-	m.reviewRebuildLocked(now)
+	m.stepRebuildLocked(now)
 	m.retryProbesLocked()
 	m.pingQuietestLocked(m.activeLocked())
-	for i, s := range m.dcs {
-		m.sendPingsLocked(s, s == m.activeLocked())
-		m.sendHalfOpenProbesLocked(now, s)
+	for i, dc := range m.dcs {
+		m.sendPingsLocked(dc, dc == m.activeLocked())
+		m.sendHalfOpenProbesLocked(now, dc)
 		if key, due := m.detector.StartProbe(i); due {
-			m.sendProbeLocked(s, key)
+			m.sendProbeLocked(dc, key)
 		}
 	}
 	if changed {
@@ -82,32 +82,32 @@ func (m *Manager) closeDrainedLocked() {
 	})
 }
 
-func (m *Manager) logEjectionLocked(s *datacenter, h *Host) {
+func (m *Manager) logEjectionLocked(dc *datacenter, h *Host) {
 	ejected, reason := h.detector.Ejected()
 	if ejected == h.ejected {
 		return
 	}
 	if h.ejected = ejected; ejected {
 		m.counts.Ejections++
-		m.cfg.Log.Warn("host ejected", zap.String("host", h.Addr), zap.String("dc", s.name), zap.String("reason", reason))
+		m.cfg.Log.Warn("host ejected", zap.String("host", h.Addr), zap.String("dc", dc.name), zap.String("reason", reason))
 	} else {
-		m.cfg.Log.Info("host is back", zap.String("host", h.Addr), zap.String("dc", s.name))
+		m.cfg.Log.Info("host is back", zap.String("host", h.Addr), zap.String("dc", dc.name))
 	}
 }
 
 // logHealthLocked logs what has changed in a datacenter since the last tick.
-func (m *Manager) logHealthLocked(s *datacenter, isFailoverDC bool) {
-	health := s.detector.Health()
-	name, failover := zap.String("dc", s.name), zap.Bool("failover", isFailoverDC)
+func (m *Manager) logHealthLocked(dc *datacenter, isFailoverDC bool) {
+	health := dc.detector.Health()
+	name, failover := zap.String("dc", dc.name), zap.Bool("failover", isFailoverDC)
 	switch {
-	case health.Unreachable == s.logged.Unreachable:
+	case health.Unreachable == dc.logged.Unreachable:
 	case health.Unreachable:
-		m.cfg.Log.Warn("datacenter is unreachable", name, failover, zap.Error(m.whyUnreachableLocked(s)))
+		m.cfg.Log.Warn("datacenter is unreachable", name, failover, zap.Error(m.whyUnreachableLocked(dc)))
 	default:
 		m.cfg.Log.Info("datacenter is reachable", name, failover)
 	}
-	if health.NeedsRepair && !s.logged.NeedsRepair {
+	if health.NeedsRepair && !dc.logged.NeedsRepair {
 		m.cfg.Log.Error("datacenter was away for longer than the hint window: repair it, then call Session.Repaired", name)
 	}
-	s.logged = health
+	dc.logged = health
 }

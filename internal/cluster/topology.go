@@ -74,7 +74,7 @@ func (m *Manager) readTopology(ctx context.Context, conn *driver.Conn, isContact
 }
 
 // listContacts takes every contact point for a node of conn's datacenter. Its
-// keeper finds out if it is not.
+// reconnect loop finds out if it is not.
 func (m *Manager) listContacts(ctx context.Context, t *topology, conn *driver.Conn) {
 	dc := ring.Node{DC: conn.Local.DC}
 	t.nodes = append(t.nodes, node{dc, conn.Addr})
@@ -190,11 +190,11 @@ func (t *topology) chooseDCs(cfg Config) ([]string, error) {
 
 // samePlacement reports whether rings built for t would do for other.
 func (t *topology) samePlacement(other *topology) bool {
-	sameMember := func(a, b node) bool {
+	sameNode := func(a, b node) bool {
 		return a.addr == b.addr && a.DC == b.DC && a.Rack == b.Rack && slices.Equal(a.Tokens, b.Tokens)
 	}
 	sameReplication := func(a, b ring.Replication) bool { return a.String() == b.String() }
-	return other != nil && slices.EqualFunc(t.nodes, other.nodes, sameMember) && maps.EqualFunc(t.keyspaces, other.keyspaces, sameReplication)
+	return other != nil && slices.EqualFunc(t.nodes, other.nodes, sameNode) && maps.EqualFunc(t.keyspaces, other.keyspaces, sameReplication)
 }
 
 // rings returns a datacenter's ring for each keyspace, that of the session first.

@@ -11,7 +11,7 @@ const (
 	// budgetBurst lets a quiet session ride out a hiccup at once.
 	budgetBurst = 20 * token
 
-	// budgetTrickle, two requests a second, lets a lone caller retry even when
+	// budgetTrickle, two requests a second, lets a single caller retry even when
 	// it earns too little.
 	budgetTrickle = 2 * token * int64(Tick) / int64(time.Second)
 )

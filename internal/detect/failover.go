@@ -6,8 +6,8 @@ import (
 	"github.com/cqlguard/cqlguard/policy"
 )
 
-// minUptime is how long a datacenter that was itself lost must be well before the
-// session flees to it. When our own network comes back, the first datacenter to
+// minUptime is how long a datacenter that was itself lost must be healthy before
+// the session fails over to it. When our own network comes back, the first datacenter to
 // reconnect must not win the session from the local one.
 const minUptime = time.Second
 
@@ -27,8 +27,8 @@ type Failover struct {
 }
 
 type outage struct {
-	since        time.Time // when it was lost; zero once it has had its healthy spell
-	healthySince time.Time // zero while it is lost or refusing
+	since        time.Time // when it was lost; zero once it has been healthy for ReturnAfter
+	healthySince time.Time // zero while it is lost or rejects the probe
 	needsRepair  bool
 }
 
@@ -45,50 +45,50 @@ func (f *Failover) NeedsRepair(dc int) bool { return f.dcs[dc].needsRepair }
 
 // Repaired takes the operator's word that dc holds all the data again.
 func (f *Failover) Repaired(now time.Time, dc int) {
-	a := &f.dcs[dc]
-	a.needsRepair = false
-	if !a.since.IsZero() {
-		a.since = now
+	o := &f.dcs[dc]
+	o.needsRepair = false
+	if !o.since.IsZero() {
+		o.since = now
 	}
 }
 
-// Step takes each datacenter's condition, and may change the active one.
-func (f *Failover) Step(now time.Time, conditions []DCStatus) {
-	for dc, c := range conditions {
-		f.track(now, dc, c)
+// Step takes each datacenter's status, and may change the active one.
+func (f *Failover) Step(now time.Time, statuses []DCStatus) {
+	for dc, status := range statuses {
+		f.track(now, dc, status)
 	}
-	activeLost := conditions[f.active].Lost
-	for dc, c := range conditions {
-		a := f.dcs[dc]
-		if c.Lost || c.ProbeRejected || !c.ProbeOK || a.needsRepair {
+	activeLost := statuses[f.active].Lost
+	for dc, status := range statuses {
+		o := f.dcs[dc]
+		if status.Lost || status.ProbeRejected || !status.ProbeOK || o.needsRepair {
 			continue
 		}
-		stable := a.since.IsZero()
-		if activeLost && (stable || now.Sub(a.healthySince) >= minUptime) || dc < f.active && stable {
+		stable := o.since.IsZero()
+		if activeLost && (stable || now.Sub(o.healthySince) >= minUptime) || dc < f.active && stable {
 			f.active = dc
 			return
 		}
 	}
 }
 
-func (f *Failover) track(now time.Time, dc int, c DCStatus) {
-	a := &f.dcs[dc]
+func (f *Failover) track(now time.Time, dc int, status DCStatus) {
+	o := &f.dcs[dc]
 	switch {
 	case dc == f.active:
 		// Nothing is written elsewhere while the session stays, so however long
-		// it is lost, its absence starts when the session leaves.
-		*a = outage{since: now, healthySince: now}
-	case c.Lost:
-		if a.since.IsZero() {
-			a.since = now
+		// it is lost, its outage counts from when the session leaves.
+		*o = outage{since: now, healthySince: now}
+	case status.Lost:
+		if o.since.IsZero() {
+			o.since = now
 		}
-		a.healthySince = time.Time{}
-		a.needsRepair = a.needsRepair || now.Sub(a.since) > f.settings.HintWindow
-	case c.ProbeRejected:
-		a.healthySince = time.Time{}
-	case a.healthySince.IsZero():
-		a.healthySince = now
-	case now.Sub(a.healthySince) >= f.settings.ReturnAfter:
-		a.since = time.Time{}
+		o.healthySince = time.Time{}
+		o.needsRepair = o.needsRepair || now.Sub(o.since) > f.settings.HintWindow
+	case status.ProbeRejected:
+		o.healthySince = time.Time{}
+	case o.healthySince.IsZero():
+		o.healthySince = now
+	case now.Sub(o.healthySince) >= f.settings.ReturnAfter:
+		o.since = time.Time{}
 	}
 }

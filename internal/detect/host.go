@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// recently is how many ticks an answer vouches for the rest of the cluster.
+	// recently is how many ticks an answer counts as a sign that the rest of the cluster is healthy.
 	recently = 8
 	// silentAfter is the fewest ticks without any answer that make a host Silent.
 	silentAfter = 6
@@ -24,7 +24,7 @@ const (
 	halfOpenProbeTicks = 4  // ticks
 	slowStartTicks     = 80 // from a trickle of calls to a full share
 	maxEjectionCount   = 6
-	decayAfter         = 2400 // ticks in good standing that cancel one relapse
+	decayAfter         = 2400 // healthy ticks that take one off the ejection count
 )
 
 // Sample is what a host's connection saw during one tick.
@@ -38,17 +38,17 @@ type Sample struct {
 	SlowOrFailed   int  // statements answered late, or with the host's failure
 }
 
-// HostDetector judges one host. Rank is safe for concurrent use. The rest belongs to
-// whoever calls Review.
+// HostDetector tracks the health of one host. Rank is safe for concurrent use. The rest belongs to
+// whoever calls [Evaluate].
 type HostDetector struct {
 	rank               atomic.Uint32
-	slowStartTicksLeft atomic.Uint32 // ticks of its ramp that are still ahead
+	slowStartTicksLeft atomic.Uint32 // until it gets a full share of calls
 
 	settings      policy.Breaker
 	breaker       *gobreaker.TwoStepCircuitBreaker
 	ejected       bool
 	reason        string
-	nextProbeAt   time.Time // the earliest time for the next trial
+	nextProbeAt   time.Time // the earliest time for the next half-open probe
 	endProbe      func(passed bool)
 	ejectionCount int
 	healthyTicks  int
@@ -61,7 +61,7 @@ type HostDetector struct {
 	quorumErrorTicksLeft int // ticks for which its last such sample still counts
 }
 
-// NewHostDetector returns a host in good standing.
+// NewHostDetector returns the detector of a healthy host.
 func NewHostDetector(settings policy.Breaker) *HostDetector {
 	limit := uint32(Ticks(min(settings.After, time.Hour)))
 	return &HostDetector{
@@ -82,7 +82,7 @@ func NewHostDetector(settings policy.Breaker) *HostDetector {
 func (h *HostDetector) Rank(turn uint64) Rank {
 	rank := Rank(h.rank.Load())
 	// The multiplier scatters turns, which also drive the round robin.
-	if ahead := h.slowStartTicksLeft.Load(); rank == Ready && ahead > 0 && (turn*0x9E3779B97F4A7C15>>32)%slowStartTicks < uint64(ahead) {
+	if left := h.slowStartTicksLeft.Load(); rank == Ready && left > 0 && (turn*0x9E3779B97F4A7C15>>32)%slowStartTicks < uint64(left) {
 		return SlowStart
 	}
 	return rank
@@ -94,7 +94,7 @@ func (h *HostDetector) Ejected() (ejected bool, reason string) { return h.ejecte
 // Breaker names the state of the host's breaker: closed, open or half-open.
 func (h *HostDetector) Breaker() string { return h.breaker.State().String() }
 
-// Record takes one tick's sample. Review follows once every host has its own.
+// Record takes one tick's sample. [Evaluate] follows once every host has its own.
 func (h *HostDetector) Record(s Sample) {
 	h.sinceResponse++
 	h.sinceOnTime++
@@ -130,7 +130,7 @@ func (h *HostDetector) risk() int {
 	}
 }
 
-// QuietFor is for how many ticks a host that is thought well has not been heard from.
+// QuietFor is for how many ticks a host that is thought healthy has not been heard from.
 func (h *HostDetector) QuietFor() int {
 	return h.sinceResponse * count(h.sample.Connected && h.risk() < suspectRisk)
 }
@@ -141,7 +141,7 @@ func (h *HostDetector) Reconnected() {
 	h.publish(0, false)
 }
 
-// Evaluate judges the hosts of one datacenter against each other, after each
+// Evaluate compares the hosts of one datacenter with each other, after each
 // tick. roundTrip is their usual answer time for a ping.
 func Evaluate(now time.Time, hosts []*HostDetector, roundTrip time.Duration) {
 	var responded, onTime, degraded, ejected int
@@ -213,8 +213,8 @@ func (h *HostDetector) age() {
 	if h.ejected {
 		return
 	}
-	if ahead := h.slowStartTicksLeft.Load(); ahead > 0 {
-		h.slowStartTicksLeft.Store(ahead - 1)
+	if left := h.slowStartTicksLeft.Load(); left > 0 {
+		h.slowStartTicksLeft.Store(left - 1)
 	}
 	if h.healthyTicks++; h.healthyTicks%decayAfter == 0 {
 		h.ejectionCount = max(h.ejectionCount-1, 0)
@@ -262,8 +262,9 @@ func (h *HostDetector) WantsRedial(roundTrip time.Duration) bool {
 	return h.silentFor >= max(redialAfter, Ticks(8*roundTrip))
 }
 
-// StartHalfOpenProbe reports whether an ejected host is due a probe. If so, EndTrial
-// must follow. Only trials close a breaker: a user's call never pays for one.
+// StartHalfOpenProbe reports whether an ejected host is due a probe. If so,
+// EndHalfOpenProbe must follow. Only these probes close a breaker, so that no
+// user's call is risked on the test.
 func (h *HostDetector) StartHalfOpenProbe(now time.Time) bool {
 	if !h.ejected || h.endProbe != nil || !h.sample.Connected || h.silentFor > 0 || now.Before(h.nextProbeAt) {
 		return false
@@ -273,7 +274,7 @@ func (h *HostDetector) StartHalfOpenProbe(now time.Time) bool {
 	return err == nil
 }
 
-// EndHalfOpenProbe takes the result of the probe that StartTrial asked for.
+// EndHalfOpenProbe takes the result of the probe that StartHalfOpenProbe asked for.
 func (h *HostDetector) EndHalfOpenProbe(now time.Time, passed bool) {
 	h.endProbe(passed)
 	h.endProbe, h.nextProbeAt = nil, now.Add(halfOpenProbeTicks*Tick)

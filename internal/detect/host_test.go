@@ -10,113 +10,113 @@ import (
 )
 
 var (
-	well   = Sample{Connected: true, Responded: true, OnTime: 1}
-	idle   = Sample{Connected: true}
-	silent = Sample{Connected: true, Waiting: true}
-	late   = Sample{Connected: true, Responded: true, SlowOrFailed: 1}
-	gone   = Sample{}
+	healthy = Sample{Connected: true, Responded: true, OnTime: 1}
+	idle    = Sample{Connected: true}
+	silent  = Sample{Connected: true, Waiting: true}
+	late    = Sample{Connected: true, Responded: true, SlowOrFailed: 1}
+	gone    = Sample{}
 )
 
-// panel is a datacenter's hosts, on a clock of its own.
-type panel struct {
+// testDC is a datacenter's hosts, on a clock of its own.
+type testDC struct {
 	now       time.Time
 	roundTrip time.Duration
 	hosts     []*HostDetector
 }
 
-// newPanel's breakers hold for a nanosecond, since they read the real clock.
-func newPanel(hosts int) *panel {
-	p := &panel{now: time.Unix(1, 0), roundTrip: time.Millisecond}
+// newTestDC's breakers hold for a nanosecond, since they read the real clock.
+func newTestDC(hosts int) *testDC {
+	dc := &testDC{now: time.Unix(1, 0), roundTrip: time.Millisecond}
 	for range hosts {
-		p.hosts = append(p.hosts, NewHostDetector(policy.Breaker{After: 20 * Tick, Hold: 1}))
+		dc.hosts = append(dc.hosts, NewHostDetector(policy.Breaker{After: 20 * Tick, Hold: 1}))
 	}
-	return p
+	return dc
 }
 
-func (p *panel) tick(times int, samples ...Sample) {
+func (dc *testDC) tick(times int, samples ...Sample) {
 	for range times {
-		p.now = p.now.Add(Tick)
-		for i, h := range p.hosts {
+		dc.now = dc.now.Add(Tick)
+		for i, h := range dc.hosts {
 			h.Record(samples[i])
 		}
-		Evaluate(p.now, p.hosts, p.roundTrip)
+		Evaluate(dc.now, dc.hosts, dc.roundTrip)
 	}
 }
 
-func (p *panel) ejected() (n int) {
-	for _, h := range p.hosts {
+func (dc *testDC) ejected() (n int) {
+	for _, h := range dc.hosts {
 		n += count(h.ejected)
 	}
 	return n
 }
 
-func TestAHostIsJudgedAgainstItsPeers(t *testing.T) {
+func TestAHostIsComparedWithItsPeers(t *testing.T) {
 	for name, tc := range map[string]struct {
 		own, peers Sample
 		ticks      int
 		rank       Rank
 		ejected    bool
 	}{
-		"idle":                    {idle, well, 100, Ready, false},
-		"asked a moment ago":      {silent, well, 1, Ready, false},
-		"silent for a whole tick": {silent, well, 2, Suspect, false},
-		"silent for six":          {silent, well, 7, Silent, false},
-		"silent, nearly too long": {silent, well, 21, Silent, false},
-		"silent for too long":     {silent, well, 22, Silent, true},
+		"idle":                    {idle, healthy, 100, Ready, false},
+		"asked a moment ago":      {silent, healthy, 1, Ready, false},
+		"silent for a whole tick": {silent, healthy, 2, Suspect, false},
+		"silent for six":          {silent, healthy, 7, Silent, false},
+		"silent, nearly too long": {silent, healthy, 21, Silent, false},
+		"silent for too long":     {silent, healthy, 22, Silent, true},
 		"silent like its peers":   {silent, silent, 100, Silent, false},
-		"late once":               {late, well, 1, Suspect, false},
-		"late again and again":    {late, well, 4, Suspect, true},
+		"late once":               {late, healthy, 1, Suspect, false},
+		"late again and again":    {late, healthy, 4, Suspect, true},
 		"late like its peers":     {late, late, 100, Ready, false},
-		"gone":                    {gone, well, 20, Ejected, true},
+		"gone":                    {gone, healthy, 20, Ejected, true},
 		"gone like its peers":     {gone, gone, 100, Ready, false},
-		"yet to be dialled":       {Sample{Dialling: true}, well, 100, Ready, false},
+		"yet to be dialled":       {Sample{Dialling: true}, healthy, 100, Ready, false},
 	} {
-		p := newPanel(3)
-		p.tick(tc.ticks, tc.own, tc.peers, tc.peers)
-		if ejected, _ := p.hosts[0].Ejected(); p.hosts[0].Rank(0) != tc.rank || ejected != tc.ejected {
-			t.Errorf("%s: rank %d, ejected %t; want %d, %t", name, p.hosts[0].Rank(0), ejected, tc.rank, tc.ejected)
+		dc := newTestDC(3)
+		dc.tick(tc.ticks, tc.own, tc.peers, tc.peers)
+		if ejected, _ := dc.hosts[0].Ejected(); dc.hosts[0].Rank(0) != tc.rank || ejected != tc.ejected {
+			t.Errorf("%s: rank %d, ejected %t; want %d, %t", name, dc.hosts[0].Rank(0), ejected, tc.rank, tc.ejected)
 		}
 	}
 }
 
-func TestOnlyPassedTrialsInARowBringAHostBack(t *testing.T) {
-	p := newPanel(3)
-	p.tick(20, gone, well, well)
-	h := p.hosts[0]
+func TestOnlyPassedProbesInARowBringAHostBack(t *testing.T) {
+	dc := newTestDC(3)
+	dc.tick(20, gone, healthy, healthy)
+	h := dc.hosts[0]
 	for i, passed := range []bool{true, true, false, true, true, true} {
-		p.tick(halfOpenProbeTicks, well, well, well)
+		dc.tick(halfOpenProbeTicks, healthy, healthy, healthy)
 		time.Sleep(time.Microsecond) // the breaker's own hold
-		if !h.StartHalfOpenProbe(p.now) || h.StartHalfOpenProbe(p.now) {
-			t.Fatalf("trial %d: want exactly one to start", i)
+		if !h.StartHalfOpenProbe(dc.now) || h.StartHalfOpenProbe(dc.now) {
+			t.Fatalf("probe %d: want exactly one to start", i)
 		}
-		h.EndHalfOpenProbe(p.now, passed)
+		h.EndHalfOpenProbe(dc.now, passed)
 	}
-	if p.ejected() != 0 {
+	if dc.ejected() != 0 {
 		t.Error("it is still ejected")
 	}
 }
 
-func TestNoWitnessIsCalledWhenNobodyMoreCanBeEjected(t *testing.T) {
-	p := newPanel(3)
-	if p.tick(recently, gone, gone, idle); !WantPeerPings(p.hosts) {
-		t.Error("no witness is wanted against hosts that are gone")
+func TestNoPeerIsPingedWhenNobodyMoreCanBeEjected(t *testing.T) {
+	dc := newTestDC(3)
+	if dc.tick(recently, gone, gone, idle); !WantPeerPings(dc.hosts) {
+		t.Error("no peer ping is wanted for hosts that are gone")
 	}
-	p.tick(20, gone, gone, well)
-	if p.tick(recently, gone, gone, idle); WantPeerPings(p.hosts) {
-		t.Error("a witness is wanted, with half of the hosts ejected")
+	dc.tick(20, gone, gone, healthy)
+	if dc.tick(recently, gone, gone, idle); WantPeerPings(dc.hosts) {
+		t.Error("a peer ping is wanted, with half of the hosts ejected")
 	}
 }
 
-func TestAtMostHalfOfTheHostsAreEjectedAndNoneThatIsWell(t *testing.T) {
+func TestAtMostHalfOfTheHostsAreEjectedAndNoneThatIsHealthy(t *testing.T) {
 	checkSeeded(t, func(t *rapid.T) {
 		n := rapid.IntRange(1, 7).Draw(t, "hosts")
-		p := newPanel(n)
+		dc := newTestDC(n)
 		for range 8 {
-			samples := rapid.SliceOfN(rapid.SampledFrom([]Sample{well, idle, silent, late, gone}), n, n).Draw(t, "samples")
-			samples[0] = well
-			p.tick(rapid.IntRange(1, 30).Draw(t, "ticks"), samples...)
-			if p.ejected() > n/2 || p.hosts[0].Rank(0) != Ready {
-				t.Fatalf("%d of %d are ejected, and the well one has rank %d", p.ejected(), n, p.hosts[0].Rank(0))
+			samples := rapid.SliceOfN(rapid.SampledFrom([]Sample{healthy, idle, silent, late, gone}), n, n).Draw(t, "samples")
+			samples[0] = healthy
+			dc.tick(rapid.IntRange(1, 30).Draw(t, "ticks"), samples...)
+			if dc.ejected() > n/2 || dc.hosts[0].Rank(0) != Ready {
+				t.Fatalf("%d of %d are ejected, and the healthy one has rank %d", dc.ejected(), n, dc.hosts[0].Rank(0))
 			}
 		}
 	})

@@ -7,14 +7,14 @@ import (
 	"pgregory.net/rapid"
 )
 
-func TestAnUnknownLatencyHasAGenerousLimit(t *testing.T) {
+func TestAnUnknownLatencyHasAGenerousHedgeDelay(t *testing.T) {
 	var l Latency
 	if low, high := l.HedgeDelay(time.Millisecond), l.HedgeDelay(time.Second); low != 100*time.Millisecond || high != time.Second {
 		t.Errorf("limits %v and %v, want 100ms and 1s", low, high)
 	}
 }
 
-func TestTheLimitSettlesAtTwiceASteadyLatency(t *testing.T) {
+func TestTheHedgeDelaySettlesAtTwiceASteadyLatency(t *testing.T) {
 	checkSeeded(t, func(t *rapid.T) {
 		var l Latency
 		for _, past := range rapid.SliceOf(rapid.Int64Range(-1, int64(time.Minute))).Draw(t, "history") {
@@ -32,7 +32,7 @@ func TestTheLimitSettlesAtTwiceASteadyLatency(t *testing.T) {
 	})
 }
 
-func TestTheLimitAllowsForJitter(t *testing.T) {
+func TestTheHedgeDelayAllowsForJitter(t *testing.T) {
 	var l Latency
 	for i := range 200 {
 		l.Observe([]time.Duration{30, 2, 2, 2}[i%4] * time.Millisecond)

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Key is one of the probe's made-up keys.
+// Key is one of the probe's synthetic keys.
 type Key struct {
 	N        uint8
 	Replicas []*HostDetector
@@ -24,7 +24,7 @@ type probeKeys []probeKey
 type probeKey struct {
 	Key
 	risk         int
-	quorumAtRisk bool // its sound replicas are too few for a quorum
+	quorumAtRisk bool // its healthy replicas are too few for a quorum
 	askedRisk    int  // the lowest risk since it was asked for
 	sinceAsked   int
 	lost         bool // by its last probe
@@ -40,13 +40,13 @@ func newProbeKeys(keys []Key) probeKeys {
 
 func (r probeKeys) tick() {
 	for i := range r {
-		k, unsound := &r[i], 0
+		k, unhealthy := &r[i], 0
 		k.risk = 0
 		for _, h := range k.Replicas {
 			risk := h.risk()
-			k.risk, unsound = k.risk+risk, unsound+count(risk >= suspectRisk)
+			k.risk, unhealthy = k.risk+risk, unhealthy+count(risk >= suspectRisk)
 		}
-		k.quorumAtRisk = unsound > 0 && 2*unsound >= len(k.Replicas)
+		k.quorumAtRisk = unhealthy > 0 && 2*unhealthy >= len(k.Replicas)
 		k.askedRisk = min(k.askedRisk, k.risk)
 		k.sinceAsked = min(k.sinceAsked+1, math.MaxInt32-1)
 	}
@@ -75,7 +75,7 @@ func (r probeKeys) ask(score func(probeKey) int) uint8 {
 	return best.N
 }
 
-func (r probeKeys) note(n uint8, lost bool) {
+func (r probeKeys) record(n uint8, lost bool) {
 	if i := slices.IndexFunc(r, func(k probeKey) bool { return k.N == n }); i >= 0 {
 		r[i].lost = lost
 	}

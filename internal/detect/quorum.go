@@ -8,7 +8,7 @@ import (
 // Interval is how often a datacenter's quorum is probed, in ticks.
 type Interval int
 
-// The paces. A datacenter in doubt is probed more often than its pace says.
+// The intervals. A datacenter in doubt is probed more often than its interval says.
 const (
 	Urgent  Interval = 4    // a decision hangs on the answer
 	Steady  Interval = 40   // in use, or awaited
@@ -30,15 +30,15 @@ type Calls struct {
 
 // Quorum tracks whether one datacenter can reach a quorum all round the ring.
 //
-// It follows one key at a time, the lead. That fails from the moment that it is
-// asked for until any coordinator returns it, so silence counts at once, long
+// It follows one pending key at a time. That key counts as failing from the moment
+// it is asked for until any coordinator returns it, so silence counts at once, long
 // before the server's own timeout or gossip. One answer clears it, so a large
 // datacenter recovers as fast as a small one. Without keys, real calls decide.
 type Quorum struct {
 	keys probeKeys
 
 	pendingKey    uint8
-	pendingTicks  int  // ticks since the lead was asked for in vain; 0 if there is none
+	pendingTicks  int  // ticks since the pending key was asked for in vain; 0 if there is none
 	allFor        int  // the same for every key that was asked for
 	focused       bool // the last probe went where the trouble is likeliest
 	probeNow      bool
@@ -67,12 +67,12 @@ func (q *Quorum) hasKeys() bool { return len(q.keys) > 0 }
 // ProbeNow brings the next probe forward.
 func (q *Quorum) ProbeNow() { q.probeNow = true }
 
-// Resume follows an outage. The lead is asked for at once, and no earlier proof stands.
+// Resume follows an outage. The pending key is asked for at once, and no earlier proof stands.
 func (q *Quorum) Resume() {
 	q.focused, q.sinceProbe, q.sinceProbeOK, q.deniedFor = false, int(Standby), math.MaxInt32, 0
 }
 
-// Tick takes what real calls saw, once the hosts have been reviewed. timeout is that of a call.
+// Tick takes what real calls saw, once the hosts have been evaluated. timeout is that of a call.
 func (q *Quorum) Tick(calls Calls, timeout time.Duration) {
 	q.sinceProbe++
 	q.sinceDenial++
@@ -133,10 +133,10 @@ func (q *Quorum) Due(interval Interval) (key uint8, due bool) {
 
 // Result takes the outcome of a probe.
 func (q *Quorum) Result(key uint8, f Failure) {
-	// Throttling, and a table that is sick or dropped, say nothing against the replicas.
-	refused := f == Overloaded || f == ServerError || f.NonRetryable()
-	lost := f != None && !refused
-	if q.keys.note(key, lost); lost {
+	// Throttling, and a table that is unhealthy or dropped, say nothing against the replicas.
+	rejected := f == Overloaded || f == ServerError || f.NonRetryable()
+	lost := f != None && !rejected
+	if q.keys.record(key, lost); lost {
 		return
 	}
 	if f == None {
@@ -145,7 +145,7 @@ func (q *Quorum) Result(key uint8, f Failure) {
 	if key == q.pendingKey {
 		q.pendingTicks = 0
 	}
-	q.allFor, q.probeRejected = 0, refused && q.hasKeys()
+	q.allFor, q.probeRejected = 0, rejected && q.hasKeys()
 }
 
 // SomeLostFor is for how many ticks some part of the ring has had no quorum.

@@ -38,18 +38,18 @@ func TestWhichProbeResultsCountAgainstAQuorum(t *testing.T) {
 	}
 }
 
-func TestProbesKeepTheirPace(t *testing.T) {
+func TestProbesKeepTheirInterval(t *testing.T) {
 	for _, tc := range []struct {
-		pace   Interval
-		answer Failure
-		want   int // in 400 ticks
+		interval Interval
+		answer   Failure
+		want     int // in 400 ticks
 	}{
 		{Standby, None, 1}, {Steady, None, 10}, {Urgent, None, 100},
 		{Standby, Overloaded, 10}, {Steady, ServerError, 10},
 		{Standby, Unavailable, 10}, {Steady, Unavailable, 10 + 36}, {Urgent, Unavailable, 10 + 36},
 	} {
-		if got := probeFor(quorumOf(keys(1)), 400, tc.pace, func(int) Failure { return tc.answer }); got != tc.want {
-			t.Errorf("pace %d, answer %d: %d probes, want %d", tc.pace, tc.answer, got, tc.want)
+		if got := probeFor(quorumOf(keys(1)), 400, tc.interval, func(int) Failure { return tc.answer }); got != tc.want {
+			t.Errorf("interval %d, answer %d: %d probes, want %d", tc.interval, tc.answer, got, tc.want)
 		}
 	}
 }

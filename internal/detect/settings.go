@@ -10,7 +10,7 @@ import (
 	"github.com/cqlguard/cqlguard/policy"
 )
 
-// Tick is how often the hosts are reviewed.
+// Tick is how often the hosts and datacenters are evaluated.
 const Tick = 25 * time.Millisecond
 
 // Ticks converts a duration, rounding up.

@@ -23,7 +23,7 @@ func TestDefaultsAreAsDocumented(t *testing.T) {
 	}
 }
 
-func TestCompleteKeepsAPrivateCopy(t *testing.T) {
+func TestWithDefaultsKeepsAPrivateCopy(t *testing.T) {
 	dcs := []string{"DFW"}
 	got, err := Settings{Retry: policy.Retry{Attempts: 1}, Failover: policy.Failover{DCs: dcs}}.WithDefaults()
 	if dcs[0] = "SYD"; err != nil || got.Retry.Attempts != 1 || got.Failover.DCs[0] != "DFW" {
