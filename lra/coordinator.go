@@ -111,35 +111,45 @@ func (s settings) warnOfOneAddress() {
 // Close hands this member's actions to its peers, and stops. Requests that are still
 // waiting, and all later ones, get 503. The last member of a group warns if actions
 // are unfinished. Close takes a few seconds at most, and may be called again.
+//
+// Close waits for the coordinator's goroutines, so do not call it from a log hook or
+// a session observer that one of them is running.
 func (c *Coordinator) Close() {
-	c.closeOnce.Do(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
-		defer cancel()
-		last, err := c.member.Leave(ctx)
-		close(c.closed)
-		if err == nil && last {
-			err = c.warnOfUnfinished(ctx)
-		}
-		if err != nil {
-			c.settings.Logger.Warn("stopped without word to the group: any actions wait until another member notices", zap.Error(err))
-		}
-		for _, transport := range []http.RoundTripper{c.deps.firstCalls, c.deps.retries, c.deps.peers} {
-			(&http.Client{Transport: transport}).CloseIdleConnections()
-		}
-	})
+	var unfinished []*saga.ActionTree
+	var err error
+	c.closeOnce.Do(func() { unfinished, err = c.shutDown() })
+
+	// The logger is the user's code, so it runs outside closeOnce, which is a lock.
+	if len(unfinished) > 0 {
+		c.warnOfUnfinished(unfinished)
+	}
+	if err != nil {
+		c.settings.Logger.Warn("stopped without word to the group: any actions wait until another member notices", zap.Error(err))
+	}
 }
 
-func (c *Coordinator) warnOfUnfinished(ctx context.Context) error {
-	trees, err := c.deps.store.Unfinished(ctx)
+// shutDown leaves the group. If this was its last member, it returns the unfinished actions.
+func (c *Coordinator) shutDown() (unfinished []*saga.ActionTree, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+	defer cancel()
+	last, err := c.member.Leave(ctx)
+	close(c.closed)
+	if err == nil && last {
+		unfinished, err = c.deps.store.Unfinished(ctx)
+	}
+	for _, transport := range []http.RoundTripper{c.deps.firstCalls, c.deps.retries, c.deps.peers} {
+		(&http.Client{Transport: transport}).CloseIdleConnections()
+	}
+	return unfinished, err
+}
+
+func (c *Coordinator) warnOfUnfinished(trees []*saga.ActionTree) {
 	failed := 0
 	for _, tree := range trees {
 		if tree.Root.Status.Failed() {
 			failed++
 		}
 	}
-	if len(trees) > 0 {
-		c.settings.Logger.Warn("the last member has stopped while actions are pending: none will end or time out until a member starts",
-			zap.String("group", c.settings.Group), zap.Int("pending", len(trees)-failed), zap.Int("failed", failed))
-	}
-	return err
+	c.settings.Logger.Warn("the last member has stopped while actions are pending: none will end or time out until a member starts",
+		zap.String("group", c.settings.Group), zap.Int("pending", len(trees)-failed), zap.Int("failed", failed))
 }

@@ -131,14 +131,21 @@ func (s *Shard) retryUntilDone(ctx context.Context, step func() error) error {
 		if errors.Is(err, store.ErrReplaced) {
 			return backoff.Permanent(err)
 		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if err == nil {
-			s.commits, s.confirmed = s.commits+1, began
-		} else if !s.failing && ctx.Err() == nil {
+		if beganFailing := s.recordAttempt(began, err); beganFailing && ctx.Err() == nil {
 			s.Logger.Warn("a shard cannot reach Cassandra, and its requests wait", zap.Int("shard", s.index), zap.Error(err))
 		}
-		s.failing = err != nil
 		return err
 	}, backoff.WithContext(waits, ctx))
+}
+
+// recordAttempt records one attempt at a commit, and reports whether it is the first of a run of failures.
+func (s *Shard) recordAttempt(began time.Time, err error) (beganFailing bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		s.commits, s.confirmed = s.commits+1, began
+	}
+	beganFailing = err != nil && !s.failing
+	s.failing = err != nil
+	return beganFailing
 }

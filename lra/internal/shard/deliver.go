@@ -48,7 +48,9 @@ func (s *Shard) deliverCallbacks(e *entry) {
 		if !ok || durable.wait(s.calls) != nil || s.confirmLease() != nil {
 			break
 		}
-		s.record(e, call, s.Send(s.calls, call))
+		if failed := s.recordAnswer(e, call, s.Send(s.calls, call)); failed {
+			s.Logger.Error("an action has failed, and is kept for an operator", zap.String("uid", call.UID))
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -92,16 +94,15 @@ func (s *Shard) confirmLease() error {
 	}
 }
 
-func (s *Shard) record(e *entry, call saga.Call, answer saga.Answer) {
+// recordAnswer applies a participant's answer, and reports whether it made an action fail.
+func (s *Shard) recordAnswer(e *entry, call saga.Call, answer saga.Answer) (failed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := e.Failures()
 	if e.Record(call, answer, s.Now()) {
 		s.markDirtyLocked(e)
 	}
-	if e.Failures() > before {
-		s.Logger.Error("an action has failed, and is kept for an operator", zap.String("uid", call.UID))
-	}
+	return e.Failures() > before
 }
 
 func (e *entry) wakeWaitersLocked() {

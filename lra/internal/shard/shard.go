@@ -62,6 +62,12 @@ type Shard struct {
 	epoch int64
 	wake  chan struct{} // requests a commit
 
+	// calls is the context of callbacks. Run sets it once, under mu, before any delivery starts.
+	calls      context.Context
+	deliveries sync.WaitGroup
+
+	// mu guards the fields below, and every entry. It is never held while calling Log, Send
+	// or Logger, because those can block and can run the user's code.
 	mu        sync.Mutex
 	slots     map[int]*entry
 	byUID     map[string]*entry
@@ -74,9 +80,6 @@ type Shard struct {
 	confirmed time.Time
 	failing   bool // the commit in flight has failed at least once
 	stopping  bool
-
-	calls      context.Context // the context of callbacks; set by Run
-	deliveries sync.WaitGroup
 }
 
 // An entry is an action tree in its slot. Shard.mu guards the tree and every field.
@@ -183,8 +186,6 @@ func (s *Shard) Load() (live int, serving bool) {
 	defer s.mu.Unlock()
 	return s.liveLocked(), s.servingLocked()
 }
-
-// The methods below need s.mu.
 
 func (s *Shard) servingLocked() bool { return !s.stopping && !s.failing }
 
