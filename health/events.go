@@ -22,10 +22,10 @@ func (e *events) add(text string) {
 	*e = slices.Insert((*e)[:min(len(*e), keptEvents-1)], 0, event{time.Now(), text})
 }
 
-// addSessionChanges adds what changed between two snapshots.
-func (e *events) addSessionChanges(before, after *session.Stats) {
+// sessionChanges describes what changed between two readings of the session's state.
+func sessionChanges(before, after *session.Stats) (changes []string) {
 	if len(before.DCs) == 0 {
-		return
+		return nil
 	}
 	// A host enters and leaves the suspect state too often for that to be an event.
 	out := func(h session.HostStats) bool { return h.State == session.HostDown || h.State == session.HostEjected }
@@ -37,22 +37,23 @@ func (e *events) addSessionChanges(before, after *session.Stats) {
 	}
 	for _, h := range after.Hosts {
 		if out(h) && !wasOut[h.Addr] {
-			e.add(fmt.Sprintf("host %s is %s: %s", h.Addr, h.State, h.Reason))
+			changes = append(changes, fmt.Sprintf("host %s is %s: %s", h.Addr, h.State, h.Reason))
 		} else if !out(h) && wasOut[h.Addr] {
-			e.add(fmt.Sprintf("host %s is back", h.Addr))
+			changes = append(changes, fmt.Sprintf("host %s is back", h.Addr))
 		}
 	}
 	for i, dc := range after.DCs[:min(len(before.DCs), len(after.DCs))] {
 		if was := before.DCs[i].Err; dc.Err != nil && was == nil {
-			e.add(dc.Err.Error())
+			changes = append(changes, dc.Err.Error())
 		} else if dc.Err == nil && was != nil {
-			e.add(fmt.Sprintf("datacenter %s is back", dc.Name))
+			changes = append(changes, fmt.Sprintf("datacenter %s is back", dc.Name))
 		}
 	}
 	if after.Rebuilds > before.Rebuilds {
-		e.add("the session was rebuilt")
+		changes = append(changes, "the session was rebuilt")
 	}
 	if from, to := activeDC(before).Name, activeDC(after).Name; from != to {
-		e.add(fmt.Sprintf("switched from datacenter %s to %s", from, to))
+		changes = append(changes, fmt.Sprintf("switched from datacenter %s to %s", from, to))
 	}
+	return changes
 }

@@ -35,9 +35,11 @@ type Monitor struct {
 	notified      Verdict
 	warnedNoProbe bool // whether the lack of a table to probe has been logged
 
-	mu        sync.Mutex // guards the rest, and is never held for I/O
+	// mu guards the fields below. It is never held for I/O, or while the user's code runs:
+	// the logger, OnChange, or the Error method of an error from the session.
+	mu        sync.Mutex
 	evaluator *evaluator
-	stats     session.Stats
+	stats     session.Stats // written only by the monitor's goroutine, which may read it without mu
 	siblings  []member
 	groupErr  error
 	events    events
@@ -141,13 +143,7 @@ func (m *Monitor) evaluate() {
 		m.cfg.Logger.Warn("there is no table to probe, so an idle process cannot see a loss of quorum: set the session's Config.Keyspace or Config.ProbeTable")
 	}
 
-	m.mu.Lock()
-	m.evaluator.step(&stats, m.recorder.drain())
-	m.evaluator.compare(m.siblings)
-	m.events.addSessionChanges(&m.stats, &stats)
-	m.stats = stats
-	self := m.evaluator.status()
-	m.mu.Unlock()
+	self := m.step(stats)
 
 	var siblings []member
 	var groupErr error
@@ -161,6 +157,20 @@ func (m *Monitor) evaluate() {
 	defer m.mu.Unlock()
 	m.siblings, m.groupErr = siblings, groupErr
 	m.updateVerdictLocked()
+}
+
+// step feeds the session's state and calls to the evaluator, and returns this process's status.
+func (m *Monitor) step(stats session.Stats) memberStatus {
+	changes := sessionChanges(&m.stats, &stats)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.evaluator.step(&stats, m.recorder.drain())
+	m.evaluator.compare(m.siblings)
+	for _, change := range changes {
+		m.events.add(change)
+	}
+	m.stats = stats
+	return m.evaluator.status()
 }
 
 func (m *Monitor) shutDown() {

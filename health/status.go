@@ -51,14 +51,15 @@ type report struct {
 
 func (m *Monitor) report() *report {
 	m.mu.Lock()
-	defer m.mu.Unlock()
 	r := &report{
 		Verdict: m.Verdict(), At: time.Now(), Stats: m.stats,
 		Processes: append([]member{{os.Getpid(), m.evaluator.status()}}, m.siblings...),
 		Events:    slices.Clone(m.events), window: slices.Clone(m.evaluator.window),
 	}
-	if err := cmp.Or(m.stats.Err, m.groupErr); err != nil {
-		r.Cause = err.Error()
+	cause := cmp.Or(m.stats.Err, m.groupErr)
+	m.mu.Unlock()
+	if cause != nil {
+		r.Cause = cause.Error()
 	}
 	return r
 }
