@@ -21,7 +21,7 @@ type durations struct {
 	histogram metric.Float64Histogram
 	common    []attribute.KeyValue
 
-	mu     sync.RWMutex
+	mu     sync.RWMutex // guards labels, and is never held while calling the histogram
 	labels map[series][]metric.RecordOption
 }
 

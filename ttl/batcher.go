@@ -36,9 +36,9 @@ type keyBatcher struct {
 	// next batch. It runs without mu.
 	serveBatch func(ctx context.Context, key string, b batch) (again batch)
 
-	mu      sync.Mutex
-	queues  map[string]batch
-	pending int
+	mu      sync.Mutex       // guards queues and pending
+	queues  map[string]batch // a key is present while its goroutine runs
+	pending int              // requests that are queued or being served
 }
 
 // do waits until r has been served. Its results may be read only if that succeeds.

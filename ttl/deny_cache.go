@@ -19,7 +19,7 @@ const (
 // so that new callers wait out the backoff and do not restart the race. The zero value is
 // ready to use.
 type denyCache struct {
-	mu    sync.RWMutex
+	mu    sync.RWMutex // guards byKey
 	byKey map[string]denyEntry
 }
 

@@ -38,6 +38,8 @@ type rowStore struct {
 	backend backend
 	now     func() time.Time
 
+	// mu guards dc and writer. The active datacenter is read under it, so that a stale
+	// reading cannot overwrite a newer one. That read never blocks or runs the user's code.
 	mu     sync.Mutex
 	dc     string
 	writer int64
