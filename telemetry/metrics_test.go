@@ -158,7 +158,7 @@ func TestSessionsAreToldApartAndStoppedAlone(t *testing.T) {
 	k.Attributes[0] = attribute.String("pool", "b")
 	k.instrument(t, b)
 	must(t, a.Query(testutil.ReadName, 1).Exec(t.Context()))
-	contains(t, spell(k.lastSpan().Attributes()), "pool=a")
+	contains(t, formatAttrs(k.lastSpan().Attributes()), "pool=a")
 	k.expect(t, map[string]int64{"cqlguard.retries pool=a": 0, "cqlguard.retries pool=b": 0})
 
 	must(t, stopA())

@@ -61,7 +61,9 @@ func (k *sdk) collect(t *testing.T) map[string]int64 {
 	values := make(map[string]int64)
 	for _, scope := range collected.ScopeMetrics {
 		for _, m := range scope.Metrics {
-			name := func(labels attribute.Set) string { return strings.TrimSpace(m.Name + " " + spell(labels.ToSlice())) }
+			name := func(labels attribute.Set) string {
+				return strings.TrimSpace(m.Name + " " + formatAttrs(labels.ToSlice()))
+			}
 			switch data := m.Data.(type) {
 			case metricdata.Sum[int64]:
 				for _, point := range data.DataPoints {
@@ -87,8 +89,8 @@ func (k *sdk) expect(t *testing.T, want map[string]int64) {
 	}
 }
 
-// spell lists attributes in the order of their keys.
-func spell(attrs []attribute.KeyValue) string {
+// formatAttrs lists attributes in the order of their keys.
+func formatAttrs(attrs []attribute.KeyValue) string {
 	var words []string
 	set := attribute.NewSet(attrs...)
 	for _, attr := range set.ToSlice() {

@@ -34,7 +34,7 @@ func TestACallIsOneClientSpanUnderItsCaller(t *testing.T) {
 	testutil.Equal(t, "kind", span.SpanKind(), trace.SpanKindClient)
 	testutil.Equal(t, "parent", span.Parent().SpanID(), parent.SpanContext().SpanID())
 	testutil.Equal(t, "status", span.Status(), sdktrace.Status{})
-	testutil.Equal(t, "attributes", spell(span.Attributes()),
+	testutil.Equal(t, "attributes", formatAttrs(span.Attributes()),
 		"cassandra.consistency.level=local_quorum cassandra.coordinator.dc=dc1 cassandra.speculative_execution.count=0 "+
 			"db.collection.name=users db.namespace=app db.operation.name=SELECT db.query.text=SELECT * FROM users WHERE id = ? AND name = ? "+
 			"db.system.name=cassandra network.peer.address=127.0.1.1 network.peer.port=9042 server.address=127.0.1.1 server.port=9042")
@@ -42,10 +42,10 @@ func TestACallIsOneClientSpanUnderItsCaller(t *testing.T) {
 	write := s.Query(testutil.WriteName, 1, "ada")
 	must(t, s.Batch(session.LoggedBatch, write, write).Exec(ctx))
 	testutil.Equal(t, "name", k.lastSpan().Name(), "BATCH app")
-	contains(t, spell(k.lastSpan().Attributes()), "count=0 db.namespace=app db.operation.batch.size=2 db.operation.name=BATCH")
+	contains(t, formatAttrs(k.lastSpan().Attributes()), "count=0 db.namespace=app db.operation.batch.size=2 db.operation.name=BATCH")
 
 	must(t, s.Query(`SELECT name AS "x`+strings.Repeat("é", 5000)+`" FROM users`).Exec(ctx))
-	if text := spell(k.lastSpan().Attributes()); len(text) > 5000 || !utf8.ValidString(text) {
+	if text := formatAttrs(k.lastSpan().Attributes()); len(text) > 5000 || !utf8.ValidString(text) {
 		t.Errorf("a long statement is not cut cleanly: %d bytes", len(text))
 	}
 }
@@ -65,20 +65,20 @@ func TestAttemptsAreEvents(t *testing.T) {
 				t.Fatalf("from %v to %v with events %v", span.StartTime(), span.EndTime(), events)
 			}
 			testutil.Equal(t, "status", span.Status().Code, codes.Unset)
-			_, winner, _ := strings.Cut(spell(events[1].Attributes), "network.peer")
-			contains(t, spell(span.Attributes()), "network.peer"+winner)
+			_, winner, _ := strings.Cut(formatAttrs(events[1].Attributes), "network.peer")
+			contains(t, formatAttrs(span.Attributes()), "network.peer"+winner)
 			return span, events
 		}
 
 		_, events := run(fake.WriteTimeout(1, 2, "SIMPLE").After(2 * time.Millisecond))
-		contains(t, events[0].Name+" "+spell(events[0].Attributes), "cqlguard.attempt cassandra.coordinator.dc=ORD "+
+		contains(t, events[0].Name+" "+formatAttrs(events[0].Attributes), "cqlguard.attempt cassandra.coordinator.dc=ORD "+
 			"cqlguard.attempt.duration=0.002 cqlguard.attempt.hedge=false db.response.status_code=4352 error.type=4352 network.peer.address=127.0.1.")
-		contains(t, spell(events[1].Attributes), "hedge=false network.peer")
+		contains(t, formatAttrs(events[1].Attributes), "hedge=false network.peer")
 
 		span, events := run(fake.NoReply())
-		contains(t, spell(span.Attributes()), "cassandra.speculative_execution.count=1")
-		contains(t, spell(events[0].Attributes), "hedge=false error.type=no_answer")
-		contains(t, spell(events[1].Attributes), "hedge=true network.peer")
+		contains(t, formatAttrs(span.Attributes()), "cassandra.speculative_execution.count=1")
+		contains(t, formatAttrs(events[0].Attributes), "hedge=false error.type=no_answer")
+		contains(t, formatAttrs(events[1].Attributes), "hedge=true network.peer")
 		k.expect(t, map[string]int64{"cqlguard.retries": 1, "cqlguard.hedges": 1})
 	})
 }
@@ -128,9 +128,9 @@ func TestAValueThatTheServerQuotesIsNotExported(t *testing.T) {
 	contains(t, fmt.Sprint(s.Query(testutil.WriteName, 1, secret).Exec(t.Context())), secret)
 
 	span := k.lastSpan()
-	exported := fmt.Sprint(span.Name(), span.Status(), spell(span.Attributes()), k.collect(t))
+	exported := fmt.Sprint(span.Name(), span.Status(), formatAttrs(span.Attributes()), k.collect(t))
 	for _, event := range span.Events() {
-		exported += spell(event.Attributes)
+		exported += formatAttrs(event.Attributes)
 	}
 	if strings.Contains(exported, secret) {
 		t.Errorf("the value is in %s", exported)

@@ -43,7 +43,7 @@ func chromium(ctx context.Context, t *testing.T, url string, flags ...string) st
 }
 
 // outage serves the status of a process that has lost its quorum under load. A fake
-// cluster stages it, since no real one can be made to send markup.
+// cluster simulates it, since no real one can be made to send markup.
 func outage(t *testing.T, message string, calm time.Duration) http.Handler {
 	c, group := testutil.Cluster(t, testutil.DCs("ORD")), t.TempDir()
 	s := testutil.Open(t, testutil.Config(c))

@@ -15,7 +15,7 @@ import (
 
 const faultyMigrationRows = 300
 
-// TestMigrationFaults stages each bad ordering that a load would meet only by
+// TestMigrationFaults forces each bad ordering that a load would meet only by
 // luck. Each step takes up the migration where the last left it.
 func TestMigrationFaults(t *testing.T) {
 	m := newMigration(t, faultyMigrationRows)

@@ -1,5 +1,5 @@
 // Command drill starts a real Cassandra cluster of two datacenters, and sends
-// the same traffic through cqlguard and gocql while it stages one fault after
+// the same traffic through cqlguard and gocql while it injects one fault after
 // another. It prints a table and draws a timeline. docs/drill.md has the method.
 package main
 

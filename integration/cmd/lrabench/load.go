@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// load plays the clients and the participants.
+// load acts as the clients and the participants.
 type load struct {
 	client  *http.Client
 	server  *http.Server

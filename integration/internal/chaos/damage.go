@@ -5,13 +5,13 @@ import "sync"
 // damage is which nodes are under a fault right now.
 type damage struct {
 	mu     sync.Mutex
-	faults []int // on each node, since the lanes may strike the same one
+	faults []int // on each node, since the schedules may affect the same one
 }
 
 func newDamage(nodes int) *damage { return &damage{faults: make([]int, nodes)} }
 
-// strike counts the victims as struck until undo is called.
-func (d *damage) strike(victims []int) (undo func()) {
+// begin counts the victims as faulty until undo is called.
+func (d *damage) begin(victims []int) (undo func()) {
 	d.add(victims, 1)
 	return func() { d.add(victims, -1) }
 }

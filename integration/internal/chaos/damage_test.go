@@ -10,10 +10,10 @@ func TestAQuorumIsLostWhileMostNodesAreStruck(t *testing.T) {
 			t.Errorf("%s: a quorum is spared = %t, want %t", when, got, spared)
 		}
 	}
-	d.strike([]int{0})
-	undoSame := d.strike([]int{0})
+	d.begin([]int{0})
+	undoSame := d.begin([]int{0})
 	want(true, "two faults on one node")
-	undoOther := d.strike([]int{2})
+	undoOther := d.begin([]int{2})
 	want(false, "faults on two nodes")
 	undoSame()
 	want(false, "one of a node's two faults undone")

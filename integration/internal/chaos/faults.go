@@ -11,7 +11,7 @@ import (
 // A fault is something that can go wrong with a node.
 type fault struct {
 	name string
-	// spreads lists how many nodes it may strike at once, each entry as likely.
+	// spreads lists how many nodes it may affect at once, each entry as likely.
 	spreads []int
 	// recovery is the time that the plan leaves for end.
 	recovery time.Duration
@@ -19,7 +19,7 @@ type fault struct {
 	end      func(context.Context, *cluster.Node) error
 }
 
-// processFaults strike Cassandra itself. Pausing two nodes takes the quorum.
+// processFaults affect Cassandra itself. Pausing two nodes takes the quorum.
 func processFaults() []fault {
 	pause := fault{
 		name: "pause", spreads: []int{1, 1, 2}, recovery: time.Second,
@@ -34,7 +34,7 @@ func processFaults() []fault {
 	return []fault{kill, pause, pause}
 }
 
-// networkFaults strike between the session and the nodes.
+// networkFaults occur between the session and the nodes.
 func networkFaults() []fault {
 	onProxy := func(name string, spreads []int, begin func(*proxy.Proxy), end func(*proxy.Proxy) error) fault {
 		return fault{

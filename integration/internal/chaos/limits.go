@@ -19,7 +19,7 @@ const (
 	attemptsPerKey = 6
 )
 
-// limits has each worker play a process, with a ttl.Limiter and a ttl.Counter of
+// limits has each worker act as a process, with a ttl.Limiter and a ttl.Counter of
 // its own. They race for one key after another.
 type limits struct {
 	mu        sync.Mutex
@@ -85,15 +85,15 @@ func (l *limits) Call(ctx context.Context, s *session.Session, w Worker) error {
 }
 
 func (l *limits) Verify(ctx context.Context, s *session.Session) error {
-	judge, err := newProcess(s)
+	reader, err := newProcess(s)
 	if err != nil {
 		return err
 	}
 	var wrong violations
 	adds, totals, filled := make([]outcomes, len(l.keys)), make(map[int]int), 0
 	for key, told := range l.keys {
-		d, peekErr := judge.limiter.Peek(ctx, strconv.Itoa(key))
-		total, countErr := judge.counter.Count(ctx, strconv.Itoa(key))
+		d, peekErr := reader.limiter.Peek(ctx, strconv.Itoa(key))
+		total, countErr := reader.counter.Count(ctx, strconv.Itoa(key))
 		if err := errors.Join(peekErr, countErr); err != nil {
 			return err
 		}

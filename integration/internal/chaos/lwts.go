@@ -25,7 +25,7 @@ type lwts struct {
 
 func newLWTs() *lwts { return &lwts{began: time.Now()} }
 
-func (*lwts) String() string { return "conditions" }
+func (*lwts) String() string { return "LWTs" }
 
 func (*lwts) Setup(ctx context.Context, s *session.Session) error {
 	return s.Query(`CREATE TABLE registers (k int PRIMARY KEY, v int)`).Exec(ctx)

@@ -11,18 +11,18 @@ import (
 	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 )
 
-// A Plan is a schedule of faults in two lanes, one for processes and one for the
-// network. Faults overlap across lanes, and never within one.
+// A Plan holds two schedules of faults, one for processes and one for the
+// network. Faults overlap across schedules, and never within one.
 type Plan struct {
 	// Logf, if set, hears of each fault as it begins.
 	Logf func(format string, args ...any)
 
-	seed  uint64
-	lanes [2][]strike
+	seed      uint64
+	schedules [2][]injection
 }
 
-// A strike is a fault at a time and a place.
-type strike struct {
+// An injection is a fault at a time and a place.
+type injection struct {
 	fault
 	at, lasts time.Duration
 	victims   []int // indexes of nodes
@@ -32,24 +32,24 @@ type strike struct {
 // seed starts the same way, and one of 30 s holds every kind of fault.
 func NewPlan(seed uint64, length time.Duration, nodes int) Plan {
 	p := Plan{seed: seed}
-	for lane, faults := range [][]fault{processFaults(), networkFaults()} {
-		p.lanes[lane] = deal(rand.New(rand.NewPCG(seed, uint64(lane))), faults, length, nodes)
+	for i, faults := range [][]fault{processFaults(), networkFaults()} {
+		p.schedules[i] = deal(rand.New(rand.NewPCG(seed, uint64(i))), faults, length, nodes)
 	}
 	return p
 }
 
 // deal uses each of the faults once, in random order, before it repeats any.
-func deal(random *rand.Rand, faults []fault, length time.Duration, nodes int) (lane []strike) {
+func deal(random *rand.Rand, faults []fault, length time.Duration, nodes int) (schedule []injection) {
 	var at time.Duration
 	for {
 		for _, i := range random.Perm(len(faults)) {
 			if at += between(random, 500*time.Millisecond, 2*time.Second); at >= length {
-				return lane
+				return schedule
 			}
 			f := faults[i]
 			spread := min(nodes, f.spreads[random.IntN(len(f.spreads))])
-			s := strike{fault: f, at: at, lasts: between(random, time.Second, 4*time.Second), victims: random.Perm(nodes)[:spread]}
-			lane = append(lane, s)
+			s := injection{fault: f, at: at, lasts: between(random, time.Second, 4*time.Second), victims: random.Perm(nodes)[:spread]}
+			schedule = append(schedule, s)
 			at += s.lasts + f.recovery
 		}
 	}
@@ -59,16 +59,16 @@ func deal(random *rand.Rand, faults []fault, length time.Duration, nodes int) (l
 const overtime = time.Minute
 
 // carryOut skips nothing until its overtime is up: a slow restart makes the rest of
-// its lane late.
+// its schedule late.
 func (p Plan) carryOut(ctx context.Context, nodes []*cluster.Node, d *damage) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	began := time.Now()
 	var group sync.WaitGroup
-	for _, lane := range p.lanes {
+	for _, schedule := range p.schedules {
 		group.Go(func() {
-			for _, s := range lane {
-				if sleep(ctx, s.at-time.Since(began)) != nil || time.Since(began) > lane[len(lane)-1].at+overtime {
+			for _, s := range schedule {
+				if sleep(ctx, s.at-time.Since(began)) != nil || time.Since(began) > schedule[len(schedule)-1].at+overtime {
 					return
 				}
 				var victims []*cluster.Node
@@ -78,8 +78,8 @@ func (p Plan) carryOut(ctx context.Context, nodes []*cluster.Node, d *damage) er
 				if p.Logf != nil {
 					p.Logf("%6.1f s: %s on %v for %v", time.Since(began).Seconds(), s.name, victims, s.lasts)
 				}
-				undo := d.strike(s.victims)
-				if err := s.inflict(ctx, victims); err != nil {
+				undo := d.begin(s.victims)
+				if err := s.inject(ctx, victims); err != nil {
 					abort(fmt.Errorf("%s on %v: %w", s.name, victims, err))
 				}
 				undo()
@@ -90,7 +90,7 @@ func (p Plan) carryOut(ctx context.Context, nodes []*cluster.Node, d *damage) er
 	return context.Cause(ctx)
 }
 
-func (s strike) inflict(ctx context.Context, victims []*cluster.Node) (err error) {
+func (s injection) inject(ctx context.Context, victims []*cluster.Node) (err error) {
 	for _, n := range victims {
 		err = errors.Join(err, s.begin(n))
 	}

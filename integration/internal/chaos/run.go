@@ -61,7 +61,7 @@ func Run(ctx context.Context, s *session.Session, nodes []*cluster.Node, plan Pl
 	for i, workload := range workloads {
 		tallies[i] = new(Tally)
 		for id := range workers {
-			w := Worker{ID: id, Random: rand.New(rand.NewPCG(plan.seed, uint64(len(plan.lanes)+i*workers+id)))}
+			w := Worker{ID: id, Random: rand.New(rand.NewPCG(plan.seed, uint64(len(plan.schedules)+i*workers+id)))}
 			group.Go(func() {
 				for sleep(calling, between(w.Random, 0, 2*meanPause)) == nil {
 					hadQuorum := d.sparesQuorum()

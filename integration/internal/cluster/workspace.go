@@ -53,7 +53,7 @@ func claimWorkspace() (*workspace, error) {
 	if w.lock, err = lock(filepath.Join(w.cache, "cluster.lock")); err != nil {
 		return nil, err
 	}
-	if err := w.furnish(runs); err != nil {
+	if err := w.populate(runs); err != nil {
 		w.lock.Close()
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func lock(path string) (*os.File, error) {
 	return file, nil
 }
 
-func (w *workspace) furnish(runs string) error {
+func (w *workspace) populate(runs string) error {
 	stale, err := os.ReadDir(runs)
 	if err != nil {
 		return err

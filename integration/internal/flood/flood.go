@@ -1,4 +1,4 @@
-// Package flood plays a customer who sends failed logins as fast as it can.
+// Package flood simulates a customer who sends failed logins as fast as it can.
 package flood
 
 import (
