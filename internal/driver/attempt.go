@@ -45,7 +45,7 @@ type Attempt struct {
 	lateAfter time.Duration
 	orphans   *orphans
 	offered   bool
-	sent      bool
+	sent      bool // the request may have left, unless gocql's error disproves it
 	prepares  int
 	refusal   error // why the request is not fit to send
 	bindError bool  // the refusal came from binding
@@ -147,7 +147,8 @@ func (a *Attempt) binder(i int) func(*gocql.QueryInfo) ([]any, error) {
 	return a.binders[i]
 }
 
-// commit is the last point at which the attempt can be stopped unsent.
+// commit is the last point at which the attempt can be stopped unsent. From here
+// on it counts as sent, whether or not gocql reports the write.
 func (a *Attempt) commit() error {
 	if a.refusal = a.request.check(); a.refusal != nil {
 		return a.refusal
@@ -158,9 +159,10 @@ func (a *Attempt) commit() error {
 	}
 	// A second commit follows an answer of Unprepared, which applied nothing.
 	a.sent = false
-	if !a.stage.CompareAndSwap(preparing, committed) && a.stage.Load() == canceledUnsent {
+	if a.aborted.Load() || !a.stage.CompareAndSwap(preparing, committed) && a.stage.Load() == canceledUnsent {
 		return context.Canceled
 	}
+	a.sent = true
 	return nil
 }
 
@@ -212,7 +214,20 @@ func (a *Attempt) Err() error {
 }
 
 // Value implements context.Context.
-func (a *Attempt) Value(key any) any { return a.parent.Value(key) }
+func (a *Attempt) Value(key any) any {
+	if key == (attemptKey{}) {
+		return a
+	}
+	return a.parent.Value(key)
+}
+
+type attemptKey struct{}
+
+// attemptOf returns the attempt that ctx is or derives from, or nil.
+func attemptOf(ctx context.Context) *Attempt {
+	a, _ := ctx.Value(attemptKey{}).(*Attempt)
+	return a
+}
 
 // Do runs one request of the session's own, bounded by ctx.
 func (c *Conn) Do(ctx context.Context, r *Request) Result {

@@ -64,8 +64,8 @@ func (c *Conn) youngOrphans() *orphans { return &c.orphans[c.generation.Load()%2
 // StreamContext implements gocql.StreamObserver. gocql calls it before it
 // writes any request.
 func (c *Conn) StreamContext(ctx context.Context) gocql.StreamObserverContext {
-	if a, ok := ctx.(*Attempt); ok {
-		a.sent = true
+	if a := attemptOf(ctx); a != nil {
+		a.sent = true // even if gocql skipped the bind callback, and so the commit
 		return a
 	}
 	return c.youngOrphans()

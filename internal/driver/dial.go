@@ -40,8 +40,9 @@ type Options struct {
 type Dialer struct {
 	options       Options
 	template      gocql.ClusterConfig
-	everConnected atomic.Bool            // some node has been connected to, so the port and TLS are right
-	peerName      atomic.Pointer[string] // the name that the last peer's certificate held
+	newSession    func(gocql.ClusterConfig) (*gocql.Session, error) // gocql's, except in tests
+	everConnected atomic.Bool                                       // some node has been connected to, so the port and TLS are right
+	peerName      atomic.Pointer[string]                            // the name that the last peer's certificate held
 }
 
 // Target is a node to dial.
@@ -75,7 +76,7 @@ func NewDialer(o Options) (*Dialer, error) {
 	if t.ConnectTimeout <= 0 {
 		return nil, errors.New("Config.Driver must leave ConnectTimeout positive")
 	}
-	return &Dialer{options: o, template: *t}, nil
+	return &Dialer{options: o, template: *t, newSession: gocql.NewSession}, nil
 }
 
 // Timeout bounds one Dial.
@@ -108,7 +109,7 @@ func (d *Dialer) Dial(ctx context.Context, target Target, onProgress func()) (*C
 
 	// gocql's set-up takes no context, but it ends when its sockets do.
 	disarm := context.AfterFunc(setup, l.close)
-	session, err := gocql.NewSession(d.configure(c))
+	session, err := d.newSession(d.configure(c))
 	if err == nil {
 		c.session = session
 		asked := time.Now()

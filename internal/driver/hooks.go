@@ -180,8 +180,15 @@ func (l *gocqlHooks) log(line string) {
 func (l *gocqlHooks) AddHost(host *gocql.HostInfo) { l.host.CompareAndSwap(nil, host) }
 
 // Pick offers it once.
-func (*gocqlHooks) Pick(q gocql.ExecutableQuery) gocql.NextHost {
-	return q.Context().(*Attempt).nextHost
+func (l *gocqlHooks) Pick(q gocql.ExecutableQuery) gocql.NextHost {
+	if a := attemptOf(q.Context()); a != nil {
+		return a.nextHost // which spares an allocation
+	}
+	var host gocql.SelectedHost = l
+	return func() (next gocql.SelectedHost) {
+		next, host = host, nil
+		return next
+	}
 }
 
 // Info implements gocql.SelectedHost.

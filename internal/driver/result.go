@@ -32,7 +32,7 @@ type Result struct {
 }
 
 func (a *Attempt) classify(r *Result) {
-	r.Sent = a.sent
+	r.Sent = a.sent && !provesUnsent(r.Err)
 	switch code := serverCode(r.Err); {
 	case r.Err == nil:
 	case a.refusal != nil:
@@ -40,7 +40,7 @@ func (a *Attempt) classify(r *Result) {
 	case code >= 0:
 		r.Failure = serverFailure(code, r.Err)
 	case errors.Is(r.Err, errBacklog):
-		r.Failure, r.Sent, r.Err = detect.Unconnected, false, errFull
+		r.Failure, r.Err = detect.Unconnected, errFull
 	case errors.Is(r.Err, errUnpreparedLoop):
 		r.Failure, r.Sent = detect.ServerError, false
 	case !r.Sent && (a.aborted.Load() || a.stage.Load() == canceledUnsent):
@@ -57,6 +57,12 @@ func (a *Attempt) classify(r *Result) {
 	if a.refusal == nil && errors.Is(r.Err, context.Canceled) {
 		r.Err = gocql.ErrConnectionClosed // gocql prepares under the connection's context, not the caller's
 	}
+}
+
+// provesUnsent reports whether err is one that gocql returns only before it writes.
+func provesUnsent(err error) bool {
+	return errors.Is(err, gocql.ErrSessionClosed) || errors.Is(err, gocql.ErrNoConnections) ||
+		errors.Is(err, gocql.ErrNoStreams) || errors.Is(err, errBacklog)
 }
 
 // serverCode is the code of an error that the node sent, or -1 for any other.
