@@ -136,7 +136,10 @@ func (a *Attempt) batch() error {
 func (a *Attempt) binder(i int) func(*gocql.QueryInfo) ([]any, error) {
 	if i == len(a.binders) {
 		a.binders = append(a.binders, func(info *gocql.QueryInfo) ([]any, error) {
-			values, err := a.request.bind(i, info)
+			values, err := a.request.bind(i, info, a.done)
+			if errors.Is(err, errBindAborted) {
+				return nil, err // and the values are not at fault
+			}
 			a.refusal, a.bindError = err, err != nil
 			if err == nil && i == len(a.request.entries)-1 {
 				err = a.commit()

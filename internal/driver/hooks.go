@@ -37,6 +37,8 @@ type gocqlHooks struct {
 	done        chan struct{}
 	flushers    sync.WaitGroup
 
+	// mu guards the fields below. The user's dialer, connections, credentials,
+	// observers and logger are all called without it.
 	mu      sync.Mutex
 	dials   int
 	sockets []*socket
@@ -74,15 +76,23 @@ func (l *gocqlHooks) DialHost(session context.Context, _ *gocql.HostInfo) (*gocq
 		s.alone = l.alone
 	}
 
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.broken.Load() {
+	if !l.adopt(s) {
 		_ = raw.Close()
 		return nil, net.ErrClosed
 	}
+	return &gocql.DialedHost{Conn: s, DisableCoalesce: true}, nil
+}
+
+// adopt starts s and makes it one of the sockets to close, unless it is too late for that.
+func (l *gocqlHooks) adopt(s *socket) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.broken.Load() {
+		return false
+	}
 	l.sockets = append(l.sockets, s)
 	l.flushers.Go(s.flush)
-	return &gocql.DialedHost{Conn: s, DisableCoalesce: true}, nil
+	return true
 }
 
 func (l *gocqlHooks) read(p []byte, err error) {

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -15,6 +16,8 @@ import (
 // MaxValueBytes is Cassandra's default limit on a frame. A larger one would hold
 // up other callers' requests, only to be refused.
 const MaxValueBytes = 16 << 20
+
+var errBindAborted = errors.New("aborted while another attempt marshalled the values")
 
 // Consistency is a level as the protocol numbers it.
 type Consistency = gocql.Consistency
@@ -67,7 +70,11 @@ type Request struct {
 	Header
 	entries []entry
 
-	mu sync.Mutex // guards the entries' values and signatures
+	// mu guards the fields below, and each entry's values and boundTo. It is never
+	// held while values are marshalled, because that runs the caller's code.
+	mu       sync.Mutex
+	encoding *entry        // the entry that an attempt is marshalling, if any
+	encoded  chan struct{} // closed when it has finished; nil unless another attempt waits
 }
 
 type entry struct {
@@ -76,6 +83,15 @@ type entry struct {
 	forceIdempotent bool // the caller vouches that it is idempotent
 	values          *codec.Values
 	boundTo         *preparedMetadata // what values were marshalled for; nil if they are not yet
+}
+
+// bytesLocked returns value i, or nil if the entry is not bound. The values of
+// such an entry may be in the middle of being marshalled.
+func (e *entry) bytesLocked(i int) []byte {
+	if e.boundTo == nil {
+		return nil
+	}
+	return e.values.Bytes(i)
 }
 
 // Add appends a statement. trusted overrides the inference of its idempotence.
@@ -142,7 +158,7 @@ func (r *Request) Idempotent() bool {
 	for i := range r.entries {
 		switch e := &r.entries[i]; {
 		case e.forceIdempotent, !e.statement.Writes():
-		case r.Batch == Counter, e.boundTo == nil, !e.boundTo.idempotent:
+		case r.Batch == Counter, e == r.encoding, e.boundTo == nil, !e.boundTo.idempotent:
 			return false
 		}
 	}
@@ -150,25 +166,63 @@ func (r *Request) Idempotent() bool {
 }
 
 // bind returns the values of entry i, marshalled for the types in info.
-func (r *Request) bind(i int, info *gocql.QueryInfo) ([]any, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+//
+// The caller's Marshalers need not be safe for concurrent use, so one attempt
+// marshals at a time. Another that needs to waits for it, or until abort is closed.
+func (r *Request) bind(i int, info *gocql.QueryInfo, abort <-chan struct{}) ([]any, error) {
 	e := &r.entries[i]
-	if e.boundTo != nil && codec.SameTypes(e.boundTo.params, info.Args) {
-		return e.values.Bound(), nil
+	for {
+		r.mu.Lock()
+		switch {
+		case e.boundTo != nil && codec.SameTypes(e.boundTo.params, info.Args):
+			bound := e.values.Bound()
+			r.mu.Unlock()
+			return bound, nil
+		case r.encoding == nil:
+			r.encoding = e
+			r.mu.Unlock()
+			return r.encode(i, info)
+		case r.encoded == nil:
+			r.encoded = make(chan struct{})
+		}
+		encoded := r.encoded
+		r.mu.Unlock()
+
+		select {
+		case <-encoded:
+		case <-abort:
+			return nil, errBindAborted
+		}
 	}
+}
+
+// encode marshals entry i, for the attempt that has set r.encoding, and clears that.
+func (r *Request) encode(i int, info *gocql.QueryInfo) ([]any, error) {
+	e := &r.entries[i]
+	values := e.values
 	if e.boundTo != nil {
-		e.values, e.boundTo = &codec.Values{Cache: r.Layouts}, nil // another attempt may be reading the old ones
+		values = &codec.Values{Cache: r.Layouts} // another attempt may be reading the old ones
 	}
+	var boundTo *preparedMetadata
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		e.values, e.boundTo = values, boundTo
+		if r.encoded != nil {
+			close(r.encoded)
+		}
+		r.encoding, r.encoded = nil, nil
+	}()
+
 	metadata := e.statement.updateMetadata(info)
-	if err := e.values.Encode(metadata.params, e.args); err != nil {
+	if err := values.Encode(metadata.params, e.args); err != nil {
 		if r.Batch != 0 {
 			err = fmt.Errorf("statement %d of the batch: %w", i+1, err)
 		}
 		return nil, err
 	}
-	e.boundTo = metadata
-	return e.values.Bound(), nil
+	boundTo = metadata
+	return values.Bound(), nil
 }
 
 // check is the last look at a request whose values are all bound.
@@ -177,7 +231,11 @@ func (r *Request) check() error {
 	const perFrame, perEntry, perValue = 64, 21, 4 // lengths, ids and options
 	size := perFrame + len(r.PageState)
 	for i := range r.entries {
-		size += perEntry + perValue*len(r.entries[i].args) + r.entries[i].values.Size()
+		e := &r.entries[i]
+		size += perEntry + perValue*len(e.args)
+		if e.boundTo != nil {
+			size += e.values.Size()
+		}
 	}
 	r.mu.Unlock()
 	if size > MaxValueBytes {
@@ -197,6 +255,6 @@ func (r *Request) Identify(w io.Writer) {
 	e := &r.entries[0]
 	field([]byte(e.statement.Text))
 	for i := range e.args {
-		field(e.values.Bytes(i))
+		field(e.bytesLocked(i))
 	}
 }

@@ -33,8 +33,9 @@ type socket struct {
 	onClose  func()
 	alone    func() bool // every earlier request has been answered; nil unless raw is TCP
 
-	wake     chan struct{} // has room for one signal
-	mu       sync.Mutex
+	wake chan struct{} // has room for one signal
+
+	mu       sync.Mutex // guards the fields below, and is never held during a call to Conn or raw
 	queue    []byte
 	flushing bool
 	closed   bool

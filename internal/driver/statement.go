@@ -134,13 +134,13 @@ func (c *Statements) Get(text string) (*Statement, error) {
 		return raced.(*Statement), nil
 	}
 	c.clock, c.bytes = append(c.clock, text), c.bytes+len(text)
-	c.evict()
+	c.evictLocked()
 	return s, nil
 }
 
-// evict gives a statement that was used again a second chance, so that a flood
+// evictLocked gives a statement that was used again a second chance, so that a flood
 // of one-off texts does not push out the application's regulars.
-func (c *Statements) evict() {
+func (c *Statements) evictLocked() {
 	for chances := len(c.clock); len(c.clock) > MaxStatements || c.bytes > maxStatementBytes; chances-- {
 		text := c.clock[0]
 		c.clock[0], c.clock = "", c.clock[1:]
