@@ -22,9 +22,9 @@ var errUnpreparedLoop = errors.New("the node keeps forgetting the prepared state
 const (
 	preparing      int32 = iota // nothing can have been sent yet
 	canceledUnsent              // and nothing will be
-	committed
-	streaming // a request is out
-	orphaned  // it still is, and Run has returned
+	committed                   // gocql has the request, and may send it
+	streaming                   // a request is out
+	orphaned                    // it still is, and Run has returned
 )
 
 // Attempt sends a request to one node. To spare allocations, one value is the
@@ -47,7 +47,7 @@ type Attempt struct {
 	offered   bool
 	sent      bool // the request may have left, unless gocql's error disproves it
 	prepares  int
-	refusal   error // why the request is not fit to send
+	refusal   error // why the request failed our own checks
 	bindError bool  // the refusal came from binding
 }
 
@@ -59,7 +59,7 @@ func NewAttempt() *Attempt {
 }
 
 // Start readies a for Run. An answer that takes longer than lateAfter counts
-// against the host. With zero, the attempt has no part in judging it.
+// against the host. With zero, the attempt does not affect the host's health.
 func (a *Attempt) Start(parent context.Context, conn *Conn, r *Request, now time.Time, lateAfter time.Duration) {
 	a.parent, a.conn, a.request, a.started, a.lateAfter = parent, conn, r, now, lateAfter
 	a.offered, a.sent, a.prepares, a.refusal, a.bindError = false, false, 0, nil, false
@@ -169,7 +169,7 @@ func (a *Attempt) commit() error {
 	return nil
 }
 
-// CancelIfUnsent aborts the attempt only if that proves that nothing was sent.
+// CancelIfUnsent aborts the attempt only if it has not committed, so that nothing is sent.
 func (a *Attempt) CancelIfUnsent() {
 	if a.stage.CompareAndSwap(preparing, canceledUnsent) {
 		a.Abort()

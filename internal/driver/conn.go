@@ -32,7 +32,7 @@ type Conn struct {
 	running atomic.Int32
 	// orphans counts unanswered requests that no attempt waits for: abandoned
 	// ones, and gocql's own prepares and heartbeats. They are kept in two
-	// generations, so that Sweep can tell the old from the passing.
+	// generations, so that HasStaleOrphans can tell old ones from recent ones.
 	orphans    [2]orphans
 	generation atomic.Uint32
 
@@ -43,7 +43,7 @@ type Conn struct {
 	answeredUpTo atomic.Int64 // when the statement that was last answered began, from Opened
 }
 
-// flag spares the cores a shared write when it already has the value.
+// flag skips a write that would change nothing, so that cores do not contend for it.
 type flag struct{ atomic.Bool }
 
 func (f *flag) set(to bool) {
@@ -94,8 +94,8 @@ func (c *Conn) KeepingUp(since, now time.Time) bool {
 func (c *Conn) alone() bool { return c.Running()+c.Orphans() <= 1 }
 
 // HasStaleOrphans reports whether c should be replaced although it works: a request has
-// been unanswered since before the last Sweep, or gocql has lost its control
-// socket and would go on complaining.
+// been unanswered since before the last call of this method, or gocql has lost its
+// control socket and would keep logging its failures to redial.
 func (c *Conn) HasStaleOrphans() bool {
 	c.generation.Add(1)
 	return c.youngOrphans().Load() > 0 || c.hooks.controlLost.Load()
@@ -108,8 +108,8 @@ func (c *Conn) Drain() { c.draining.Store(true) }
 // the network, and may be repeated.
 func (c *Conn) Close() {
 	c.Drain()
-	// gocql closes its pool first, and the link then takes the control socket
-	// down too, which ends the heartbeat that gocql would otherwise wait for.
+	// gocql closes its pool first. Closing the data socket closes the control
+	// socket too, which ends the heartbeat that gocql would otherwise wait for.
 	c.session.Close()
 	c.hooks.close()
 	c.hooks.flushers.Wait()

@@ -29,7 +29,7 @@ type Options struct {
 	Keyspace       string
 	Dial           func(ctx context.Context, network, addr string) (net.Conn, error)
 	TLS            *tls.Config
-	Names          []string // the contact points' names, for which any peer's certificate may be made out
+	Names          []string // the contact points' names, which any peer's certificate may hold
 	Credentials    func(ctx context.Context) (username, password string, err error)
 	Authenticators []string
 	Customize      func(*gocql.ClusterConfig)
@@ -98,17 +98,17 @@ func (d *Dialer) Translate(addr netip.AddrPort) string {
 	return net.JoinHostPort(ip.String(), strconv.Itoa(port))
 }
 
-// Dial connects to one node and asks who it is. It calls heard, on any
+// Dial connects to one node and asks who it is. It calls onProgress, on any
 // goroutine, each time that the node answers meanwhile.
 func (d *Dialer) Dial(ctx context.Context, target Target, onProgress func()) (*Conn, error) {
 	setup, cancel := context.WithTimeout(ctx, d.Timeout())
 	defer cancel()
-	l := &gocqlHooks{dialer: d, target: target, setup: setup, onProgress: onProgress, done: make(chan struct{})}
-	c := &Conn{Addr: target.Addr, hooks: l}
-	l.alone = c.alone
+	h := &gocqlHooks{dialer: d, target: target, setup: setup, onProgress: onProgress, done: make(chan struct{})}
+	c := &Conn{Addr: target.Addr, hooks: h}
+	h.alone = c.alone
 
 	// gocql's set-up takes no context, but it ends when its sockets do.
-	disarm := context.AfterFunc(setup, l.close)
+	disarm := context.AfterFunc(setup, h.close)
 	session, err := d.newSession(d.configure(c))
 	if err == nil {
 		c.session = session
@@ -118,30 +118,30 @@ func (d *Dialer) Dial(ctx context.Context, target Target, onProgress func()) (*C
 	}
 	if disarm() && err == nil {
 		c.Opened = time.Now()
-		l.open.Store(true)
+		h.open.Store(true)
 		d.everConnected.Store(true)
 		return c, nil
 	}
 
-	err = cmp.Or(l.failure(), err)
+	err = cmp.Or(h.failure(), err)
 	if setup.Err() != nil && !IsMisconfigured(err) && !errors.Is(err, ErrAuthentication) {
 		err = cmp.Or(ctx.Err(), fmt.Errorf("no answer within %v", d.Timeout()))
 	}
 	if session != nil {
 		session.Close()
 	}
-	l.close()
-	l.flushers.Wait()
+	h.close()
+	h.flushers.Wait()
 	return nil, fmt.Errorf("%s: %w", target.Addr, err)
 }
 
 func (d *Dialer) configure(c *Conn) gocql.ClusterConfig {
-	l, cfg := c.hooks, d.template
+	h, cfg := c.hooks, d.template
 
 	// gocql only shows this address to authenticators and observers. It must not
 	// be a name, which gocql would look up with no context.
 	cfg.Hosts = []string{"127.0.0.1"}
-	if addr, err := netip.ParseAddrPort(l.target.Addr); err == nil && !addr.Addr().IsUnspecified() {
+	if addr, err := netip.ParseAddrPort(h.target.Addr); err == nil && !addr.Addr().IsUnspecified() {
 		cfg.Hosts, cfg.Port = []string{addr.Addr().WithZone("").String()}, int(addr.Port())
 	}
 	cfg.ProtoVersion, cfg.NumConns = 4, 1
@@ -158,10 +158,10 @@ func (d *Dialer) configure(c *Conn) gocql.ClusterConfig {
 	// fields after a schema change, with no error.
 	cfg.DisableSkipMetadata = true
 
-	cfg.HostDialer, cfg.ConnectObserver, cfg.ConvictionPolicy, cfg.Logger = l, l, l, l
-	cfg.PoolConfig.HostSelectionPolicy, cfg.StreamObserver = l, c
+	cfg.HostDialer, cfg.ConnectObserver, cfg.ConvictionPolicy, cfg.Logger = h, h, h, h
+	cfg.PoolConfig.HostSelectionPolicy, cfg.StreamObserver = h, c
 	if cfg.Authenticator == nil && cfg.AuthProvider == nil {
-		cfg.Authenticator = login{l}
+		cfg.Authenticator = login{h}
 	}
 	return cfg
 }

@@ -19,8 +19,8 @@ const responseV4 = 0x84
 
 var errNoRedial = errors.New("a session's sockets are dialled once")
 
-// gocqlHooks is everything that gocql asks of its surroundings while it talks to one
-// node: it dials the session's two sockets, control and then data, and keeps the
+// gocqlHooks implements the interfaces that gocql calls while it talks to one
+// node. It dials the session's two sockets, control and then data, and keeps the
 // typed cause of a failure, which gocql flattens to text.
 type gocqlHooks struct {
 	dialer     *Dialer
@@ -30,7 +30,7 @@ type gocqlHooks struct {
 	alone      func() bool
 
 	host        atomic.Pointer[gocql.HostInfo]
-	responded   atomic.Bool // the node has spoken the protocol
+	responded   atomic.Bool // the node has sent a CQL reply
 	open        atomic.Bool // set-up is over
 	broken      atomic.Bool
 	controlLost atomic.Bool
@@ -46,7 +46,7 @@ type gocqlHooks struct {
 }
 
 // DialHost implements gocql.HostDialer.
-func (l *gocqlHooks) DialHost(session context.Context, _ *gocql.HostInfo) (*gocql.DialedHost, error) {
+func (h *gocqlHooks) DialHost(session context.Context, _ *gocql.HostInfo) (*gocql.DialedHost, error) {
 	if session.Err() != nil {
 		// gocql's Close misses a control heartbeat whose goroutine has yet to
 		// run, and that then redials every second for ever. This is the one
@@ -54,29 +54,29 @@ func (l *gocqlHooks) DialHost(session context.Context, _ *gocql.HostInfo) (*gocq
 		// a closed session, and nothing waits for them.
 		runtime.Goexit()
 	}
-	l.mu.Lock()
-	l.dials++
-	nth := l.dials
-	l.mu.Unlock()
+	h.mu.Lock()
+	h.dials++
+	nth := h.dials
+	h.mu.Unlock()
 	// A control socket that came back in the data socket's place would start
 	// gocql's discovery.
-	if nth > 2 || l.broken.Load() || l.controlLost.Load() {
+	if nth > 2 || h.broken.Load() || h.controlLost.Load() {
 		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: errNoRedial}
 	}
 
-	conn, raw, err := l.dialer.dialSocket(l.setup, l.target)
+	conn, raw, err := h.dialer.dialSocket(h.setup, h.target)
 	if err != nil {
-		l.fail(err)
+		h.fail(err)
 		return nil, err
 	}
-	s := &socket{Conn: conn, raw: raw, onRead: l.read, onClose: l.close, wake: make(chan struct{}, 1)}
+	s := &socket{Conn: conn, raw: raw, onRead: h.read, onClose: h.close, wake: make(chan struct{}, 1)}
 	if nth == 1 {
-		s.onClose = func() { l.controlLost.Store(true) }
+		s.onClose = func() { h.controlLost.Store(true) }
 	} else if _, buffered := raw.(*net.TCPConn); buffered {
-		s.alone = l.alone
+		s.alone = h.alone
 	}
 
-	if !l.adopt(s) {
+	if !h.adopt(s) {
 		_ = raw.Close()
 		return nil, net.ErrClosed
 	}
@@ -84,81 +84,81 @@ func (l *gocqlHooks) DialHost(session context.Context, _ *gocql.HostInfo) (*gocq
 }
 
 // adopt starts s and makes it one of the sockets to close, unless it is too late for that.
-func (l *gocqlHooks) adopt(s *socket) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.broken.Load() {
+func (h *gocqlHooks) adopt(s *socket) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.broken.Load() {
 		return false
 	}
-	l.sockets = append(l.sockets, s)
-	l.flushers.Go(s.flush)
+	h.sockets = append(h.sockets, s)
+	h.flushers.Go(s.flush)
 	return true
 }
 
-func (l *gocqlHooks) read(p []byte, err error) {
+func (h *gocqlHooks) read(p []byte, err error) {
 	switch {
-	case l.open.Load():
-	case len(p) > 0 && (l.responded.Load() || p[0] == responseV4):
-		l.responded.Store(true)
-		l.onProgress()
-	case l.responded.Load():
+	case h.open.Load():
+	case len(p) > 0 && (h.responded.Load() || p[0] == responseV4):
+		h.responded.Store(true)
+		h.onProgress()
+	case h.responded.Load():
 	case len(p) > 0 || err != nil:
-		l.fail(l.dialer.protocolMismatchError(err))
+		h.fail(h.dialer.protocolMismatchError(err))
 	}
 }
 
-func (l *gocqlHooks) close() {
-	l.mu.Lock()
-	wasBroken := l.broken.Swap(true)
-	sockets := l.sockets
-	l.mu.Unlock()
+func (h *gocqlHooks) close() {
+	h.mu.Lock()
+	wasBroken := h.broken.Swap(true)
+	sockets := h.sockets
+	h.mu.Unlock()
 	if wasBroken {
 		return
 	}
-	close(l.done)
+	close(h.done)
 	for _, s := range sockets {
 		s.Close()
 	}
 }
 
 // fail keeps the first cause, since the later ones follow from it.
-func (l *gocqlHooks) fail(err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.cause == nil {
-		l.cause = err
+func (h *gocqlHooks) fail(err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.cause == nil {
+		h.cause = err
 	}
 }
 
-func (l *gocqlHooks) failure() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.cause
+func (h *gocqlHooks) failure() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.cause
 }
 
 // ObserveConnect implements gocql.ConnectObserver.
-func (l *gocqlHooks) ObserveConnect(o gocql.ObservedConnect) {
+func (h *gocqlHooks) ObserveConnect(o gocql.ObservedConnect) {
 	if errors.Is(o.Err, errNoRedial) {
 		return
 	}
 	if serverCode(o.Err) == gocql.ErrCodeCredentials && !authUnavailable(o.Err) {
-		l.fail(Misconfigured(fmt.Errorf("%w: %w: check Config.Username and Config.Password", ErrAuthentication, o.Err)))
+		h.fail(Misconfigured(fmt.Errorf("%w: %w: check Config.Username and Config.Password", ErrAuthentication, o.Err)))
 	} else if o.Err != nil {
-		l.fail(o.Err)
+		h.fail(o.Err)
 	}
-	if theirs := l.dialer.template.ConnectObserver; theirs != nil {
+	if theirs := h.dialer.template.ConnectObserver; theirs != nil {
 		theirs.ObserveConnect(o)
 	}
 }
 
 // AddFailure implements gocql.ConvictionPolicy, the only place where gocql
 // shows why USE failed.
-func (l *gocqlHooks) AddFailure(err error, _ *gocql.HostInfo) bool {
+func (h *gocqlHooks) AddFailure(err error, _ *gocql.HostInfo) bool {
 	if code := serverCode(err); code == gocql.ErrCodeInvalid || code == gocql.ErrCodeUnauthorized && !authUnavailable(err) {
 		err = Misconfigured(fmt.Errorf("keyspace %q cannot be used: %w: create it, or correct Config.Keyspace (its case matters)",
-			l.dialer.template.Keyspace, err))
+			h.dialer.template.Keyspace, err))
 	}
-	l.fail(err)
+	h.fail(err)
 	return false
 }
 
@@ -166,35 +166,35 @@ func (l *gocqlHooks) AddFailure(err error, _ *gocql.HostInfo) bool {
 func (*gocqlHooks) Reset(*gocql.HostInfo) {}
 
 // Print implements gocql.StdLogger.
-func (l *gocqlHooks) Print(v ...any) { l.log(fmt.Sprint(v...)) }
+func (h *gocqlHooks) Print(v ...any) { h.log(fmt.Sprint(v...)) }
 
 // Println implements gocql.StdLogger.
-func (l *gocqlHooks) Println(v ...any) { l.log(fmt.Sprintln(v...)) }
+func (h *gocqlHooks) Println(v ...any) { h.log(fmt.Sprintln(v...)) }
 
 // Printf implements gocql.StdLogger.
-func (l *gocqlHooks) Printf(format string, v ...any) { l.log(fmt.Sprintf(format, v...)) }
+func (h *gocqlHooks) Printf(format string, v ...any) { h.log(fmt.Sprintf(format, v...)) }
 
 // log demotes the lines that only repeat what is reported elsewhere: a failed
 // set-up, a lost socket, and the wait for schema agreement that gocql is told to skip.
-func (l *gocqlHooks) log(line string) {
+func (h *gocqlHooks) log(line string) {
 	level := zap.WarnLevel
-	if !l.open.Load() || l.broken.Load() || l.controlLost.Load() || strings.Contains(line, "schema versions not consistent") {
+	if !h.open.Load() || h.broken.Load() || h.controlLost.Load() || strings.Contains(line, "schema versions not consistent") {
 		level = zap.DebugLevel
 	}
-	l.dialer.options.Log.Log(level, "gocql", zap.String("host", l.target.Addr), zap.String("line", strings.TrimSpace(line)))
+	h.dialer.options.Log.Log(level, "gocql", zap.String("host", h.target.Addr), zap.String("line", strings.TrimSpace(line)))
 }
 
 // The rest implements gocql.HostSelectionPolicy for a session of one host.
 
 // AddHost learns that host.
-func (l *gocqlHooks) AddHost(host *gocql.HostInfo) { l.host.CompareAndSwap(nil, host) }
+func (h *gocqlHooks) AddHost(host *gocql.HostInfo) { h.host.CompareAndSwap(nil, host) }
 
 // Pick offers it once.
-func (l *gocqlHooks) Pick(q gocql.ExecutableQuery) gocql.NextHost {
+func (h *gocqlHooks) Pick(q gocql.ExecutableQuery) gocql.NextHost {
 	if a := attemptOf(q.Context()); a != nil {
 		return a.nextHost // which spares an allocation
 	}
-	var host gocql.SelectedHost = l
+	var host gocql.SelectedHost = h
 	return func() (next gocql.SelectedHost) {
 		next, host = host, nil
 		return next
@@ -202,7 +202,7 @@ func (l *gocqlHooks) Pick(q gocql.ExecutableQuery) gocql.NextHost {
 }
 
 // Info implements gocql.SelectedHost.
-func (l *gocqlHooks) Info() *gocql.HostInfo { return l.host.Load() }
+func (h *gocqlHooks) Info() *gocql.HostInfo { return h.host.Load() }
 
 func (*gocqlHooks) Mark(error)                                {}
 func (*gocqlHooks) RemoveHost(*gocql.HostInfo)                {}

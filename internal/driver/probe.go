@@ -15,7 +15,7 @@ import (
 	"github.com/cqlguard/cqlguard/internal/ring"
 )
 
-// Probe reads made-up keys from one table at LOCAL_QUORUM. It reads single
+// Probe reads synthetic keys from one table at LOCAL_QUORUM. It reads single
 // partitions because only those are retried on another replica when one is dead
 // and gossip has yet to notice: a token range would time out.
 type Probe struct {
@@ -25,7 +25,7 @@ type Probe struct {
 }
 
 // ReadProbes returns a probe for each table of the keyspace whose partition key
-// can be made up, in order of name.
+// has types that syntheticKey knows, in order of name.
 func (c *Conn) ReadProbes(ctx context.Context, keyspace string) ([]*Probe, error) {
 	type column struct {
 		TableName, ColumnName, Kind, Type string
@@ -65,7 +65,7 @@ func (p *Probe) Same(other *Probe) bool {
 	return p.statement.Text == other.statement.Text && slices.Equal(p.types, other.types)
 }
 
-// Token is the token of the nth made-up key.
+// Token is the token of the nth synthetic key.
 func (p *Probe) Token(n uint8) int64 {
 	if len(p.types) == 1 {
 		return ring.Token(syntheticKey(p.types[0], n))
@@ -77,7 +77,7 @@ func (p *Probe) Token(n uint8) int64 {
 	return ring.Token(key)
 }
 
-// Request reads the nth made-up key.
+// Request reads the nth synthetic key.
 func (p *Probe) Request(n uint8, schema uint64) *Request {
 	args := make([]any, len(p.types))
 	for i, t := range p.types {

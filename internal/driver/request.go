@@ -37,7 +37,7 @@ const (
 	LocalSerial = Consistency(gocql.LocalSerial)
 )
 
-// BatchKind is the kind of a batch, and zero for a lone statement.
+// BatchKind is the kind of a batch, and zero for a single statement.
 type BatchKind uint8
 
 // The kinds of batch, numbered one higher than in the protocol.
@@ -51,14 +51,14 @@ const (
 type Header struct {
 	Batch       BatchKind
 	Consistency Consistency
-	Serial      Consistency // zero unless the request has a condition
+	Serial      Consistency // zero unless the request is a lightweight transaction
 	Timestamp   int64       // microseconds; zero takes the time of sending
 	PageSize    int         // zero turns paging off
 	PageState   []byte
 	Schema      uint64 // how many schema changes the session has seen
 	Layouts     *codec.Cache
 
-	// CountsForQuorum says that the request's fate tells of the datacenter's quorum.
+	// CountsForQuorum says that the result shows whether the datacenter has a quorum.
 	CountsForQuorum bool
 	// Verify, if set, can veto each attempt once the values are bound.
 	Verify func() error
@@ -80,7 +80,7 @@ type Request struct {
 type entry struct {
 	statement       *Statement
 	args            []any
-	forceIdempotent bool // the caller vouches that it is idempotent
+	forceIdempotent bool // the caller says that it is idempotent
 	values          *codec.Values
 	boundTo         *preparedMetadata // what values were marshalled for; nil if they are not yet
 }
@@ -94,7 +94,7 @@ func (e *entry) bytesLocked(i int) []byte {
 	return e.values.Bytes(i)
 }
 
-// Add appends a statement. trusted overrides the inference of its idempotence.
+// Add appends a statement. forceIdempotent overrides the inference of its idempotence.
 func (r *Request) Add(s *Statement, args []any, forceIdempotent bool) {
 	n := len(r.entries)
 	if n < cap(r.entries) {
@@ -150,8 +150,8 @@ func partitionToken(columns []int, values *codec.Values) int64 {
 	return ring.Token(key)
 }
 
-// Idempotent reports whether r is known to be safe to send twice. For a write
-// that takes its bind types, which are known by the time it is sent.
+// Idempotent reports whether r is known to be safe to send twice. For a write that
+// depends on its bind types, which are known by the time it is sent.
 func (r *Request) Idempotent() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -225,7 +225,7 @@ func (r *Request) encode(i int, info *gocql.QueryInfo) ([]any, error) {
 	return values.Bound(), nil
 }
 
-// check is the last look at a request whose values are all bound.
+// check validates a request whose values are all bound, just before it is sent.
 func (r *Request) check() error {
 	r.mu.Lock()
 	const perFrame, perEntry, perValue = 64, 21, 4 // lengths, ids and options

@@ -116,5 +116,5 @@ func serverFailure(code int, err error) detect.Failure {
 	}
 }
 
-// IsServerError reports whether err is the node's own answer, not a want of one.
+// IsServerError reports whether err is an answer from the node, as opposed to a failure to get one.
 func IsServerError(err error) bool { return serverCode(err) >= 0 }

@@ -25,7 +25,7 @@ var errBacklog = fmt.Errorf("the connection's write queue is full: %w", context.
 // socket is a connection whose Write never blocks. gocql ignores the context
 // during a write, so a peer that stopped reading would hold the caller. Frames
 // that queue up while one write is under way leave together in the next, which
-// saves system calls and TLS records without a timer to delay a lone caller.
+// saves system calls and TLS records without a timer to delay a single caller.
 type socket struct {
 	net.Conn          // above TLS, if any
 	raw      net.Conn // below it: closing this never waits to send an alert
@@ -52,7 +52,7 @@ func (s *socket) Write(frame []byte) (int, error) {
 	return len(frame), nil
 }
 
-// fitsAtOnce reports whether a lone caller can be spared the hand-over to flush. A
+// fitsAtOnce reports whether a single caller can write directly, without flush. A
 // peer that has answered everything has read everything, so the kernel has room.
 func (s *socket) fitsAtOnce(frame []byte) bool {
 	if s.alone == nil || len(frame) > maxDirect || !s.alone() {

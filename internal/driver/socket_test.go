@@ -42,7 +42,7 @@ func TestOnlyASmallFrameOnAnIdleSocketIsWrittenDirectly(t *testing.T) {
 		synctest.Wait()
 		select {
 		case <-written:
-			t.Error("a lone frame was queued")
+			t.Error("a single frame was queued")
 		default:
 		}
 		_, _ = peer.Read(make([]byte, 1))

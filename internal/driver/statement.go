@@ -73,7 +73,7 @@ func (s *Statement) wireText(schema uint64) string {
 	return text.String()
 }
 
-// updateMetadata returns the signature that matches info.
+// updateMetadata returns the metadata that matches info, and remembers it.
 func (s *Statement) updateMetadata(info *gocql.QueryInfo) *preparedMetadata {
 	if known := s.metadata.Load(); known != nil && codec.SameTypes(known.params, info.Args) {
 		return known
@@ -139,7 +139,7 @@ func (c *Statements) Get(text string) (*Statement, error) {
 }
 
 // evictLocked gives a statement that was used again a second chance, so that a flood
-// of one-off texts does not push out the application's regulars.
+// of one-off texts does not push out those in regular use.
 func (c *Statements) evictLocked() {
 	for chances := len(c.clock); len(c.clock) > MaxStatements || c.bytes > maxStatementBytes; chances-- {
 		text := c.clock[0]

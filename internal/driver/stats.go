@@ -8,7 +8,7 @@ import (
 	"github.com/cqlguard/cqlguard/internal/detect"
 )
 
-// Stats is what a connection saw between two calls of [Conn.Traffic].
+// Stats is what a connection saw between two calls of [Conn.TakeStats].
 type Stats struct {
 	detect.Sample
 	Asked   bool // a call's statement was sent
@@ -42,7 +42,7 @@ func (c *Conn) TakeStats() Stats {
 
 func (a *Attempt) tracksHostHealth() bool { return a.lateAfter > 0 }
 
-// record adds what came of the attempt to its connection's traffic.
+// record adds the attempt's result to its connection's statistics.
 func (a *Attempt) record(result Result) {
 	c, failure := a.conn, result.Failure
 	if failure != detect.None && serverCode(result.Err) < 0 {
@@ -78,7 +78,7 @@ func (a *Attempt) answered() {
 }
 
 // Expire tells the connection that the attempt's call has run out of time. That
-// says something of the cluster, as losing to a hedge or being cancelled does not.
+// is evidence about the cluster, unlike losing to a hedge or being cancelled.
 func (a *Attempt) Expire() {
 	if a.tracksHostHealth() {
 		a.conn.sawQuorumError.set(true)

@@ -23,8 +23,8 @@ type Node struct {
 	IP      netip.Addr // as advertised to clients
 	Port    int
 	Schema  string
-	Cluster string // known only of the local node
-	Murmur3 bool   // the same
+	Cluster string // known only for the local node
+	Murmur3 bool   // likewise
 }
 
 // nodeRow has the columns of all three tables, which also vary by version.

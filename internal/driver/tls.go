@@ -89,8 +89,8 @@ func isAlert(err error) bool {
 	return errors.As(err, &op) && op.Op == "remote error"
 }
 
-// protocolMismatchError describes a node that took the connection and then did not
-// speak the protocol. err is nil if it sent something else.
+// protocolMismatchError describes a node that took the connection and then sent
+// no CQL reply. err is nil if it sent something else.
 func (d *Dialer) protocolMismatchError(err error) error {
 	err = cmp.Or(err, errors.New("the reply is not version 4 of the CQL protocol"))
 	switch {
