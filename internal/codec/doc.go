@@ -15,6 +15,8 @@
 // gocql hands over a tuple column element by element, so a tuple of nulls
 // reads as null.
 //
+// internal/driver/workarounds.go has the lines of gocql behind these differences.
+//
 // The text of an error never holds a bound value or row data. That rules out
 // the text of an error from the caller's own methods, which errors.Is and
 // errors.As still reach.

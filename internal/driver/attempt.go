@@ -12,12 +12,6 @@ import (
 	"github.com/cqlguard/cqlguard/internal/detect"
 )
 
-// maxPrepares stops gocql, which would prepare and resend without end for a node
-// that keeps forgetting a statement.
-const maxPrepares = 4
-
-var errUnpreparedLoop = errors.New("the node keeps forgetting the prepared statement")
-
 // The stages of an attempt.
 const (
 	preparing      int32 = iota // nothing can have been sent yet
@@ -112,13 +106,7 @@ func (a *Attempt) query() Result {
 	*q = *q.WithContext(a) // the copy stays on the stack
 	q.Consistency(r.Consistency).SerialConsistency(gocql.SerialConsistency(r.Serial)).WithTimestamp(r.Timestamp)
 	q.PageSize(r.PageSize).PageState(r.PageState) // also stops gocql from fetching pages by itself
-
-	iter := q.Iter()
-	result := Result{Warnings: iter.Warnings(), PageState: iter.PageState(), Rows: iter}
-	if iter.NumRows() == 0 {
-		result.Err = iter.Close() // the only way to the error, and it drops any rows
-	}
-	return result
+	return resultOf(q.Iter())
 }
 
 func (a *Attempt) batch() error {
@@ -156,9 +144,8 @@ func (a *Attempt) commit() error {
 	if a.refusal = a.request.check(); a.refusal != nil {
 		return a.refusal
 	}
-	// A batch learns of its forgotten statements one at a time.
-	if a.prepares++; a.prepares >= maxPrepares+len(a.request.entries) {
-		return errUnpreparedLoop
+	if err := a.limitPrepares(); err != nil {
+		return err
 	}
 	// A second commit follows an answer of Unprepared, which applied nothing.
 	a.sent = false

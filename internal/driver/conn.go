@@ -6,6 +6,8 @@
 // faults a wrapper cannot contain: it waits for silent peers in turn, dials
 // remote datacenters, drops pools on stale events, panics on its own
 // goroutines over a bad peer row, and can deadlock in Close.
+//
+// workarounds.go lists every way in which this module works around gocql.
 package driver
 
 import (
@@ -108,9 +110,7 @@ func (c *Conn) Drain() { c.draining.Store(true) }
 // the network, and may be repeated.
 func (c *Conn) Close() {
 	c.Drain()
-	// gocql closes its pool first. Closing the data socket closes the control
-	// socket too, which ends the heartbeat that gocql would otherwise wait for.
-	c.session.Close()
+	c.session.Close() // closes the data socket, which closes the control socket too
 	c.hooks.close()
 	c.hooks.flushers.Wait()
 }

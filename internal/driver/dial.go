@@ -107,8 +107,7 @@ func (d *Dialer) Dial(ctx context.Context, target Target, onProgress func()) (*C
 	c := &Conn{Addr: target.Addr, hooks: h}
 	h.alone = c.alone
 
-	// gocql's set-up takes no context, but it ends when its sockets do.
-	disarm := context.AfterFunc(setup, h.close)
+	disarm := h.abortSetupWithContext()
 	session, err := d.newSession(d.configure(c))
 	if err == nil {
 		c.session = session
@@ -133,37 +132,6 @@ func (d *Dialer) Dial(ctx context.Context, target Target, onProgress func()) (*C
 	h.close()
 	h.flushers.Wait()
 	return nil, fmt.Errorf("%s: %w", target.Addr, err)
-}
-
-func (d *Dialer) configure(c *Conn) gocql.ClusterConfig {
-	h, cfg := c.hooks, d.template
-
-	// gocql only shows this address to authenticators and observers. It must not
-	// be a name, which gocql would look up with no context.
-	cfg.Hosts = []string{"127.0.0.1"}
-	if addr, err := netip.ParseAddrPort(h.target.Addr); err == nil && !addr.Addr().IsUnspecified() {
-		cfg.Hosts, cfg.Port = []string{addr.Addr().WithZone("").String()}, int(addr.Port())
-	}
-	cfg.ProtoVersion, cfg.NumConns = 4, 1
-	cfg.DisableInitialHostLookup, cfg.AddressTranslator = true, nil
-	cfg.Events.DisableNodeStatusEvents, cfg.Events.DisableTopologyEvents, cfg.Events.DisableSchemaEvents = true, true, true
-	cfg.ReconnectInterval, cfg.ReconnectionPolicy = 0, &gocql.ConstantReconnectionPolicy{MaxRetries: 1}
-	cfg.RetryPolicy, cfg.Consistency, cfg.DefaultTimestamp = nil, gocql.LocalQuorum, true
-
-	// Contexts carry every deadline. gocql's own would cap long statements, and
-	// cost a timer for each request.
-	cfg.Timeout, cfg.WriteTimeout, cfg.ConnectTimeout, cfg.MaxWaitSchemaAgreement = 0, 0, 0, 0
-
-	// Rows decoded by the columns seen at prepare time land in the wrong
-	// fields after a schema change, with no error.
-	cfg.DisableSkipMetadata = true
-
-	cfg.HostDialer, cfg.ConnectObserver, cfg.ConvictionPolicy, cfg.Logger = h, h, h, h
-	cfg.PoolConfig.HostSelectionPolicy, cfg.StreamObserver = h, c
-	if cfg.Authenticator == nil && cfg.AuthProvider == nil {
-		cfg.Authenticator = login{h}
-	}
-	return cfg
 }
 
 // ErrBadConfig matches an error that trying again will not cure.

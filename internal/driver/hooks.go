@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,8 +15,6 @@ import (
 
 // responseV4 is the first byte of every reply in version 4 of the protocol.
 const responseV4 = 0x84
-
-var errNoRedial = errors.New("a session's sockets are dialled once")
 
 // gocqlHooks implements the interfaces that gocql calls while it talks to one
 // node. It dials the session's two sockets, control and then data, and keeps the
@@ -47,21 +44,10 @@ type gocqlHooks struct {
 
 // DialHost implements gocql.HostDialer.
 func (h *gocqlHooks) DialHost(session context.Context, _ *gocql.HostInfo) (*gocql.DialedHost, error) {
-	if session.Err() != nil {
-		// gocql's Close misses a control heartbeat whose goroutine has yet to
-		// run, and that then redials every second for ever. This is the one
-		// place where it can be stopped. Only gocql's own goroutines dial for
-		// a closed session, and nothing waits for them.
-		runtime.Goexit()
-	}
-	h.mu.Lock()
-	h.dials++
-	nth := h.dials
-	h.mu.Unlock()
-	// A control socket that came back in the data socket's place would start
-	// gocql's discovery.
-	if nth > 2 || h.broken.Load() || h.controlLost.Load() {
-		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: errNoRedial}
+	exitIfClosed(session)
+	nth, err := h.admitDial()
+	if err != nil {
+		return nil, err
 	}
 
 	conn, raw, err := h.dialer.dialSocket(h.setup, h.target)

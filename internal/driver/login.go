@@ -33,14 +33,6 @@ func (a login) Challenge(class []byte) ([]byte, gocql.Authenticator, error) {
 
 func (login) Success([]byte) error { return nil }
 
-// noMoreChallenges stands in for the nil that gocql would call if the node
-// challenged a second time.
-type noMoreChallenges struct{ login }
-
-func (noMoreChallenges) Challenge([]byte) ([]byte, gocql.Authenticator, error) {
-	return nil, nil, loginError(errors.New("the node wants more than a password: set an Authenticator in Config.Driver"))
-}
-
 func loginError(cause error) error {
 	return Misconfigured(fmt.Errorf("%w: %w", ErrAuthentication, cause))
 }

@@ -1,7 +1,6 @@
 package driver
 
 import (
-	"context"
 	"errors"
 	"strings"
 	"time"
@@ -54,15 +53,9 @@ func (a *Attempt) classify(r *Result) {
 	default:
 		r.Failure = detect.Unconnected
 	}
-	if a.refusal == nil && errors.Is(r.Err, context.Canceled) {
-		r.Err = gocql.ErrConnectionClosed // gocql prepares under the connection's context, not the caller's
+	if a.refusal == nil {
+		r.Err = withoutGocqlsCancel(r.Err)
 	}
-}
-
-// provesUnsent reports whether err is one that gocql returns only before it writes.
-func provesUnsent(err error) bool {
-	return errors.Is(err, gocql.ErrSessionClosed) || errors.Is(err, gocql.ErrNoConnections) ||
-		errors.Is(err, gocql.ErrNoStreams) || errors.Is(err, errBacklog)
 }
 
 // serverCode is the code of an error that the node sent, or -1 for any other.

@@ -1,8 +1,6 @@
 package driver
 
 import (
-	"context"
-	"fmt"
 	"net"
 	"runtime"
 	"sync"
@@ -17,10 +15,6 @@ const (
 	// maxDirect fits the smallest buffer that a kernel gives a TCP socket.
 	maxDirect = 2 << 10
 )
-
-// errBacklog wraps a context error because that is the one kind of failed write
-// after which gocql keeps the connection.
-var errBacklog = fmt.Errorf("the connection's write queue is full: %w", context.Canceled)
 
 // socket is a connection whose Write never blocks. gocql ignores the context
 // during a write, so a peer that stopped reading would hold the caller. Frames
@@ -128,14 +122,6 @@ func (s *socket) Close() error {
 		_ = s.raw.Close()
 	}
 	return nil
-}
-
-// RemoteAddr is always a *net.TCPAddr, or gocql would panic over a tunnel.
-func (s *socket) RemoteAddr() net.Addr {
-	if addr, ok := s.raw.RemoteAddr().(*net.TCPAddr); ok {
-		return addr
-	}
-	return &net.TCPAddr{}
 }
 
 // Deadlines belong to attempts, and a dead connection is found by its silence.

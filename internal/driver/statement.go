@@ -2,7 +2,6 @@ package driver
 
 import (
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -37,11 +36,6 @@ type preparedMetadata struct {
 	idempotent bool
 }
 
-type revision struct {
-	schema uint64
-	text   string
-}
-
 // Parse reads a statement that is not worth caching.
 func Parse(text string) (*Statement, error) {
 	parsed, err := cql.Parse(text)
@@ -49,28 +43,6 @@ func Parse(text string) (*Statement, error) {
 		return nil, err
 	}
 	return &Statement{Statement: parsed}, nil
-}
-
-// wireText is the text to prepare after the given number of schema changes.
-//
-// gocql keeps a statement's bind types for as long as it likes and cannot be
-// told to forget them, so a field added to a user-defined type would never be
-// written. It does key them by text. The count is therefore spelt in trailing
-// white space, which means nothing to the server.
-func (s *Statement) wireText(schema uint64) string {
-	if schema == 0 || s.Markers == 0 {
-		return s.Text
-	}
-	if r := s.revised.Load(); r != nil && r.schema == schema {
-		return r.text
-	}
-	var text strings.Builder
-	text.WriteString(s.Text)
-	for n := schema; n > 0; n /= 2 {
-		text.WriteByte("\t "[n%2])
-	}
-	s.revised.Store(&revision{schema, text.String()})
-	return text.String()
 }
 
 // updateMetadata returns the metadata that matches info, and remembers it.

@@ -1,0 +1,445 @@
+package driver
+
+// This file lists every way in which this module works around gocql. Each entry
+// gives its reason, and then these lines:
+//
+//   - "gocql:" is the upstream line that makes it necessary: file, line, function
+//     and a part of the line's text.
+//   - "test:" names a test that fails without the workaround.
+//   - "code:" points to the workaround, if it has to live elsewhere.
+//
+// TestWorkaroundsCiteWhatExists checks all three. After an upgrade of gocql it
+// fails for each line that has moved or gone, and so shows what to look at again.
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"runtime"
+	"strings"
+
+	"github.com/gocql/gocql"
+)
+
+// Configuration.
+
+// configure returns the settings of c's gocql session. They override the user's.
+func (d *Dialer) configure(c *Conn) gocql.ClusterConfig {
+	h, cfg := c.hooks, d.template
+	useLiteralAddress(&cfg, h.target.Addr)
+	useTwoSockets(&cfg)
+	disableDiscovery(&cfg)
+	disableReconnection(&cfg)
+	disableRetries(&cfg)
+	disableTimeouts(&cfg)
+	disableSchemaWait(&cfg)
+	requestResultMetadata(&cfg)
+
+	cfg.Consistency, cfg.DefaultTimestamp = gocql.LocalQuorum, true
+	cfg.HostDialer, cfg.ConnectObserver, cfg.ConvictionPolicy, cfg.Logger = h, h, h, h
+	cfg.PoolConfig.HostSelectionPolicy, cfg.StreamObserver = h, c
+	if cfg.Authenticator == nil && cfg.AuthProvider == nil {
+		cfg.Authenticator = login{h}
+	}
+	return cfg
+}
+
+// useLiteralAddress never gives gocql a name, which it would look up with no
+// context. Our dialer has the real target, so gocql only shows this address to
+// authenticators and observers.
+//
+//	gocql: control.go:154 hostInfo: LookupIP(host)
+//	test:  TestGocqlIsGivenNoNameToResolve
+func useLiteralAddress(cfg *gocql.ClusterConfig, target string) {
+	cfg.Hosts = []string{"127.0.0.1"}
+	if addr, err := netip.ParseAddrPort(target); err == nil && !addr.Addr().IsUnspecified() {
+		cfg.Hosts, cfg.Port = []string{addr.Addr().WithZone("").String()}, int(addr.Port())
+	}
+}
+
+// useTwoSockets makes gocql dial exactly twice, for control and then for data. The
+// order is all that tells the two apart, so there must be no dial to find the
+// protocol version, and no second socket in the pool.
+//
+//	gocql: session.go:224 Session.init: s.control.discoverProtocol(hosts)
+//	gocql: connectionpool.go:473 hostConnPool.fill: pool.connectMany(fillCount)
+//	test:  TestGocqlDialsTwiceAndDiscoversNothing
+func useTwoSockets(cfg *gocql.ClusterConfig) { cfg.ProtoVersion, cfg.NumConns = 4, 1 }
+
+// disableDiscovery keeps gocql to one node. Otherwise it waits for a pool to every
+// peer, silent or remote, and panics on its own goroutine over a bad peer row.
+//
+//	gocql: session.go:242 Session.init: s.hostSource.GetHosts()
+//	gocql: control.go:347 controlConn.registerEvents: conn.exec(
+//	gocql: host_source.go:230 HostInfo.ConnectAddress: panic(
+//	test:  TestGocqlDialsTwiceAndDiscoversNothing
+func disableDiscovery(cfg *gocql.ClusterConfig) {
+	cfg.DisableInitialHostLookup, cfg.AddressTranslator = true, nil
+	cfg.Events.DisableNodeStatusEvents, cfg.Events.DisableTopologyEvents, cfg.Events.DisableSchemaEvents = true, true, true
+}
+
+// disableReconnection stops gocql from sleeping between dials with no regard for a
+// context. MaxRetries counts the first dial too: with zero, the pool would take a
+// nil connection.
+//
+//	gocql: connectionpool.go:581 hostConnPool.connect: time.Sleep(
+//	gocql: connectionpool.go:565 hostConnPool.connect: i < reconnectionPolicy.GetMaxRetries()
+//	test:  TestAFailedDialIsNotRepeated
+func disableReconnection(cfg *gocql.ClusterConfig) {
+	cfg.ReconnectInterval, cfg.ReconnectionPolicy = 0, &gocql.ConstantReconnectionPolicy{MaxRetries: 1}
+}
+
+// disableRetries removes the user's retry policy, because gocql consults it
+// without asking whether the statement is idempotent.
+//
+//	gocql: query_executor.go:169 queryExecutor.do: !rt.Attempt(qry)
+//	test:  TestGocqlNeverRetries
+func disableRetries(cfg *gocql.ClusterConfig) { cfg.RetryPolicy = nil }
+
+// disableTimeouts leaves every deadline to contexts. gocql's own timeout would cap
+// a statement whatever its context allows, and costs a timer for each request.
+//
+//	gocql: conn.go:1131 Conn.exec: call.timer.Reset(c.timeout)
+//	test:  TestOnlyTheContextLimitsARequest
+func disableTimeouts(cfg *gocql.ClusterConfig) {
+	cfg.Timeout, cfg.WriteTimeout, cfg.ConnectTimeout = 0, 0, 0
+}
+
+// disableSchemaWait leaves schema agreement to the session. gocql would wait for up
+// to a minute inside the attempt, and only log a failure. With no time to wait it
+// always logs one, so that line is demoted.
+//
+//	gocql: conn.go:1471 Conn.executeQuery: c.awaitSchemaAgreement(ctx)
+//	gocql: conn.go:1756 Conn.awaitSchemaAgreement: schema versions not consistent
+//	code:  gocqlHooks.log
+//	test:  TestGocqlNeitherAwaitsNorWarnsOfSchemaAgreement
+func disableSchemaWait(cfg *gocql.ClusterConfig) { cfg.MaxWaitSchemaAgreement = 0 }
+
+// requestResultMetadata has every reply describe its columns. Rows decoded by the
+// columns seen at prepare time land in the wrong fields after a schema change, with
+// no error.
+//
+//	gocql: conn.go:1441 Conn.executeQuery: iter.meta = info.response
+//	test:  session.TestResultsFollowTheSchema
+func requestResultMetadata(cfg *gocql.ClusterConfig) { cfg.DisableSkipMetadata = true }
+
+// Opening and closing.
+
+// abortSetupWithContext closes the sockets if the dial's context ends before disarm
+// is called. gocql's set-up takes no context, but it ends when its sockets do.
+//
+//	gocql: session.go:148 NewSession: context.TODO()
+//	test:  TestDialEndsWithItsContext
+func (h *gocqlHooks) abortSetupWithContext() (disarm func() bool) {
+	return context.AfterFunc(h.setup, h.close)
+}
+
+// gocql flattens the cause of a failed set-up to text, and drops that of a failed
+// USE altogether. Its connect observer and conviction policy see the typed errors.
+//
+//	gocql: control.go:278 controlConn.connect: initial hosts: %v
+//	gocql: session.go:353 Session.init: return ErrNoConnectionsStarted
+//	code:  gocqlHooks.ObserveConnect
+//	code:  gocqlHooks.AddFailure
+//	test:  session.TestLogin
+//	test:  session.TestOpenNamesTheMistake
+
+// noMoreChallenges stands in for the nil that gocql's password authenticator
+// returns, and that gocql would call if the node challenged a second time.
+//
+//	gocql: conn.go:104 PasswordAuthenticator.Challenge: return resp, nil, nil
+//	gocql: conn.go:511 startupCoordinator.authenticateHandshake: challenger.Challenge(v.data)
+//	test:  TestASecondChallengeIsAnError
+type noMoreChallenges struct{ login }
+
+func (noMoreChallenges) Challenge([]byte) ([]byte, gocql.Authenticator, error) {
+	return nil, nil, loginError(errors.New("the node wants more than a password: set an Authenticator in Config.Driver"))
+}
+
+// RemoteAddr is always a *net.TCPAddr, or gocql would panic over a tunnel.
+//
+//	gocql: control.go:297 controlConn.setupConn: RemoteAddr().(*net.TCPAddr)
+//	test:  TestATunnelNeedsNoTCPAddress
+func (s *socket) RemoteAddr() net.Addr {
+	if addr, ok := s.raw.RemoteAddr().(*net.TCPAddr); ok {
+		return addr
+	}
+	return &net.TCPAddr{}
+}
+
+var errNoRedial = errors.New("a session's sockets are dialled once")
+
+// admitDial numbers gocql's dials from 1, and refuses every redial. A control socket
+// that came back, even in the data socket's place, would start gocql's discovery.
+// The error has the type that gocql neither retries nor logs.
+//
+//	gocql: control.go:381 controlConn.reconnect: c.session.refreshRing()
+//	gocql: connectionpool.go:486 hostConnPool.logConnectErr: opErr.Op == "dial"
+//	test:  TestGocqlNeverRedials
+func (h *gocqlHooks) admitDial() (nth int, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.dials++; h.dials > 2 || h.broken.Load() || h.controlLost.Load() {
+		return 0, &net.OpError{Op: "dial", Net: "tcp", Err: errNoRedial}
+	}
+	return h.dials, nil
+}
+
+// exitIfClosed ends the calling goroutine if it dials for a closed gocql session.
+//
+// gocql's Close misses a control heartbeat whose goroutine has yet to run, and that
+// then redials every second for ever. The dialer is the one place where it can be
+// stopped. Only gocql's own goroutines dial for a closed session, and nothing waits
+// for them.
+//
+//	gocql: control.go:536 controlConn.close: controlConnStarted, controlConnClosing
+//	test:  TestAHeartbeatThatCloseMissedStillEnds
+func exitIfClosed(session context.Context) {
+	if session.Err() != nil {
+		runtime.Goexit()
+	}
+}
+
+// gocql's Close waits for a control heartbeat that is in flight, which a silent node
+// never answers. It closes the pool first, so closing the data socket is made to
+// close the control socket too.
+//
+//	gocql: control.go:537 controlConn.close: c.quit <- struct{}{}
+//	code:  gocqlHooks.DialHost
+//	code:  Conn.Close
+//	test:  TestCloseDoesNotWaitForASilentNode
+
+// Closing a socket never returns an error. gocql would report it to the pool, which
+// takes a lock that the closing goroutine may hold.
+//
+//	gocql: conn.go:572 Conn.closeWithError: HandleError(c, cerr, true)
+//	gocql: connectionpool.go:601 hostConnPool.connect: conn.Close()
+//	code:  socket.Close
+//	test:  TestClosingASocketNeverFails
+
+// Writing.
+
+// A write to a socket is queued and never blocks. gocql ignores the context during
+// a write, so a node that stopped reading would hold the caller.
+//
+//	gocql: conn.go:856 deadlineContextWriter.writeContext: c.w.Write(p)
+//	code:  socket.Write
+//	test:  TestAFullWriteQueueFailsOnlyTheRequest
+
+// gocql's coalescing is off, because it holds every write back for a timer. The
+// socket's queue joins writes without one.
+//
+//	gocql: conn.go:331 Conn.init: newWriteCoalescer(
+//	code:  gocqlHooks.DialHost
+//	test:  TestAWriteWaitsForNoTimer
+
+// errBacklog wraps a context error because that is the one kind of failed write
+// after which gocql keeps the connection.
+//
+//	gocql: conn.go:1095 Conn.exec: errors.Is(err, context.Canceled)
+//	test:  TestAFullWriteQueueFailsOnlyTheRequest
+var errBacklog = fmt.Errorf("the connection's write queue is full: %w", context.Canceled)
+
+// Attempts.
+
+// The host is offered once. gocql asks for hosts until it gets nil, so it would
+// spin for ever on a host that has no connection.
+//
+//	gocql: query_executor.go:150 queryExecutor.do: selectedHost = hostIter()
+//	code:  gocqlHooks.Pick
+//	code:  Attempt.offerHost
+//	test:  TestARequestThatGocqlTurnsAwayIsUnsent
+
+// gocql gives the same errors for a failed prepare as for a lost request, though
+// only the second may have been applied. The bind callback runs between the two, so
+// an attempt commits there. It also learns its types and partition key there, as
+// gocql's GetRoutingKey would prepare on any host and wait with no context.
+//
+//	gocql: conn.go:1363 Conn.executeQuery: return &Iter{err: err}
+//	gocql: conn.go:1368 Conn.executeQuery: qry.binding(
+//	code:  Attempt.binder
+//	code:  Attempt.commit
+//	test:  TestALostRequestCountsAsSent
+//	test:  TestAPrepareCutOffByCloseIsALostConnection
+
+// provesUnsent reports whether err is one that gocql returns only before it writes.
+// Nothing else clears an attempt that has committed. In particular the stream
+// observer's silence does not, as gocql does not promise which context it is shown.
+//
+//	gocql: session.go:543 Session.executeQuery: ErrSessionClosed
+//	gocql: query_executor.go:195 queryExecutor.do: ErrNoConnections
+//	gocql: conn.go:1037 Conn.exec: ErrNoStreams
+//	test:  TestARequestThatGocqlTurnsAwayIsUnsent
+func provesUnsent(err error) bool {
+	return errors.Is(err, gocql.ErrSessionClosed) || errors.Is(err, gocql.ErrNoConnections) ||
+		errors.Is(err, gocql.ErrNoStreams) || errors.Is(err, errBacklog)
+}
+
+// withoutGocqlsCancel replaces a cancellation that the caller did not ask for. gocql
+// prepares under the connection's context, which ends when the connection closes.
+//
+//	gocql: conn.go:1262 Conn.prepareStatement: c.exec(c.ctx, prep, tracer)
+//	test:  TestAPrepareCutOffByCloseIsALostConnection
+func withoutGocqlsCancel(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return gocql.ErrConnectionClosed
+	}
+	return err
+}
+
+const maxPrepares = 4
+
+var errUnpreparedLoop = errors.New("the node keeps forgetting the prepared statement")
+
+// limitPrepares stops gocql, which would prepare and resend without end for a node
+// that keeps forgetting a statement. A batch learns of its forgotten statements one
+// at a time, so it gets a turn for each.
+//
+//	gocql: conn.go:1482 Conn.executeQuery: return c.executeQuery(ctx, qry)
+//	gocql: conn.go:1629 Conn.executeBatch: return c.executeBatch(ctx, batch)
+//	test:  TestANodeThatKeepsForgettingIsGivenUpOn
+func (a *Attempt) limitPrepares() error {
+	if a.prepares++; a.prepares >= maxPrepares+len(a.request.entries) {
+		return errUnpreparedLoop
+	}
+	return nil
+}
+
+// wireText is the text to prepare after the given number of schema changes.
+//
+// gocql keeps a statement's bind types for as long as it likes and cannot be
+// told to forget them, so a field added to a user-defined type would never be
+// written. It does key them by text. The count is therefore spelt in trailing
+// white space, which means nothing to the server.
+//
+//	gocql: conn.go:1239 Conn.prepareStatement: stmtsLRU.keyFor(
+//	test:  session.TestNewFieldOfATypeIsWritten
+func (s *Statement) wireText(schema uint64) string {
+	if schema == 0 || s.Markers == 0 {
+		return s.Text
+	}
+	if r := s.revised.Load(); r != nil && r.schema == schema {
+		return r.text
+	}
+	var text strings.Builder
+	text.WriteString(s.Text)
+	for n := schema; n > 0; n /= 2 {
+		text.WriteByte("\t "[n%2])
+	}
+	s.revised.Store(&revision{schema, text.String()})
+	return text.String()
+}
+
+// revision is the last text that wireText made.
+type revision struct {
+	schema uint64
+	text   string
+}
+
+// resultOf takes the error without losing the rows or the warnings. Close is the
+// only way to the error, and it drops both. A reply that has rows has no error.
+//
+//	gocql: session.go:1662 Iter.Close: iter.framer = nil
+//	test:  session.TestReadingOneRow
+func resultOf(iter *gocql.Iter) Result {
+	result := Result{Warnings: iter.Warnings(), PageState: iter.PageState(), Rows: iter}
+	if iter.NumRows() == 0 {
+		result.Err = iter.Close()
+	}
+	return result
+}
+
+// The page state is set even when it is empty, which turns automatic paging off.
+// gocql would fetch later pages by itself, under an attempt that has ended.
+//
+//	gocql: conn.go:1450 Conn.executeQuery: !qry.disableAutoPage
+//	code:  Attempt.query
+//	test:  session.TestOnePageIsFetchedAtATime
+
+// Every attempt is given its call's timestamp. gocql would take a new one for each
+// frame, so that a late copy of a write could overwrite a newer write.
+//
+//	gocql: frame.go:1553 framer.writeQueryParams: time.Now()
+//	gocql: frame.go:1736 framer.writeBatchFrame: time.Now()
+//	code:  Attempt.query
+//	code:  Attempt.batch
+//	test:  session.TestAllAttemptsCarryOneTimestamp
+
+// A panic under an attempt is recovered. gocql panics on some malformed replies and
+// lets an observer's panic through, perhaps on a goroutine that is not the caller's.
+//
+//	gocql: frame.go:546 framer.parseFrame: panic(r)
+//	gocql: query_executor.go:60 queryExecutor.attemptQuery: qry.attempt(
+//	code:  Attempt.send
+//	test:  session.TestAPanicInTheDriverFailsOneCall
+
+// Comments before a statement are removed. gocql decides by the first word whether
+// to prepare, and sends an unprepared statement without its values.
+//
+//	gocql: session.go:1193 Query.shouldPrepare: strings.TrimLeftFunc(
+//	code:  cql.Parse
+//	test:  session.TestStatementsAsTyped
+
+// A batch with a lightweight transaction is sent as one BEGIN BATCH statement,
+// because gocql gives the rows of a batch only by scanning them itself.
+//
+//	gocql: session.go:776 Session.ExecuteBatchCAS: iter.Scan(dest...)
+//	code:  session.cursor.addConditionalBatch
+//	test:  session.TestConditionalBatch
+
+// Values.
+
+// Values are marshalled once, into a copy. gocql would read the caller's anew for
+// each attempt and each page, by when they may have changed.
+//
+//	gocql: conn.go:1389 Conn.executeQuery: marshalQueryValue(typ, value, v)
+//	code:  codec.Values.Encode
+//	test:  codec.TestEncodeCopiesAndIsReusable
+
+// A bind marker of tuple type is refused with advice. gocql counts it once for each
+// element, so no number of values fits. gocql.NamedValue is refused too, because only
+// gocql can see the value inside it.
+//
+//	gocql: frame.go:1045 framer.readCol: meta.actualColCount += len(v.Elems) - 1
+//	gocql: conn.go:1314 marshalQueryValue: value.(*namedValue)
+//	code:  codec.Values.encodeAt
+//	test:  codec.TestRefusedValues
+
+// A tuple column is put together again, because gocql hands it over element by element.
+//
+//	gocql: session.go:1606 Iter.Scan: len(dest) != iter.meta.actualColCount
+//	code:  codec.Page.joinTuples
+//	test:  codec.TestScan
+
+// The panic with which gocql meets a row that is cut short becomes an error.
+//
+//	gocql: frame.go:1783 framer.readInt: panic(
+//	code:  codec.Page.Next
+//	test:  codec.TestMalformedRows
+
+// Package codec converts values itself where gocql would silently store another
+// value. gocql wraps a large integer around, writes the zero time as an empty value,
+// rounds a date before 1970 up, writes a named duration type in the wrong format,
+// and skips a struct's field that its user-defined type lacks.
+//
+//	gocql: marshal.go:555 marshalInt: encInt(int32(v))
+//	gocql: marshal.go:1276 marshalTimestamp: v.IsZero()
+//	gocql: marshal.go:1370 marshalDate: timestamp/millisecondsInADay
+//	gocql: marshal.go:1453 marshalDuration: encBigInt(rv.Int())
+//	gocql: marshal.go:2300 marshalUDT: k.FieldByName(e.Name)
+//	code:  codec.encodeInt
+//	code:  codec.appendTime
+//	code:  codec.encodeDuration
+//	code:  codec.Cache.encodeUDT
+//	test:  codec.TestRefusedValues
+//	test:  codec.TestBothDirections
+//	test:  codec.TestWriteOnly
+
+// A []byte destination gets new memory. gocql would overwrite the bytes that it
+// held, which the caller may have kept from the row before.
+//
+//	gocql: marshal.go:348 unmarshalVarchar: append((*v)[:0], data...)
+//	code:  codec.decodeScalar
+//	test:  codec.TestScan
