@@ -9,6 +9,7 @@ import (
 	"github.com/cqlguard/cqlguard/internal/codec"
 	"github.com/cqlguard/cqlguard/internal/cql"
 	"github.com/cqlguard/cqlguard/internal/driver"
+	"github.com/cqlguard/cqlguard/internal/execution"
 )
 
 var errZeroQuery = fmt.Errorf("session: %w: make it with Session.Query or Session.Batch", ErrInvalidQuery)
@@ -19,15 +20,22 @@ type cursor struct {
 	session   *Session
 	query     Query
 	statement *driver.Statement // of a batch, the first
+	level     Consistency
 	request   driver.Request
-	call      call
+	call      execution.Call
+	runner    *execution.Runner
 	page      codec.Page
 	warnings  []Warning
+
+	// Of the latest call.
+	observed bool
+	attempts []Attempt // kept only if it is observed
+	failures []attemptError
 }
 
 func newCursor(s *Session) *cursor {
 	c := &cursor{session: s, page: codec.Page{Cache: &s.layouts}}
-	c.call.init(s, &c.request)
+	c.runner = execution.NewRunner(&s.executor, &c.call, c.noteAttempt)
 	return c
 }
 
@@ -50,41 +58,48 @@ func (c *cursor) close() {
 	c.query, c.statement, c.warnings = Query{}, nil, nil
 	c.request.Reset()
 	c.page.Reset(nil)
-	c.call.reset()
+	c.call.Latency = nil
+	c.forgetCall()
 	c.session.cursors.Put(c)
+}
+
+func (c *cursor) forgetCall() {
+	c.runner.Reset()
+	clear(c.attempts)
+	c.attempts, c.failures = c.attempts[:0], nil
 }
 
 // fetch replaces the page with the next one.
 func (c *cursor) fetch(ctx context.Context) error {
 	c.page.Reset(nil)
-	observers := c.session.observers.current()
-	c.call.reset()
-	c.call.began, c.call.observed = time.Now(), len(observers) > 0
+	c.forgetCall()
+	observers, began := c.session.observers.current(), time.Now()
+	c.observed = len(observers) > 0
 	err := c.session.acquire()
 	if err != nil {
 		err = c.fail(err)
 	} else {
-		err = c.execute(ctx)
-		c.warn(ctx, c.call.answer.Warnings)
+		err = c.execute(ctx, began)
+		c.warn(ctx, c.runner.Answer.Reply.Warnings)
 		c.noteTombstones(err)
 	}
-	if c.call.observed {
-		c.report(ctx, observers, err)
+	if c.observed {
+		c.report(ctx, observers, began, err)
 	}
 	return err
 }
 
 // execute makes a call that has been admitted.
-func (c *cursor) execute(ctx context.Context) error {
+func (c *cursor) execute(ctx context.Context, began time.Time) error {
 	defer c.session.release()
-	call := &c.call
-	call.run(ctx, &c.statement.Latency)
-	if call.server == nil {
+	c.runner.Run(ctx, began)
+	answer := &c.runner.Answer
+	if answer.Ending != execution.Served {
 		c.session.failures.Add(1)
-		return &callError{subject: c.subject(), reasons: call.verdict(), attempts: call.tries}
+		return &callError{subject: c.subject(), reasons: finalErrors(ctx, answer.Result), attempts: c.failures}
 	}
-	c.page.Reset(call.answer.Rows)
-	c.request.PageState = call.answer.PageState
+	c.page.Reset(answer.Reply.Rows)
+	c.request.PageState = answer.Reply.PageState
 	if c.statement.Kind == cql.Schema {
 		return c.awaitAgreement(ctx)
 	}
@@ -92,15 +107,15 @@ func (c *cursor) execute(ctx context.Context) error {
 }
 
 func (c *cursor) awaitAgreement(ctx context.Context) error {
-	ctx, cancel := context.WithDeadline(ctx, c.call.deadline)
+	ctx, cancel := context.WithDeadline(ctx, c.runner.Answer.Deadline)
 	defer cancel()
-	defer context.AfterFunc(c.session.ctx, cancel)()
-	err := c.session.cluster.AwaitAgreement(ctx, c.call.server)
+	defer context.AfterFunc(c.session.executor.Closed, cancel)()
+	err := c.session.cluster.AwaitAgreement(ctx, c.runner.Answer.Coordinator)
 	if err == nil {
 		return nil
 	}
 	reasons := []error{ErrOutcomeUnknown}
-	if c.session.ctx.Err() != nil {
+	if c.session.executor.Closed.Err() != nil {
 		reasons = append(reasons, ErrClosed)
 	} else if ctx.Err() != nil {
 		reasons = append(reasons, interrupted(ctx)...)
@@ -114,7 +129,7 @@ func (c *cursor) start(ctx context.Context) error {
 	if err := c.fetch(ctx); err != nil {
 		return err
 	}
-	if c.statement.Conditional && c.call.unknown {
+	if c.statement.Conditional && c.runner.Answer.Unknown {
 		return c.failOutcomeUnknown()
 	}
 	return nil

@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cqlguard/cqlguard/internal/driver"
+	"github.com/cqlguard/cqlguard/internal/execution"
 )
 
-// keptAttempts bounds how many attempts an observer is shown.
-const keptAttempts = 32
+// An observer is shown at most keptAttempts, and an error lists at most keptFailures.
+const keptAttempts, keptFailures = 32, 10
 
 // Call is a finished call, as an observer sees it. It holds no bound value,
 // except that the text of an error may have a part of one, quoted by a server.
@@ -80,22 +80,35 @@ func (o *observers) edit(change func([]*observerEntry) []*observerEntry) {
 	o.list.Store(&list)
 }
 
-func (c *call) noteAttempt(f flight, result driver.Result) {
-	attempt := Attempt{Host: f.host.Addr, DC: f.dc, Hedge: f.hedge, Began: f.sentAt, Took: result.Latency}
-	if result.Err != nil {
-		attempt.Took, attempt.Err = time.Since(f.sentAt), c.describe(f.host, result)
+// noteAttempt keeps what observers and the call's error will say of an attempt.
+func (c *cursor) noteAttempt(a *execution.Report) {
+	if !c.observed && a.Result.Err == nil {
+		return
 	}
-	if len(c.attempts) == keptAttempts {
-		c.attempts = slices.Delete(c.attempts, 1, 2) // the first and the latest tell most
+	attempt := Attempt{Host: a.Host.Addr, DC: a.DC, Hedge: a.Reason == execution.Hedge, Began: a.Began, Took: a.Result.Latency}
+	if err := a.Result.Err; err != nil {
+		failure := attemptError{host: a.Host.Addr, message: c.request.Describe(err), err: err}
+		c.failures = appendBounded(c.failures, failure, keptFailures)
+		attempt.Took, attempt.Err = time.Since(a.Began), failure
 	}
-	c.attempts = append(c.attempts, attempt)
+	if c.observed {
+		c.attempts = appendBounded(c.attempts, attempt, keptAttempts)
+	}
 }
 
-func (c *cursor) report(ctx context.Context, observers []*observerEntry, err error) {
+// appendBounded keeps the first item and the latest, which tell most.
+func appendBounded[T any](list []T, item T, limit int) []T {
+	if len(list) == limit {
+		list = slices.Delete(list, 1, 2)
+	}
+	return append(list, item)
+}
+
+func (c *cursor) report(ctx context.Context, observers []*observerEntry, began time.Time, err error) {
 	call := Call{
 		Operation: c.statement.Verb, Statement: c.statement.Redacted(), Keyspace: c.keyspace(), Table: c.statement.Table,
-		Consistency: c.call.terms.level, DC: c.call.dc,
-		Began: c.call.began, Took: time.Since(c.call.began), Attempts: c.call.attempts, Err: err,
+		Consistency: c.level, DC: c.runner.Answer.DC,
+		Began: began, Took: time.Since(began), Attempts: c.attempts, Err: err,
 	}
 	if c.query.batch != nil {
 		call.Operation, call.BatchSize = "BATCH", len(c.query.batch.entries)

@@ -56,10 +56,12 @@ func start(cfg Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{cfg: cfg, log: rateLimited(cfg.logger()), budget: plan.Budget, probeKeyspace: plan.Keyspace, opened: time.Now(), idle: make(chan struct{}, 1)}
-	s.ctx, s.abort = context.WithCancel(context.Background())
+	s := &Session{cfg: cfg, log: rateLimited(cfg.logger()), probeKeyspace: plan.Keyspace, idle: make(chan struct{}, 1)}
+	s.executor.Budget, s.executor.Opened = plan.Budget, time.Now()
+	s.executor.Closed, s.abort = context.WithCancel(context.Background())
 	s.cursors.New = func() any { return newCursor(s) }
 	s.cluster = cluster.Start(plan)
+	s.executor.Cluster = s.cluster
 	return s, nil
 }
 

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cqlguard/cqlguard/internal/cluster"
 	"github.com/cqlguard/cqlguard/internal/driver"
+	"github.com/cqlguard/cqlguard/internal/execution"
 )
 
 const (
@@ -16,22 +18,7 @@ const (
 	schemaTimeout   = 30 * time.Second
 )
 
-// terms are what a call may do on the way to an answer.
-type terms struct {
-	timeout      time.Duration
-	level        Consistency
-	dc           string // the one datacenter allowed, if any
-	staysHome    bool   // it must not follow a failover
-	once         bool   // the caller says that it is not idempotent
-	writes       bool
-	checkedWhole bool // see detect.Outcome.Unknown
-	hedges       bool
-	judgesHost   bool // slowness or failure says something of the coordinator
-	localQuorum  bool // it needs one, in any of the application's keyspaces
-	needsQuorum  bool // of the replicas that the fleet watches
-}
-
-// prepare turns the query into a request and its terms, and sends nothing.
+// prepare turns the query into a request and its options, and sends nothing.
 func (c *cursor) prepare() error {
 	q := &c.query
 	c.request.Layouts = &c.session.layouts
@@ -47,7 +34,7 @@ func (c *cursor) prepare() error {
 	if err != nil {
 		return c.fail(ErrInvalidQuery, err)
 	}
-	c.setTerms()
+	c.setOptions()
 	return nil
 }
 
@@ -93,7 +80,7 @@ func (o *options) check(statement *driver.Statement) error {
 	return nil
 }
 
-func (c *cursor) setTerms() {
+func (c *cursor) setOptions() {
 	s, q, statement, r := c.session, &c.query, c.statement, &c.request
 	level := cmp.Or(q.consistency, s.cfg.Consistency)
 	r.Consistency, r.Schema = level.wire(), s.cluster.Schema()
@@ -121,21 +108,28 @@ func (c *cursor) setTerms() {
 	}
 	// Contention makes Paxos slow, and a second attempt would add to it.
 	plain := statement.Prepared() && serial == 0
-	watched := statement.Prepared() && s.isProbed(c.keyspace())
-	r.CountsForQuorum = watched && plain && level == LocalQuorum
+	probed := statement.Prepared() && s.isProbed(c.keyspace())
+	r.CountsForQuorum = probed && plain && level == LocalQuorum
 	localQuorum := plain && level == LocalQuorum || serial == LocalSerial
-	c.call.terms = terms{
-		timeout:      cmp.Or(q.timeout, timeout),
-		level:        level,
-		dc:           q.dc,
-		staysHome:    serial == LocalSerial && !s.cfg.Failover.MoveConditions,
-		once:         q.idempotence == idempotentNo,
-		writes:       statement.Writes(),
-		checkedWhole: r.Batch == driver.Logged || r.Batch == 0 && !statement.Conditional && !statement.MultiPartition,
-		hedges:       plain && !s.cfg.Hedge.Off,
-		judgesHost:   plain && level.local(),
-		localQuorum:  localQuorum && (watched || !isSystem(c.keyspace())),
-		needsQuorum:  localQuorum && watched,
+	c.level = level
+	c.call = execution.Call{
+		Options: execution.Options{
+			Timeout:       cmp.Or(q.timeout, timeout),
+			MaxAttempts:   s.cfg.Retry.Attempts,
+			MinHedgeDelay: s.cfg.Hedge.MinDelay,
+
+			Writes:                     statement.Writes(),
+			UnavailableMeansNotApplied: r.Batch == driver.Logged || r.Batch == 0 && !statement.Conditional && !statement.MultiPartition,
+			MayHedge:                   plain && !s.cfg.Hedge.Off,
+			NeedsQuorum:                localQuorum && probed,
+			PinnedToLocalDC:            serial == LocalSerial && !s.cfg.Failover.MoveConditions,
+		},
+		Request: r, Latency: &statement.Latency,
+		DC: q.dc, NonIdempotent: q.idempotence == idempotentNo, TracksHostHealth: plain && level.local(),
+	}
+	// A failover helps a call that may follow it and needs a local quorum of the application's data.
+	if len(s.cfg.Failover.DCs) > 0 && q.dc == "" && !c.call.PinnedToLocalDC && localQuorum && (probed || !isSystem(c.keyspace())) {
+		c.call.FailoverWait = s.cfg.Failover.After + cluster.FailoverGrace
 	}
 }
 

@@ -11,13 +11,13 @@ import (
 
 	"github.com/cqlguard/cqlguard/internal/cluster"
 	"github.com/cqlguard/cqlguard/internal/codec"
-	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/driver"
+	"github.com/cqlguard/cqlguard/internal/execution"
 )
 
 // abortGrace bounds the wait for calls that have been told to stop. Only one
 // that is stuck in the caller's own marshalling code can outlast it.
-const abortGrace = maxUnwatched + 50*time.Millisecond
+const abortGrace = execution.MaxWatchdogDelay + 50*time.Millisecond
 
 // Session is a connection to a cluster that looks after itself. It is safe for
 // concurrent use.
@@ -25,9 +25,8 @@ type Session struct {
 	cfg           Config
 	log           *zap.Logger
 	cluster       *cluster.Manager
-	budget        *detect.Budget
-	probeKeyspace string // the keyspace whose quorum the fleet watches
-	opened        time.Time
+	executor      execution.Executor
+	probeKeyspace string // the keyspace whose quorum is probed
 
 	statements driver.Statements
 	layouts    codec.Cache
@@ -35,16 +34,13 @@ type Session struct {
 	observers  observers
 	tombstones tombstoneLog
 
-	ctx     context.Context // ends when Close stops waiting for calls
-	abort   context.CancelFunc
-	closing atomic.Bool
-	idle    chan struct{} // signalled when the last call leaves a closing session
+	abort context.CancelFunc // ends executor.Closed
+	idle  chan struct{}      // signalled when the last call leaves a closing session
 
 	inFlight      atomic.Int64
-	halfOpenTaken atomic.Bool // a call is trying a datacenter that has no quorum
 	lastTimestamp atomic.Int64
 
-	calls, failures, retries, hedges, warnings atomic.Uint64
+	failures, warnings atomic.Uint64
 }
 
 // Format prints where s connects, and keeps fmt away from its secrets.
@@ -77,7 +73,7 @@ func (s *Session) Repaired(dc string) error {
 func (s *Session) Close() {
 	// Not a sync.Once: waiting on its mutex would stop the clock of a caller's
 	// testing/synctest bubble, and with it the Close that is being waited for.
-	if s.closing.Swap(true) {
+	if s.executor.Closing.Swap(true) {
 		<-s.cluster.Closed()
 		return
 	}
@@ -97,10 +93,10 @@ func (s *Session) awaitIdle(limit time.Duration) {
 	}
 }
 
-// acquire admits a call, which must then leave.
+// acquire admits a call, which must then be released.
 func (s *Session) acquire() error {
 	switch n := s.inFlight.Add(1); {
-	case s.closing.Load():
+	case s.executor.Closing.Load():
 		s.release()
 		return ErrClosed
 	case n > int64(s.cfg.MaxCalls):
@@ -111,7 +107,7 @@ func (s *Session) acquire() error {
 }
 
 func (s *Session) release() {
-	if s.inFlight.Add(-1) == 0 && s.closing.Load() {
+	if s.inFlight.Add(-1) == 0 && s.executor.Closing.Load() {
 		select {
 		case s.idle <- struct{}{}:
 		default:

@@ -15,7 +15,7 @@ type Stats struct {
 
 	Calls    uint64 // each page is a call
 	Failures uint64 // calls that the cluster did not serve, whoever was at fault
-	Retries  uint64 // attempts that followed a failed or stranded one
+	Retries  uint64 // attempts that followed one that failed or was cut off
 	Hedges   uint64 // attempts that raced a slow one
 	Warnings uint64 // from the server
 
@@ -66,7 +66,7 @@ const (
 func (s *Session) Stats() Stats {
 	counts, dcs, hosts := s.cluster.Report()
 	stats := Stats{
-		Calls: s.calls.Load(), Failures: s.failures.Load(), Retries: s.retries.Load(), Hedges: s.hedges.Load(), Warnings: s.warnings.Load(),
+		Calls: s.executor.Calls.Load(), Failures: s.failures.Load(), Retries: s.executor.Retries.Load(), Hedges: s.executor.Hedges.Load(), Warnings: s.warnings.Load(),
 		Rebuilds: counts.Rebuilds, Ejections: counts.Ejections, Failovers: counts.Failovers,
 		InFlight: int(s.inFlight.Load()), Tombstones: s.tombstones.list(),
 	}
@@ -76,7 +76,7 @@ func (s *Session) Stats() Stats {
 			stats.Err = dc.Err
 		}
 	}
-	if s.closing.Load() {
+	if s.executor.Closing.Load() {
 		stats.Err = ErrClosed
 	} else if len(dcs) == 0 {
 		stats.Err = cmp.Or(s.cluster.Snapshot().Err, cluster.ErrNotConnected)

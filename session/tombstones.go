@@ -25,7 +25,7 @@ type tombstoneLog struct {
 
 func (c *cursor) noteTombstones(err error) {
 	failed := err != nil && errors.Is(err, ErrTombstones)
-	if failed || slices.ContainsFunc(c.call.answer.Warnings, warnsOfTombstones) {
+	if failed || slices.ContainsFunc(c.runner.Answer.Reply.Warnings, warnsOfTombstones) {
 		c.session.tombstones.add(c.table(), c.statement.Redacted(), failed)
 	}
 }

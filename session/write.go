@@ -61,7 +61,7 @@ func CASRow[T any](ctx context.Context, q Query) (applied bool, current T, err e
 	return false, row, nil
 }
 
-// execCAS runs a condition, and leaves the cursor on the row that came back.
+// execCAS runs a lightweight transaction, and leaves the cursor on the row that came back.
 func (c *cursor) execCAS(ctx context.Context) (applied bool, err error) {
 	if !c.statement.Conditional {
 		return false, c.fail(ErrInvalidQuery, errors.New("the statement has no IF condition: add one, or run it with Exec"))
@@ -73,14 +73,14 @@ func (c *cursor) execCAS(ctx context.Context) (applied bool, err error) {
 	switch applied, err = c.page.Applied(); {
 	case err != nil:
 		return false, c.fail(ErrOutcomeUnknown, err)
-	case !applied && c.call.unknown:
+	case !applied && c.runner.Answer.Unknown:
 		return false, c.failOutcomeUnknown()
 	}
 	return applied, nil
 }
 
-// failOutcomeUnknown is for a condition that was sent twice on the caller's word.
+// failOutcomeUnknown is for a lightweight transaction that was sent twice on the caller's word.
 func (c *cursor) failOutcomeUnknown() error {
 	doubt := errors.New("an earlier attempt may be what the condition met")
-	return &callError{subject: c.subject(), reasons: []error{ErrOutcomeUnknown, doubt}, attempts: c.call.tries}
+	return &callError{subject: c.subject(), reasons: []error{ErrOutcomeUnknown, doubt}, attempts: c.failures}
 }

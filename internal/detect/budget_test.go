@@ -19,36 +19,6 @@ func checkSeeded(t *testing.T, property func(*rapid.T)) {
 	rapid.Check(t, property)
 }
 
-func TestRetryTable(t *testing.T) {
-	// The steps after an attempt that was sent: for an idempotent call, for
-	// another that is checked whole, and for one that is checked part by part.
-	table := map[Failure][3]RetryDecision{
-		Unconnected:    {RetryFree, DontRetry, DontRetry},
-		ConnectionLost: {RetryFree, DontRetry, DontRetry},
-		Canceled:       {RetryFree, DontRetry, DontRetry},
-		NotServing:     {RetryFree, RetryFree, RetryFree},
-		Unavailable:    {RetryNextHost, RetryNextHost, DontRetry},
-		Overloaded:     {RetryAfterBackoff, DontRetry, DontRetry},
-		TimedOut:       {RetryNextHost, DontRetry, DontRetry},
-		ServerError:    {RetryNextHost, DontRetry, DontRetry},
-		Invalid:        {DontRetry, DontRetry, DontRetry},
-		Tombstones:     {DontRetry, DontRetry, DontRetry},
-	}
-	for failure := None + 1; failure <= Tombstones; failure++ {
-		want := table[failure]
-		sent, unsent := Outcome{failure, true}, Outcome{failure, false}
-		if got := [3]RetryDecision{sent.Next(true, false), sent.Next(false, true), sent.Next(false, false)}; got != want {
-			t.Errorf("failure %d: steps %v, want %v", failure, got, want)
-		}
-		if got := unsent.Next(false, false); got != want[0] || unsent.Unknown(false) {
-			t.Errorf("failure %d, unsent: step %v, unknown %t", failure, got, unsent.Unknown(false))
-		}
-		if got, want := sent.Unknown(true), want[1] != want[0]; got != want {
-			t.Errorf("failure %d: unknown is %t, want %t", failure, got, want)
-		}
-	}
-}
-
 func TestBudgetMatchesABucket(t *testing.T) {
 	checkSeeded(t, func(t *rapid.T) {
 		quarters := rapid.IntRange(0, 4).Draw(t, "quarters of a request per call")

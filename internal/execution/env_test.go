@@ -1,4 +1,4 @@
-package session
+package execution
 
 import (
 	"runtime"
@@ -10,7 +10,7 @@ import (
 
 func TestAQueueForTheCoresIsSaturation(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		if saturated() {
+		if new(liveEnv).Saturated() {
 			t.Error("saturated although no time passes")
 		}
 	})
@@ -28,7 +28,7 @@ func TestAQueueForTheCoresIsSaturation(t *testing.T) {
 	}
 	// Until the first preemption, this goroutine may have a core to itself.
 	for range 10_000_000 {
-		if saturated() {
+		if new(liveEnv).Saturated() {
 			return
 		}
 	}

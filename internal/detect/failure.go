@@ -33,11 +33,12 @@ type Outcome struct {
 	Sent    bool // false proves that the statement never reached a socket
 }
 
-// Unknown reports whether a failed write may have been applied. checkedWhole
-// says that the coordinator checks for replicas once, before it writes
-// anything. That holds for a plain write to one partition and for a logged
-// batch. Other batches are checked part by part, and a condition again after
-// it was accepted.
+// Unknown reports whether a failed write may have been applied.
+//
+// Unavailable means that it was not only if the coordinator checks for replicas
+// once, before it writes anything. That holds for a plain write to one partition
+// and for a logged batch. Other batches are checked part by part, and a
+// lightweight transaction again after it was accepted.
 func (o Outcome) Unknown(unavailableMeansNotApplied bool) bool {
 	switch {
 	case !o.Sent, o.Failure == None, o.Failure == NotServing, o.Failure.NonRetryable():
@@ -48,32 +49,5 @@ func (o Outcome) Unknown(unavailableMeansNotApplied bool) bool {
 		// Overloaded too: Cassandra also raises it midway through a write,
 		// when too many hints are in flight.
 		return true
-	}
-}
-
-// RetryDecision is what a call does after a failed attempt.
-type RetryDecision uint8
-
-// The steps, by what they cost.
-const (
-	DontRetry         RetryDecision = iota
-	RetryFree                       // try another host: the cluster did no work that this repeats
-	RetryNextHost                   // try another host, if the budget allows
-	RetryAfterBackoff               // the same, after a pause
-)
-
-// Next is the retry table.
-func (o Outcome) Next(idempotent, unavailableMeansNotApplied bool) RetryDecision {
-	switch {
-	case o.Failure.NonRetryable(), !idempotent && o.Unknown(unavailableMeansNotApplied):
-		return DontRetry
-	case o.Failure == Overloaded:
-		return RetryAfterBackoff
-	case o.Failure.HostFault() && o.Failure != NotServing:
-		return RetryNextHost
-	default:
-		// A node that dies or stops serving drops all its calls at once.
-		// Moving them adds no load that the others would not have had anyway.
-		return RetryFree
 	}
 }

@@ -1,0 +1,99 @@
+package execution
+
+import (
+	"math/rand/v2"
+	"runtime"
+	"time"
+
+	"github.com/cqlguard/cqlguard/internal/cluster"
+	"github.com/cqlguard/cqlguard/internal/detect"
+	"github.com/cqlguard/cqlguard/internal/driver"
+)
+
+const minBackoff, maxBackoff = 10 * time.Millisecond, 50 * time.Millisecond
+
+// liveEnv is the Env of a real call.
+type liveEnv struct {
+	executor *Executor
+	call     *Call
+
+	turn     uint64 // the call's place in the round robin
+	snapshot *cluster.Snapshot
+	dc       *cluster.DC // nil if the call has none
+	halfOpen bool        // it holds the permit
+}
+
+// refresh reads the cluster anew, for the next step.
+func (e *liveEnv) refresh() {
+	e.snapshot = e.executor.Cluster.Snapshot()
+	switch e.dc = e.snapshot.Active; {
+	case e.dc == nil:
+	case e.call.DC != "":
+		e.dc = e.snapshot.DC(e.call.DC)
+	case e.call.PinnedToLocalDC:
+		e.dc = e.snapshot.DCs[0]
+	}
+}
+
+func (e *liveEnv) Route() Route {
+	switch dc := e.dc; {
+	case e.snapshot.Active == nil:
+		return Route{ConnectErr: e.snapshot.Err, BadConfig: driver.IsMisconfigured(e.snapshot.Err)}
+	case dc == nil:
+		return Route{UnknownDC: e.snapshot.UnknownDC(e.call.DC)}
+	default:
+		return Route{DC: dc.Name, Down: dc.Down, NoQuorum: dc.NoQuorum, NeedsRepair: dc.NeedsRepair, FailoverImminent: e.snapshot.FailoverImminent}
+	}
+}
+
+func (e *liveEnv) Choose(avoid []*cluster.Host) (*cluster.Host, detect.Rank) {
+	var room [8]*cluster.Host
+	replicas := room[:0]
+	if keyspace, token, ok := e.call.Request.Route(); ok {
+		replicas = e.dc.AppendReplicas(replicas, keyspace, token)
+	}
+	return detect.Choose(replicas, e.dc.Hosts, avoid, e.turn)
+}
+
+func (e *liveEnv) Rank(h *cluster.Host) detect.Rank    { return h.Rank(e.turn) }
+func (*liveEnv) ConnectedAt(h *cluster.Host) time.Time { return h.Conn().Opened }
+
+func (e *liveEnv) NewestConnection() (newest time.Time, anyUsable bool) {
+	for _, h := range e.dc.Hosts {
+		if h.Usable() && h.Conn().Opened.After(newest) {
+			newest = h.Conn().Opened
+		}
+	}
+	return newest, !newest.IsZero()
+}
+
+func (*liveEnv) KeepingUp(h *cluster.Host, since, now time.Time) bool {
+	return h.Conn().KeepingUp(since, now)
+}
+
+func (e *liveEnv) Idempotent() bool          { return !e.call.NonIdempotent && e.call.Request.Idempotent() }
+func (e *liveEnv) HedgeDelay() time.Duration { return e.call.Latency.HedgeDelay(e.call.MinHedgeDelay) }
+func (*liveEnv) Backoff() time.Duration      { return minBackoff + rand.N(maxBackoff-minBackoff) }
+func (e *liveEnv) Closing() bool             { return e.executor.Closing.Load() }
+func (e *liveEnv) TakeRetryToken() bool      { return e.executor.Budget.TryWithdraw() }
+func (e *liveEnv) ReturnRetryToken()         { e.executor.Budget.Refund() }
+
+// Saturated looks for goroutines that are queueing for a core.
+func (*liveEnv) Saturated() bool {
+	began := time.Now()
+	runtime.Gosched()
+	return time.Since(began) > time.Millisecond
+}
+
+func (e *liveEnv) TakeHalfOpenPermit() bool {
+	e.halfOpen = e.halfOpen || e.executor.halfOpenTaken.CompareAndSwap(false, true)
+	return e.halfOpen
+}
+
+// release lets go of what the call held.
+func (e *liveEnv) release() {
+	if e.halfOpen {
+		e.executor.halfOpenTaken.Store(false)
+	}
+	e.snapshot, e.dc, e.halfOpen = nil, nil, false
+}

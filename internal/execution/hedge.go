@@ -1,0 +1,117 @@
+package execution
+
+import (
+	"time"
+
+	"github.com/cqlguard/cqlguard/internal/detect"
+)
+
+// maybeHedge looks at the newest attempt in flight. If that is late it may be
+// hedged, and if it is cut off it is rerouted. The older ones are still waited for.
+func (m *Machine[H]) maybeHedge(now time.Time, timerLag time.Duration, env Env[H]) Action[H] {
+	last := m.attempts.last((*attempt[H]).inFlight)
+	if grace := m.options.MinHedgeDelay; timerLag > grace && last.hedgeAt.Before(now) {
+		// It is this process that was slow. The answer may be waiting to be read.
+		last.hedgeAt = now.Add(grace)
+	}
+	late := !now.Before(last.hedgeAt)
+	if !late {
+		m.wakeBy(last.hedgeAt)
+	}
+	switch {
+	case m.retriesForbidden(), m.attempts.full():
+	case m.cutOff(last, late, env):
+		return m.reroute(now, last, env)
+	case late && !env.Idempotent():
+		return m.takeBackForBetterHost(last, env)
+	case late && m.options.MayHedge:
+		return m.hedge(now, last, env)
+	}
+	return m.wait(InFlight)
+}
+
+// cutOff reports whether an attempt is unlikely ever to be answered. A connection
+// that has been replaced still drains, so that counts only once the attempt is late.
+func (m *Machine[H]) cutOff(a *attempt[H], late bool, env Env[H]) bool {
+	return !m.madeHere(a) || env.Rank(a.host) >= detect.Silent || late && !onPresentConnection(a, env)
+}
+
+func onPresentConnection[H comparable](a *attempt[H], env Env[H]) bool {
+	return a.connectedAt.Equal(env.ConnectedAt(a.host))
+}
+
+// reroute replaces an attempt that is cut off. That takes nothing from the budget,
+// because the cluster is not working on the first.
+func (m *Machine[H]) reroute(now time.Time, last *attempt[H], env Env[H]) Action[H] {
+	host, rank := env.Choose(m.triedThisRound())
+	if rank >= detect.Silent && m.mayRevisitHosts(now) {
+		host, rank = env.Choose(m.attempts.hosts(func(a *attempt[H]) bool { return a.inFlight() && onPresentConnection(a, env) }))
+	}
+	reason := Reroute
+	switch {
+	case rank >= detect.Silent:
+		return m.wait(InFlight)
+	case !env.Idempotent():
+		return Action[H]{Kind: CancelIfUnsent, Attempt: last.id}
+	case !m.attemptsExhausted():
+	case m.mayRetryAfterReconnect(env):
+		reason = AfterReconnect
+	default:
+		return m.wait(InFlight)
+	}
+	if action, full := m.makeRoom(); full {
+		return action
+	}
+	return m.send(now, host, reason, env)
+}
+
+// takeBackForBetterHost is all that can be done for a late write that cannot be
+// repeated. One that is still being prepared can be taken back with nothing sent.
+func (m *Machine[H]) takeBackForBetterHost(last *attempt[H], env Env[H]) Action[H] {
+	if _, rank := env.Choose(m.triedThisRound()); env.Rank(last.host) > max(rank, detect.SlowStart) {
+		return Action[H]{Kind: CancelIfUnsent, Attempt: last.id}
+	}
+	return m.wait(InFlight)
+}
+
+// hedge races a late attempt with a copy on another host. A call gets one such
+// copy, and more only for an attempt that is taken for lost: a network fault too
+// short to mark a host down can still swallow a request.
+func (m *Machine[H]) hedge(now time.Time, last *attempt[H], env Env[H]) Action[H] {
+	lost := now.Sub(last.sentAt) >= m.options.Timeout/3
+	hedged := m.attempts.has(func(a *attempt[H]) bool { return a.reason == Hedge })
+	if hedged && !lost || m.attemptsExhausted() {
+		return m.wait(InFlight)
+	}
+	host, rank := env.Choose(m.triedThisRound())
+	if rank >= detect.Silent && lost && m.mayRevisitHosts(now) {
+		host, rank = env.Choose(nil)
+	}
+	if rank >= detect.Silent {
+		return m.wait(InFlight)
+	}
+	if action, full := m.makeRoom(); full {
+		return action
+	}
+	if !lost && (!env.KeepingUp(host, last.sentAt, now) || env.Saturated()) {
+		// Every host is as slow, or this process is: a hedge would only queue.
+		m.wakeBy(now.Add(m.options.MinHedgeDelay))
+		return m.wait(InFlight)
+	}
+	if !env.TakeRetryToken() {
+		return m.wait(InFlight)
+	}
+	return m.send(now, host, Hedge, env)
+}
+
+// mayRevisitHosts keeps a call from spinning on a host that refuses it unsent,
+// which uses up none of its attempts.
+func (m *Machine[H]) mayRevisitHosts(now time.Time) bool {
+	return !m.attempts.has(func(a *attempt[H]) bool { return a.unsent() && now.Sub(a.endedAt) < detect.Tick })
+}
+
+// makeRoom gives up the oldest attempt if no more may be in flight.
+func (m *Machine[H]) makeRoom() (action Action[H], full bool) {
+	inFlight := (*attempt[H]).inFlight
+	return Action[H]{Kind: Cancel, Attempt: m.attempts.first(inFlight).id}, m.attempts.count(inFlight) == maxInFlight
+}

@@ -1,0 +1,92 @@
+package execution
+
+import "time"
+
+// startupWait is for how long after Open calls wait for a first connection that
+// has already failed once.
+const startupWait = time.Second
+
+// dcState is the part of a call that starts afresh in each datacenter.
+type dcState struct {
+	name         string
+	firstAttempt int // the attempts from this one on were made here
+	firstOfRound int // and from this one on, each went to a host that the others had not
+
+	// waitForReady is set if the call came before an outage was established. It
+	// then waits for the end, while later calls fail at once and do not pile up.
+	waitForReady bool
+
+	needsRetryToken bool // the next attempt repeats work that the cluster has done
+	refundOnSuccess bool // the last one took the place of one that was turned away unread
+	backoffUntil    time.Time
+}
+
+// followRoute takes the call to its datacenter. It reports true, with the action,
+// if the call can send nothing there at present.
+func (m *Machine[H]) followRoute(route Route, env Env[H]) (action Action[H], held bool) {
+	switch {
+	case route.UnknownDC != nil:
+		return m.finish(BadDC, route.UnknownDC), true
+	case route.DC == "":
+		return m.awaitConnection(route, env), true
+	case m.options.PinnedToLocalDC && route.NeedsRepair != nil:
+		// A lightweight transaction could miss what was written elsewhere.
+		return m.finish(NoHost, route.NeedsRepair), true
+	}
+	if route.DC != m.dc.name {
+		m.enterDC(route)
+		if !m.mayTryDC(route, env) {
+			return m.finish(NoHost, route.NoQuorum), true
+		}
+	}
+	// Sent now it would most likely be sent in vain, and a write that cannot be
+	// repeated would be lost to the failover.
+	return Action[H]{Kind: Wait}, route.FailoverImminent && m.canFailOver()
+}
+
+func (m *Machine[H]) awaitConnection(route Route, env Env[H]) Action[H] {
+	switch {
+	case route.BadConfig:
+		return m.finish(NoHost, route.ConnectErr)
+	case route.ConnectErr != nil && m.times.Began.Sub(m.times.SessionOpened) >= startupWait:
+		return m.finish(NoHost, route.ConnectErr)
+	case env.Closing():
+		return m.finish(SessionClosed, nil)
+	default:
+		return m.wait(WaitingToConnect)
+	}
+}
+
+func (m *Machine[H]) enterDC(route Route) {
+	next := m.attempts.nextID()
+	m.dc = dcState{name: route.DC, firstAttempt: next, firstOfRound: next, waitForReady: route.Down == nil}
+	if m.phase != InFlight {
+		m.phase = WaitingForHost
+	}
+}
+
+// mayTryDC lets one new call at a time find out whether a datacenter still has no
+// quorum. The rest fail without waiting for the server's timeout.
+func (m *Machine[H]) mayTryDC(route Route, env Env[H]) bool {
+	if route.NoQuorum == nil || !m.options.NeedsQuorum || m.attempts.started > 0 {
+		return true
+	}
+	m.halfOpen = env.TakeHalfOpenPermit()
+	return m.halfOpen
+}
+
+func (m *Machine[H]) canFailOver() bool { return m.options.FailoverWait > 0 }
+
+// madeHere reports whether the attempt was made since the call came to its datacenter.
+func (m *Machine[H]) madeHere(a *attempt[H]) bool { return a.id >= m.dc.firstAttempt }
+
+// giveUpUnlessFailingOver ends a call that can make no more attempts here, but
+// lets one that found replicas missing wait for a failover. The half-open call
+// does not wait, because the failover has had its time by then.
+func (m *Machine[H]) giveUpUnlessFailingOver(now time.Time) Action[H] {
+	denied := m.attempts.first(func(a *attempt[H]) bool { return m.madeHere(a) && a.outcome.Failure.NoQuorum() })
+	if denied != nil && !m.halfOpen && now.Sub(denied.endedAt) < m.options.FailoverWait {
+		return m.wait(WaitingForFailover)
+	}
+	return m.finish(Failed, nil)
+}
