@@ -356,7 +356,7 @@ func resultOf(iter *gocql.Iter) Result {
 //
 //	gocql: conn.go:1450 Conn.executeQuery: !qry.disableAutoPage
 //	code:  Attempt.query
-//	test:  session.TestOnePageIsFetchedAtATime
+//	test:  TestGocqlFetchesNoPageByItself
 
 // Every attempt is given its call's timestamp. gocql would take a new one for each
 // frame, so that a late copy of a write could overwrite a newer write.
@@ -441,5 +441,6 @@ func resultOf(iter *gocql.Iter) Result {
 // held, which the caller may have kept from the row before.
 //
 //	gocql: marshal.go:348 unmarshalVarchar: append((*v)[:0], data...)
+//	code:  codec.decodeDirect
 //	code:  codec.decodeScalar
 //	test:  codec.TestScan

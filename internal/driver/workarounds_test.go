@@ -243,6 +243,25 @@ func TestANodeThatKeepsForgettingIsGivenUpOn(t *testing.T) {
 	}
 }
 
+func TestGocqlFetchesNoPageByItself(t *testing.T) {
+	withCluster(t, func(f *fixture) {
+		const readNames = "SELECT name FROM users"
+		must(f, f.cluster.Script(fake.Statement{
+			CQL: readNames, Columns: []fake.Column{fake.Col("name", fake.Text)},
+			Handler: fake.Paged([]fake.Row{{"ada"}, {"bob"}, {"cy"}}),
+		}))
+		r := f.request(readNames)
+		r.PageSize = 2
+		result := f.connect().Do(f.Context(), r)
+		must(f, result.Err)
+		for range r.PageSize {
+			equal(f, "there is a row", result.Rows.Scan(new(string)), true)
+		}
+		equal(f, "there is a row past the page", result.Rows.Scan(new(string)), false)
+		must(f, result.Rows.Close()) // a fetch would have failed, as the attempt has no host left to offer
+	})
+}
+
 // The bubble fails this test if the heartbeat is left running.
 func TestAHeartbeatThatCloseMissedStillEnds(t *testing.T) {
 	withCluster(t, func(f *fixture) {
