@@ -38,7 +38,7 @@ func (e *liveEnv) refresh() {
 func (e *liveEnv) Route() Route {
 	switch dc := e.dc; {
 	case e.snapshot.Active == nil:
-		return Route{ConnectErr: e.snapshot.Err, BadConfig: driver.IsMisconfigured(e.snapshot.Err)}
+		return Route{Connecting: true, ConnectErr: e.snapshot.Err, BadConfig: driver.IsMisconfigured(e.snapshot.Err)}
 	case dc == nil:
 		return Route{UnknownDC: e.snapshot.UnknownDC(e.call.DC)}
 	default:

@@ -27,7 +27,7 @@ func (m *Machine[H]) maybeHedge(now time.Time, timerLag time.Duration, env Env[H
 	case late && m.options.MayHedge:
 		return m.hedge(now, last, env)
 	}
-	return m.wait(InFlight)
+	return Action[H]{Kind: Wait}
 }
 
 // cutOff reports whether an attempt is unlikely ever to be answered. A connection
@@ -50,14 +50,14 @@ func (m *Machine[H]) reroute(now time.Time, last *attempt[H], env Env[H]) Action
 	reason := Reroute
 	switch {
 	case rank >= detect.Silent:
-		return m.wait(InFlight)
+		return Action[H]{Kind: Wait}
 	case !env.Idempotent():
 		return Action[H]{Kind: CancelIfUnsent, Attempt: last.id}
 	case !m.attemptsExhausted():
 	case m.mayRetryAfterReconnect(env):
 		reason = AfterReconnect
 	default:
-		return m.wait(InFlight)
+		return Action[H]{Kind: Wait}
 	}
 	if action, full := m.makeRoom(); full {
 		return action
@@ -71,7 +71,7 @@ func (m *Machine[H]) takeBackForBetterHost(last *attempt[H], env Env[H]) Action[
 	if _, rank := env.Choose(m.triedThisRound()); env.Rank(last.host) > max(rank, detect.SlowStart) {
 		return Action[H]{Kind: CancelIfUnsent, Attempt: last.id}
 	}
-	return m.wait(InFlight)
+	return Action[H]{Kind: Wait}
 }
 
 // hedge races a late attempt with a copy on another host. A call gets one such
@@ -81,14 +81,14 @@ func (m *Machine[H]) hedge(now time.Time, last *attempt[H], env Env[H]) Action[H
 	lost := now.Sub(last.sentAt) >= m.options.Timeout/3
 	hedged := m.attempts.has(func(a *attempt[H]) bool { return a.reason == Hedge })
 	if hedged && !lost || m.attemptsExhausted() {
-		return m.wait(InFlight)
+		return Action[H]{Kind: Wait}
 	}
 	host, rank := env.Choose(m.triedThisRound())
 	if rank >= detect.Silent && lost && m.mayRevisitHosts(now) {
 		host, rank = env.Choose(nil)
 	}
 	if rank >= detect.Silent {
-		return m.wait(InFlight)
+		return Action[H]{Kind: Wait}
 	}
 	if action, full := m.makeRoom(); full {
 		return action
@@ -96,10 +96,10 @@ func (m *Machine[H]) hedge(now time.Time, last *attempt[H], env Env[H]) Action[H
 	if !lost && (!env.KeepingUp(host, last.sentAt, now) || env.Saturated()) {
 		// Every host is as slow, or this process is: a hedge would only queue.
 		m.wakeBy(now.Add(m.options.MinHedgeDelay))
-		return m.wait(InFlight)
+		return Action[H]{Kind: Wait}
 	}
 	if !env.TakeRetryToken() {
-		return m.wait(InFlight)
+		return Action[H]{Kind: Wait}
 	}
 	return m.send(now, host, Hedge, env)
 }

@@ -45,7 +45,7 @@ type Machine[H comparable] struct {
 	options Options
 	times   Times
 
-	phase    Phase
+	phase    Phase // apart from attempts in flight, of which the log tells
 	attempts attemptLog[H]
 	dc       dcState
 	result   Result
@@ -62,7 +62,12 @@ func (m *Machine[H]) Reset(options Options, times Times) {
 }
 
 // Phase is what the call is waiting for.
-func (m *Machine[H]) Phase() Phase { return m.phase }
+func (m *Machine[H]) Phase() Phase {
+	if m.phase != Done && m.attempts.has((*attempt[H]).inFlight) {
+		return InFlight
+	}
+	return m.phase
+}
 
 // DC is where the call was last routed. It is empty if nowhere.
 func (m *Machine[H]) DC() string { return m.dc.name }
@@ -93,17 +98,17 @@ func (m *Machine[H]) Step(now time.Time, event Event, env Env[H]) Action[H] {
 func (m *Machine[H]) decide(now time.Time, event Event, env Env[H]) Action[H] {
 	route := env.Route()
 	switch {
-	case event.Kind == Canceled:
+	case event.is(Canceled):
 		return m.finish(CallerGone, nil)
 	case !now.Before(m.times.Deadline):
 		return m.expire(route, env)
-	case event.Kind == Closed:
+	case event.is(Closed):
 		return m.finish(SessionClosed, nil)
 	}
 	if action, held := m.followRoute(route, env); held {
 		return action
 	}
-	if m.phase == InFlight {
+	if m.Phase() == InFlight {
 		return m.maybeHedge(now, event.TimerLag, env)
 	}
 	return m.nextAttempt(now, route, env)
@@ -149,7 +154,7 @@ func (m *Machine[H]) send(now time.Time, host H, reason Reason, env Env[H]) Acti
 	a := m.attempts.add()
 	a.host, a.reason, a.connectedAt = host, reason, env.ConnectedAt(host)
 	a.sentAt, a.hedgeAt = now, now.Add(delay)
-	m.phase = InFlight
+	m.phase = WaitingForHost // once no attempt is in flight
 	m.wakeBy(a.hedgeAt)
 	return Action[H]{Kind: Send, Attempt: a.id, Host: host, Reason: reason, HedgeDelay: delay}
 }
@@ -175,7 +180,7 @@ func (m *Machine[H]) expire(route Route, env Env[H]) Action[H] {
 	if !m.times.Began.Before(m.times.Deadline) {
 		return m.finish(Expired, nil) // it came with no time, which is not the cluster's fault
 	}
-	if route.DC == "" {
+	if route.Connecting {
 		return m.finish(ExpiredNoHost, route.ConnectErr)
 	}
 	switch _, anyUsable := env.NewestConnection(); {

@@ -6,7 +6,7 @@ import (
 	"github.com/cqlguard/cqlguard/internal/detect"
 )
 
-// retryDecision is what may follow a failed attempt.
+// retryDecision is what may follow a failed attempt. The retries are in order of cost.
 type retryDecision uint8
 
 const (
@@ -41,20 +41,16 @@ func (m *Machine[H]) onFailure(now time.Time, a *attempt[H], env Env[H]) {
 		m.result.Attempt, m.result.Failure = a.id, failure
 	}
 	a.decision = decideRetry(a.outcome, env.Idempotent(), m.options.UnavailableMeansNotApplied)
-	if m.madeHere(a) && a.decision != retryFree {
+	if m.madeHere(a) && a.decision >= retryNextHost {
 		m.dc.needsRetryToken = true
 	}
 	if m.madeHere(a) && a.decision == retryAfterBackoff {
 		m.dc.backoffUntil = now.Add(env.Backoff())
 	}
 
-	switch {
-	case m.attempts.has((*attempt[H]).inFlight):
-		// An error never beats an attempt that may still succeed.
-	case m.retriesForbidden():
+	// An error never beats an attempt that may still succeed.
+	if m.retriesForbidden() && m.Phase() != InFlight {
 		m.finish(Failed, nil)
-	default:
-		m.phase = WaitingForHost
 	}
 }
 

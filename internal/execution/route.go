@@ -9,7 +9,7 @@ const startupWait = time.Second
 // dcState is the part of a call that starts afresh in each datacenter.
 type dcState struct {
 	name         string
-	firstAttempt int // the attempts from this one on were made here
+	firstAttempt int // the attempts from this one on were made here; 0 until the call has a datacenter
 	firstOfRound int // and from this one on, each went to a host that the others had not
 
 	// waitForReady is set if the call came before an outage was established. It
@@ -27,13 +27,13 @@ func (m *Machine[H]) followRoute(route Route, env Env[H]) (action Action[H], hel
 	switch {
 	case route.UnknownDC != nil:
 		return m.finish(BadDC, route.UnknownDC), true
-	case route.DC == "":
+	case route.Connecting:
 		return m.awaitConnection(route, env), true
 	case m.options.PinnedToLocalDC && route.NeedsRepair != nil:
 		// A lightweight transaction could miss what was written elsewhere.
 		return m.finish(NoHost, route.NeedsRepair), true
 	}
-	if route.DC != m.dc.name {
+	if route.DC != m.dc.name || m.dc.firstAttempt == 0 {
 		m.enterDC(route)
 		if !m.mayTryDC(route, env) {
 			return m.finish(NoHost, route.NoQuorum), true
@@ -60,9 +60,7 @@ func (m *Machine[H]) awaitConnection(route Route, env Env[H]) Action[H] {
 func (m *Machine[H]) enterDC(route Route) {
 	next := m.attempts.nextID()
 	m.dc = dcState{name: route.DC, firstAttempt: next, firstOfRound: next, waitForReady: route.Down == nil}
-	if m.phase != InFlight {
-		m.phase = WaitingForHost
-	}
+	m.phase = WaitingForHost
 }
 
 // mayTryDC lets one new call at a time find out whether a datacenter still has no

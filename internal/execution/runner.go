@@ -136,40 +136,25 @@ func (r *Runner) Run(ctx context.Context, now time.Time) {
 
 	r.Answer.Result, r.Answer.DC = r.machine.Result(), r.machine.DC()
 	r.env.release()
+	r.machine.Reset(Options{}, Times{}) // a pooled runner must not keep hosts alive
 	r.ctx, r.bindHost, r.report = nil, nil, Report{}
 }
 
-// step feeds the machine one event. An interruption that has yet to be delivered
-// goes first, so that nothing is sent after it.
+// step feeds the machine one event, along with any interruption of the call.
 func (r *Runner) step(event Event, now time.Time) Action[*cluster.Host] {
-	if r.machine.Phase() != Done || event.Kind == SchemaChanged {
-		r.env.refresh()
-		now = r.noticeInterruption(&event, now)
+	r.env.refresh()
+	switch err := r.ctx.Err(); {
+	case errors.Is(err, context.Canceled):
+		event.With = Canceled
+	case err != nil:
+		now = later(now, r.Answer.Deadline) // a context may expire sooner than it said
+	case r.env.executor.Closed.Err() != nil:
+		event.With = Closed
 	}
 	event.TimerLag = now.Sub(r.wakeAt)
 	action := r.machine.Step(now, event, &r.env)
 	r.wakeAt = action.WakeAt
 	return action
-}
-
-func (r *Runner) noticeInterruption(event *Event, now time.Time) time.Time {
-	var kind EventKind
-	switch err := r.ctx.Err(); {
-	case err != nil && !errors.Is(err, context.Canceled):
-		return later(now, r.Answer.Deadline) // a context may expire sooner than it said
-	case err != nil:
-		kind = Canceled
-	case r.env.executor.Closed.Err() != nil:
-		kind = Closed
-	default:
-		return now
-	}
-	if event.Kind == AttemptEnded {
-		r.machine.Step(now, Event{Kind: kind}, &r.env)
-	} else {
-		event.Kind = kind
-	}
-	return now
 }
 
 func later(a, b time.Time) time.Time {
@@ -227,8 +212,9 @@ func (r *Runner) runLoop(action Action[*cluster.Host]) {
 		case <-r.env.snapshot.Changed():
 			event.Kind = ClusterChanged
 		case <-timer.C:
-		case <-r.ctx.Done():
+		case <-r.ctx.Done(): // step tells a cancelled context from one that has expired
 		case <-r.env.executor.Closed.Done():
+			event.Kind = Closed
 		}
 		action = r.step(event, time.Now())
 	}

@@ -55,7 +55,7 @@ type scenario struct {
 
 func (s *scenario) run() {
 	if s.world == nil && s.line.Cmd != "call" {
-		s.refuse("begin with call")
+		s.refuse("the file must begin with call, and have no byte-order mark, but begins with %q", s.line.Cmd)
 	}
 	switch s.line.Cmd {
 	case "call":
@@ -87,7 +87,7 @@ func (s *scenario) run() {
 	case "repeat":
 		s.repeat()
 	default:
-		s.refuse("use call, set, wait, freeze, answer, fail, cancel, close, schema-changed or repeat")
+		s.refuse("%q is not a command: use call, set, wait, freeze, answer, fail, cancel, close, schema-changed or repeat", s.line.Cmd)
 	}
 }
 
@@ -172,7 +172,7 @@ func (s *scenario) setWorld(key, value string) {
 		s.oneOf("a b c x y z", value)
 		w.ranks[value], w.reconnected[value] = detect.Ready, s.now
 	case "dc":
-		w.route = [...]Route{{DC: "east"}, {DC: "west"}, {}, {UnknownDC: errUnknownDC}}[s.oneOf("east west none unknown", value)]
+		w.route = [...]Route{{DC: "east"}, {DC: "west"}, {Connecting: true}, {UnknownDC: errUnknownDC}, {}}[s.oneOf("east west none unknown unnamed", value)]
 	case "connect-failed":
 		w.route.ConnectErr = errorIfYes(errConnect)
 	case "bad-config":
@@ -216,7 +216,11 @@ func (s *scenario) end(outcome detect.Outcome) {
 		s.refuse("attempt %d is not in flight; these are: %v", id, s.inFlight)
 	}
 	s.inFlight = slices.Delete(s.inFlight, i, i+1)
-	s.step(Event{Kind: AttemptEnded, Attempt: id, Outcome: outcome})
+	event := Event{Kind: AttemptEnded, Attempt: id, Outcome: outcome}
+	if s.line.HasArg("with-cancel") {
+		event.With = Canceled
+	}
+	s.step(event)
 }
 
 func (s *scenario) step(event Event) {
@@ -281,7 +285,7 @@ func (s *scenario) refuse(format string, args ...any) {
 
 func (s *scenario) word(i int) string {
 	if i >= len(s.line.CmdArgs) {
-		s.refuse("%s needs %d words after it", s.line.Cmd, i+1)
+		s.refuse("a word is missing after %s", s.line.Cmd)
 	}
 	return s.line.CmdArgs[i].Key
 }

@@ -26,9 +26,15 @@ type Event struct {
 	Attempt int            // the one that ended
 	Outcome detect.Outcome // of that attempt
 
+	// With is Canceled or Closed if that has happened too, and has not been delivered.
+	// The attempt's end is then taken first, and nothing more is sent.
+	With EventKind
+
 	// TimerLag is how much later than it asked for the machine was woken.
 	TimerLag time.Duration
 }
+
+func (e Event) is(kind EventKind) bool { return e.Kind == kind || e.With == kind }
 
 // ActionKind is what the machine wants done.
 type ActionKind uint8
@@ -106,9 +112,10 @@ type Env[H comparable] interface {
 
 // Route is the state of the datacenter that a call should go to.
 type Route struct {
-	DC string // empty until the session has connected
+	DC string
 
-	ConnectErr error // why it has not, once a try has failed
+	Connecting bool  // the session has not connected yet, so there is no datacenter
+	ConnectErr error // why not, once a try has failed
 	UnknownDC  error // the call is pinned to a datacenter that the session does not use
 
 	Down        error // it has had no usable host for so long that calls should not wait

@@ -17,7 +17,7 @@ var (
 )
 
 func hostsOf(dc string) []string {
-	return map[string][]string{"east": {"a", "b", "c"}, "west": {"x", "y", "z"}}[dc]
+	return map[string][]string{"east": {"a", "b", "c"}, "west": {"x", "y", "z"}, "": {"a"}}[dc]
 }
 
 // world is an Env of plain values.
