@@ -229,6 +229,9 @@ func (s *scenario) step(event Event) {
 	if s.wakeAt = action.WakeAt; action.Kind != Finish && !s.wakeAt.After(s.now) {
 		s.refuse("the machine asks to be woken at once, which is a busy loop")
 	}
+	if (action.Kind == Finish) != (s.machine.Phase() == Done) {
+		s.refuse("the action does not fit the phase, which is %s", nameOf(phaseNames, s.machine.Phase()))
+	}
 	text := s.describe(action)
 	if spent := budget - s.world.budget; spent > 0 {
 		text += ", from the budget"
