@@ -15,8 +15,19 @@ const (
 )
 
 func (c *conn) answer(call call) {
-	reply := c.replyTo(call)
-	delay := reply.delay + c.node.faults.Load().latency
+	// As in Cassandra, logins have threads of their own, and a ping waits behind statements.
+	queue, units := &c.node.requests, len(call.requests)
+	if call.op == opAuthResponse {
+		queue, units = &c.node.logins, 1
+	}
+	var reply Reply
+	if queue.wait() > maxQueueWait {
+		reply = Overloaded().After(maxQueueWait)
+	} else {
+		reply = c.replyTo(call)
+		reply.delay += queue.add(units, call.size+len(reply.body))
+	}
+	delay := reply.delay + c.node.lag()
 	switch reply.kind {
 	case replyNone:
 	case replyHangUp:
@@ -106,6 +117,10 @@ func (n *Node) run(requests []*Request) Reply {
 			}
 		}
 	}
+	outcome := n.outcomeOf(requests)
+	if outcome.refused {
+		return outcome.failure.After(outcome.delay)
+	}
 	var reply Reply
 	for _, r := range requests {
 		if own := r.statement.handle(r); reply.isPlainVoid() {
@@ -115,5 +130,8 @@ func (n *Node) run(requests []*Request) Reply {
 	if kind == Scripted && f.loss.losesNext() {
 		return NoReply()
 	}
-	return reply
+	if outcome.failure != nil {
+		return outcome.failure.After(outcome.delay)
+	}
+	return reply.After(reply.delay + outcome.delay)
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/gocql/gocql"
 )
@@ -35,6 +36,11 @@ type Config struct {
 	NoPeersV2 bool // system.peers_v2 does not exist, as before Cassandra 4.0
 	Record    int  // how many of the latest requests [Cluster.Requests] keeps
 
+	// By default a node has no limits and needs no other node.
+	Capacity Capacity // of each node, for everything but logins
+	Logins   Capacity // of each node; Cassandra's default is 4 threads at some 100 ms each
+	Quorums  *Quorums
+
 	// Describe, if set, is asked each time about a statement that has no script,
 	// with its text as sent. Nil leaves the statement to the cluster.
 	Describe func(cql, keyspace string) *Statement
@@ -49,6 +55,8 @@ type DC struct {
 	Nodes  int
 	Racks  int        // nodes take turns in "rack1", "rack2" and so on; default 1
 	Tokens [][]string // by node; nodes without an entry get random tokens
+
+	RoundTrip time.Duration // from the clients; it delays each dial and each reply
 }
 
 const (
@@ -74,6 +82,8 @@ type Cluster struct {
 	scripts       map[string]*Statement // by folded text
 	keyspaces     map[string]*keyspace
 	schemaVersion gocql.UUID
+	placements    map[placementKey]placement // a cache
+	scoped        []*scopedFault             // replaced, never changed
 }
 
 // New starts a cluster. Close it when done.
@@ -116,14 +126,15 @@ func (cfg Config) validate() error {
 
 func start(cfg Config) (*Cluster, error) {
 	c := &Cluster{
-		cfg:       cfg,
-		done:      make(chan struct{}),
-		recorder:  recorder{limit: cfg.Record},
-		network:   newNetwork(),
-		random:    rand.New(rand.NewPCG(cfg.Seed, 0)),
-		passwords: maps.Clone(cfg.Passwords),
-		scripts:   map[string]*Statement{},
-		keyspaces: systemKeyspaces(),
+		cfg:        cfg,
+		done:       make(chan struct{}),
+		recorder:   recorder{limit: cfg.Record},
+		network:    newNetwork(),
+		random:     rand.New(rand.NewPCG(cfg.Seed, 0)),
+		passwords:  maps.Clone(cfg.Passwords),
+		scripts:    map[string]*Statement{},
+		keyspaces:  systemKeyspaces(),
+		placements: map[placementKey]placement{},
 	}
 	c.schemaVersion = c.newUUIDLocked()
 	for _, dc := range cfg.DCs {
@@ -202,15 +213,18 @@ func (c *Cluster) AddNode(dcName string) (*Node, error) {
 		return nil, fmt.Errorf("fake: DC %q has no free address for node %d", dcName, index+1)
 	}
 	n := &Node{
-		cluster:  c,
-		dc:       dcName,
-		rack:     fmt.Sprint("rack", index%max(dc.Racks, 1)+1),
-		ip:       ip,
-		hostID:   c.newUUIDLocked(),
-		conns:    map[*conn]struct{}{},
-		prepared: map[statementID]*parsed{},
+		cluster:   c,
+		dc:        dcName,
+		rack:      fmt.Sprint("rack", index%max(dc.Racks, 1)+1),
+		roundTrip: dc.RoundTrip,
+		ip:        ip,
+		hostID:    c.newUUIDLocked(),
+		conns:     map[*conn]struct{}{},
+		prepared:  map[statementID]*parsed{},
 	}
 	n.faults.Store(&faults{changed: make(chan struct{})})
+	n.requests.setCapacity(c.cfg.Capacity)
+	n.logins.setCapacity(c.cfg.Logins)
 	if index < len(dc.Tokens) {
 		n.tokens = slices.Clone(dc.Tokens[index])
 	} else {
@@ -222,6 +236,7 @@ func (c *Cluster) AddNode(dcName string) (*Node, error) {
 		return nil, err
 	}
 	c.nodes = append(c.nodes, n)
+	clear(c.placements)
 	return n, nil
 }
 

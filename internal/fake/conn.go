@@ -23,6 +23,7 @@ const (
 type conn struct {
 	node     *Node
 	socket   net.Conn
+	client   *Client // nil unless it was dialed through one
 	outbox   *outbox
 	killed   atomic.Bool
 	events   atomic.Uint32 // the eventType bits registered for
@@ -39,8 +40,8 @@ type conn struct {
 	held []call // the head stays until answered, so later calls queue behind it
 }
 
-func newConn(n *Node, socket net.Conn) *conn {
-	c := &conn{node: n, socket: socket, outbox: newOutbox(), wasReset: make(chan struct{})}
+func newConn(n *Node, socket net.Conn, from *Client) *conn {
+	c := &conn{node: n, socket: socket, client: from, outbox: newOutbox(), wasReset: make(chan struct{})}
 	c.keyspace.Store(new(string))
 	return c
 }
@@ -117,7 +118,10 @@ func (c *conn) readFrames(r io.Reader, helpers *sync.WaitGroup) {
 			return
 		}
 		call := c.decode(opcode(header[4]), header[1], body)
-		call.stream = stream
+		call.stream, call.size = stream, len(body)
+		if c.client != nil {
+			c.client.requests.Add(1)
+		}
 		if f := c.node.faults.Load(); !c.dropsFrames(f) && !c.hold(call, f.paused, helpers) {
 			c.answer(call)
 		}
@@ -126,7 +130,7 @@ func (c *conn) readFrames(r io.Reader, helpers *sync.WaitGroup) {
 
 // refuse sends a protocol error and reads on until the writer has hung up.
 func (c *conn) refuse(r io.Reader, stream uint16, message string) {
-	latency := c.node.faults.Load().latency
+	latency := c.node.lag()
 	c.outbox.put(protocolError(message).appendFrame(nil, stream, &Request{}), latency)
 	c.outbox.hangUp(latency)
 	_, _ = io.Copy(io.Discard, r)

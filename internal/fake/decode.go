@@ -12,6 +12,7 @@ import (
 type call struct {
 	op     opcode
 	stream uint16
+	size   int // of the body
 
 	refusal  *Reply     // the error, if the frame cannot be run
 	requests []*Request // QUERY, EXECUTE, BATCH

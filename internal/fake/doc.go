@@ -7,6 +7,11 @@
 // [Cluster.DialContext], which works inside a testing/synctest bubble. With
 // [Config.TCP] they listen on loopback addresses instead.
 //
+// By default bytes, work and logins cost nothing, and a node answers alone. To
+// give them a cost, dial through a [Client] on a [Link], and set [Config.Capacity],
+// [Config.Logins] and [Config.Quorums]. [Cluster.Inject] confines a fault to a
+// statement, a table, a partition or a range of tokens.
+//
 // Script statements with [Cluster.Script], declare a schema with
 // [Cluster.SetKeyspace] and [Cluster.SetTable], and stage faults through the
 // methods of [Node]. All methods are safe for concurrent use, also from a

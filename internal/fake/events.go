@@ -58,6 +58,9 @@ func eventTypeNamed(name string) eventType {
 // Announce makes every other node push an event about this one's advertised
 // address, whether or not it is true.
 func (n *Node) Announce(event Event) {
+	if event == Down {
+		n.change(func(f *faults) { f.announcedDown = true })
+	}
 	row := n.hostRow(n.faults.Load().editPeer)
 	ip, err := netip.ParseAddr(row.Address)
 	if err != nil {
@@ -81,7 +84,7 @@ func pushLocked(from []*Node, typ eventType, body []byte) {
 		f := n.faults.Load()
 		for c := range n.conns {
 			if eventType(c.events.Load())&typ != 0 && !c.dropsFrames(f) && !c.outbox.full() {
-				c.outbox.put(frame, f.latency)
+				c.outbox.put(frame, n.lag())
 			}
 		}
 	}

@@ -18,10 +18,17 @@ type faults struct {
 	editPeer   func(*HostRow)
 	editLocal  func(*HostRow)
 
+	// What the node's peers can know of it.
+	stopped       bool
+	downSince     time.Time
+	announcedDown bool
+
 	changed chan struct{} // closed when the snapshot is replaced
 }
 
 func (f *faults) dropsFrames() bool { return f.silent || f.blackHole }
+
+func (f *faults) isDown() bool { return f.stopped || f.paused || f.dropsFrames() }
 
 type replyLoss struct {
 	every int64
@@ -38,6 +45,9 @@ func (n *Node) change(edit func(*faults)) {
 	old := n.faults.Load()
 	next := *old
 	edit(&next)
+	if next.isDown() && !old.isDown() {
+		next.downSince, next.announcedDown = time.Now(), false
+	}
 	next.changed = make(chan struct{})
 	n.faults.Store(&next)
 	close(old.changed)
@@ -65,7 +75,14 @@ func (n *Node) waitWhile(lasts func(*faults) bool, done <-chan struct{}) bool {
 }
 
 // Heal undoes every fault that came with an undo function.
-func (n *Node) Heal() { n.change(func(f *faults) { *f = faults{} }) }
+func (n *Node) Heal() {
+	n.change(func(f *faults) {
+		*f = faults{stopped: f.stopped, downSince: f.downSince, announcedDown: f.announcedDown}
+	})
+}
+
+// lag is how long a frame that the node sends now takes to reach its client.
+func (n *Node) lag() time.Duration { return n.roundTrip + n.faults.Load().latency }
 
 // Latency delays every frame that the node sends by d. Requests still run on
 // arrival, and do not wait for one another.

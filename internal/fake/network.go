@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 // maxDialedAddrs bounds the addresses that Dials tells apart.
@@ -84,6 +85,11 @@ func (c *Cluster) OpenSockets() int { return int(c.network.sockets.Load()) }
 // so makes the cluster a gocql.Dialer. An address with no running node is
 // refused with ECONNREFUSED, and no packet is sent to it.
 func (c *Cluster) DialContext(ctx context.Context, network, addr string) (net.Conn, error) {
+	return c.dial(ctx, nil, network, addr)
+}
+
+// dial takes a nil client for a connection that crosses no link.
+func (c *Cluster) dial(ctx context.Context, from *Client, network, addr string) (net.Conn, error) {
 	c.mu.Lock()
 	if dials := c.network.dials; len(dials) < maxDialedAddrs || dials[addr] > 0 {
 		dials[addr]++
@@ -95,7 +101,7 @@ func (c *Cluster) DialContext(ctx context.Context, network, addr string) (net.Co
 		return nil, &net.OpError{Op: "dial", Net: network, Err: err}
 	}
 	remote := net.TCPAddrFromAddrPort(target)
-	socket, err := c.connect(ctx, target)
+	socket, err := c.connect(ctx, from, target)
 	if err != nil {
 		return nil, &net.OpError{Op: "dial", Net: network, Addr: remote, Err: err}
 	}
@@ -115,14 +121,21 @@ func (c *Cluster) resolve(ctx context.Context, addr string) (netip.AddrPort, err
 	return netip.ParseAddrPort(net.JoinHostPort(ips[0], port))
 }
 
-func (c *Cluster) connect(ctx context.Context, target netip.AddrPort) (net.Conn, error) {
+func (c *Cluster) connect(ctx context.Context, from *Client, target netip.AddrPort) (net.Conn, error) {
+	if roundTrip := c.roundTripTo(target); roundTrip > 0 {
+		select {
+		case <-time.After(roundTrip):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
 	for {
-		socket, hole, err := c.tryConnect(ctx, target)
-		if hole == nil {
+		socket, changed, err := c.tryConnect(ctx, from, target)
+		if changed == nil {
 			return socket, err
 		}
 		select {
-		case <-hole.changed:
+		case <-changed:
 		case <-c.done:
 		case <-ctx.Done():
 			return nil, ctx.Err()
@@ -130,14 +143,28 @@ func (c *Cluster) connect(ctx context.Context, target netip.AddrPort) (net.Conn,
 	}
 }
 
-// tryConnect returns the node's faults in place of a result if the dial hangs.
-func (c *Cluster) tryConnect(ctx context.Context, target netip.AddrPort) (net.Conn, *faults, error) {
-	refused := os.NewSyscallError("connect", syscall.ECONNREFUSED)
-	c.mu.Lock()
+func (c *Cluster) roundTripTo(target netip.AddrPort) time.Duration {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if n := c.routeLocked(target); n != nil {
+		return n.roundTrip
+	}
+	return 0
+}
+
+func (c *Cluster) routeLocked(target netip.AddrPort) *Node {
 	n, aliased := c.network.aliases[target]
 	if !aliased && int(target.Port()) == c.cfg.Port {
-		n = c.nodeAtLocked(target.Addr())
+		return c.nodeAtLocked(target.Addr())
 	}
+	return n
+}
+
+// tryConnect returns a channel in place of a result if the dial hangs. It is closed when that may have changed.
+func (c *Cluster) tryConnect(ctx context.Context, from *Client, target netip.AddrPort) (net.Conn, <-chan struct{}, error) {
+	refused := os.NewSyscallError("connect", syscall.ECONNREFUSED)
+	c.mu.Lock()
+	n := c.routeLocked(target)
 	if n == nil || c.closed() {
 		c.mu.Unlock()
 		return nil, nil, refused
@@ -145,7 +172,11 @@ func (c *Cluster) tryConnect(ctx context.Context, target netip.AddrPort) (net.Co
 	addr := c.tcpAddr(n.ip)
 	if f := n.faults.Load(); f.blackHole {
 		c.mu.Unlock()
-		return nil, f, nil
+		return nil, f.changed, nil
+	}
+	if from.isCutOffLocked(n) {
+		defer c.mu.Unlock()
+		return nil, from.restored, nil
 	}
 	if n.running && c.cfg.TCP {
 		c.mu.Unlock()
@@ -158,8 +189,8 @@ func (c *Cluster) tryConnect(ctx context.Context, target netip.AddrPort) (net.Co
 	}
 	const firstPort, ports = 32768, 28000
 	local := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: firstPort + int(c.network.lastPort.Add(1)%ports)}
-	client, server := newPipe(local, addr)
-	n.serveLocked(server)
+	client, server := from.newPipe(local, addr)
+	n.serveLocked(server, from)
 	return client, nil, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gocql/gocql"
 )
@@ -15,11 +16,14 @@ import (
 // Node is one member of a [Cluster]. Stopping, starting, moving or removing
 // it pushes no event, as when gossip is slow: see [Node.Announce].
 type Node struct {
-	cluster  *Cluster
-	dc, rack string
-	tokens   []string
-	counters counters
-	faults   atomic.Pointer[faults]
+	cluster   *Cluster
+	dc, rack  string
+	tokens    []string
+	roundTrip time.Duration
+	counters  counters
+	faults    atomic.Pointer[faults]
+
+	requests, logins workQueue
 
 	// Guarded by cluster.mu.
 	ip       netip.Addr
@@ -82,6 +86,7 @@ func (n *Node) Remove() {
 	defer n.cluster.mu.Unlock()
 	n.stopLocked()
 	n.removed = true
+	clear(n.cluster.placements)
 }
 
 // Move gives the node another loopback address. A running node restarts
@@ -136,11 +141,15 @@ func (n *Node) startLocked() error {
 		c.goroutines.Go(func() { n.acceptFrom(listener) })
 	}
 	n.running = true
+	n.change(func(f *faults) { f.stopped = false })
 	return nil
 }
 
 func (n *Node) stopLocked() {
 	n.running = false
+	n.change(func(f *faults) { f.stopped = true })
+	n.requests.clear()
+	n.logins.clear()
 	if n.listener != nil {
 		n.listener.Close()
 		n.listener = nil
@@ -164,7 +173,7 @@ func (n *Node) acceptFrom(listener net.Listener) {
 		}
 		n.cluster.mu.Lock()
 		if n.listener == listener {
-			n.serveLocked(socket)
+			n.serveLocked(socket, nil)
 		} else {
 			socket.Close()
 		}
@@ -172,8 +181,8 @@ func (n *Node) acceptFrom(listener net.Listener) {
 	}
 }
 
-func (n *Node) serveLocked(socket net.Conn) {
-	c := newConn(n, socket)
+func (n *Node) serveLocked(socket net.Conn, from *Client) {
+	c := newConn(n, socket, from)
 	n.conns[c] = struct{}{}
 	n.counters.accepted.Add(1)
 	n.cluster.goroutines.Go(func() {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -22,11 +23,41 @@ type pipeEnd struct {
 
 // stream is one direction of a pipe.
 type stream struct {
-	mu             sync.Mutex
+	mu             *sync.Mutex
 	changed        sync.Cond
 	unread         bytes.Buffer
 	reader, writer streamSide
 	wasReset       bool
+	capacity       int
+
+	// These are for a stream that crosses a link.
+	lane      *lane
+	written   *atomic.Int64
+	inTransit int  // how many of the last bytes of unread have yet to arrive
+	hasTurn   bool // the lane will come back to this stream
+	stalled   bool // nothing arrives, not even the news of a close
+}
+
+func newStream() *stream { return &stream{mu: new(sync.Mutex), capacity: pipeCapacity} }
+
+func (l *lane) newStream(capacity int, written *atomic.Int64) *stream {
+	return &stream{mu: &l.mu, capacity: capacity, lane: l, written: written}
+}
+
+func (s *stream) writeLocked(b []byte) {
+	s.unread.Write(b)
+	if s.lane == nil {
+		s.changed.Broadcast()
+		return
+	}
+	s.written.Add(int64(len(b)))
+	s.inTransit += len(b)
+	s.lane.offerLocked(s)
+}
+
+func (s *stream) dropInTransitLocked() {
+	s.unread.Truncate(s.unread.Len() - s.inTransit)
+	s.inTransit = 0
 }
 
 type streamSide struct {
@@ -36,9 +67,8 @@ type streamSide struct {
 
 func (s *streamSide) expired() bool { return !s.deadline.IsZero() && !time.Now().Before(s.deadline) }
 
-func newPipe(clientAddr, serverAddr *net.TCPAddr) (client, server *pipeEnd) {
-	up, down := new(stream), new(stream)
-	up.changed.L, down.changed.L = &up.mu, &down.mu
+func newPipe(up, down *stream, clientAddr, serverAddr *net.TCPAddr) (client, server *pipeEnd) {
+	up.changed.L, down.changed.L = up.mu, down.mu
 	return &pipeEnd{in: down, out: up, local: clientAddr, remote: serverAddr},
 		&pipeEnd{in: up, out: down, local: serverAddr, remote: clientAddr}
 }
@@ -67,9 +97,10 @@ func (p *pipeEnd) Read(b []byte) (int, error) {
 			return 0, p.opError("read", net.ErrClosed)
 		case s.reader.expired():
 			return 0, p.opError("read", os.ErrDeadlineExceeded)
-		case s.unread.Len() > 0 || len(b) == 0:
+		case s.unread.Len() > s.inTransit || len(b) == 0:
 			s.changed.Broadcast()
-			return s.unread.Read(b)
+			return s.unread.Read(b[:min(len(b), s.unread.Len()-s.inTransit)])
+		case s.stalled || s.inTransit > 0:
 		case s.wasReset:
 			return 0, p.opError("read", os.NewSyscallError("read", syscall.ECONNRESET))
 		case s.writer.closed:
@@ -89,13 +120,12 @@ func (p *pipeEnd) Write(b []byte) (written int, err error) {
 			return written, p.opError("write", net.ErrClosed)
 		case s.writer.expired():
 			return written, p.opError("write", os.ErrDeadlineExceeded)
-		case s.reader.closed:
+		case s.reader.closed && !s.stalled:
 			return written, p.opError("write", os.NewSyscallError("write", syscall.EPIPE))
 		}
-		if n := min(len(b)-written, pipeCapacity-s.unread.Len()); n > 0 {
-			s.unread.Write(b[written : written+n])
+		if n := min(len(b)-written, s.capacity-s.unread.Len()); n > 0 {
+			s.writeLocked(b[written : written+n])
 			written += n
-			s.changed.Broadcast()
 		}
 		if written == len(b) {
 			return written, nil
@@ -105,15 +135,31 @@ func (p *pipeEnd) Write(b []byte) (written int, err error) {
 }
 
 func (p *pipeEnd) Close() error {
-	p.in.update(func() { p.in.reader.closed = true })
+	p.in.update(func() {
+		p.in.reader.closed = true
+		p.in.dropInTransitLocked()
+	})
 	p.out.update(func() { p.out.writer.closed = true })
 	return nil
 }
 
 // reset closes the pipe so that the other end sees ECONNRESET in place of EOF.
 func (p *pipeEnd) reset() {
-	p.out.update(func() { p.out.wasReset = true })
+	p.out.update(func() {
+		p.out.wasReset = true
+		p.out.dropInTransitLocked()
+	})
 	p.Close()
+}
+
+// stall stops or resumes both directions of a pipe that crosses a link.
+func (p *pipeEnd) stall(stalled bool) {
+	for _, s := range []*stream{p.in, p.out} {
+		s.update(func() {
+			s.stalled = stalled
+			s.lane.offerLocked(s)
+		})
+	}
 }
 
 func (p *pipeEnd) LocalAddr() net.Addr  { return p.local }

@@ -20,8 +20,10 @@ func (c *Cluster) probeStatement(q *selection) (*Statement, *Reply) {
 	filtered := func(c Column, f filter) bool { return c.Name == f.column && f.bound }
 	switch first := q.filters[0]; {
 	case len(q.filters) == 1 && slices.EqualFunc(t.PartitionKey, first.tokenOf, named):
-		if first.bound {
+		if s.bindsToken = first.bound; first.bound {
 			s.Params = []Column{Col("partition key token", BigInt)}
+		} else {
+			s.tokenLiteral = first.literal
 		}
 	case slices.EqualFunc(t.PartitionKey, q.filters, filtered):
 		s.Params = t.PartitionKey

@@ -108,5 +108,6 @@ func (c *Cluster) DropTable(keyspace, name string) {
 
 func (c *Cluster) schemaChangedLocked(change Change, keyspace, table string) {
 	c.schemaVersion = c.newUUIDLocked()
+	clear(c.placements)
 	pushLocked(c.nodes, schemaEvents, appendSchemaChange(nil, change, keyspace, table))
 }

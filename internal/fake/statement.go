@@ -28,6 +28,10 @@ type Statement struct {
 	// Refuse, if it is an error, answers PREPARE as well as each execution,
 	// as a real node does with a syntax error or an unknown table.
 	Refuse Reply
+
+	// These are for a probe that names its partition by token.
+	bindsToken   bool
+	tokenLiteral string
 }
 
 // Script teaches every node the statements. Scripting the same text again
