@@ -8,7 +8,7 @@ MODULES := $(sort $(dir $(wildcard go.mod */go.mod)))
 INTEGRATION_TEST := go -C integration test -race -p 1 -count=1 -v
 
 .DEFAULT_GOAL := help
-.PHONY: help test test-4.1 unit check-install soak demo login bench drill drill-docs regions tck bench-lra lint check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
+.PHONY: help test test-4.1 unit simulate check-install soak demo login bench drill drill-docs regions tck bench-lra lint check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -26,6 +26,11 @@ unit: need-race ## Run the unit tests only
 	go -C telemetry test -race ./...
 	go test -run 'AllocationsPerCall|FiftyOutages' ./session # at a size, and with pools, that -race rules out
 	go -C examples test -race ./...
+
+FROM := 1
+COUNT := 200
+simulate: ## Compare cqlguard with plain gocql in the worlds of FROM=1 COUNT=200, or replay SEED=n
+	@cd internal/simulator && go test -run '^TestSeeds$$' -timeout 0 $(if $(SEED),-seeds.from $(SEED) -seeds.count 1 -seeds.replay,-seeds.from $(FROM) -seeds.count $(COUNT))
 
 check-install: ## Install the modules from outside the checkout, as the docs say to
 	telemetry/check-install

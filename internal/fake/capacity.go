@@ -23,6 +23,9 @@ type Capacity struct {
 // SetCapacity replaces [Config.Capacity] for the requests that the node has yet to receive.
 func (n *Node) SetCapacity(c Capacity) { n.requests.setCapacity(c) }
 
+// SetLogins replaces [Config.Logins] in the same way.
+func (n *Node) SetLogins(c Capacity) { n.logins.setCapacity(c) }
+
 // Backlog returns how long a request that arrived now would wait for a thread.
 func (n *Node) Backlog() time.Duration { return n.requests.wait() }
 

@@ -1,0 +1,165 @@
+//go:build unix
+
+package simulator
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+var (
+	firstSeed = flag.Uint64("seeds.from", 1, "the first seed to simulate")
+	seedCount = flag.Uint64("seeds.count", 0, "how many seeds to simulate")
+	replay    = flag.Bool("seeds.replay", false, "print the logs, errors and timeline of each seed")
+	inProcess = flag.Bool("seeds.inprocess", false, "start no workers, so that a profile or a debugger sees the runs")
+	isWorker  = flag.Bool("seeds.worker", false, "simulate the seeds on standard input; for the simulator's own use")
+)
+
+// TestSeeds is `make simulate`. Seeds run in worker processes, one to a core, because
+// nothing but the end of its process stops a busy loop.
+func TestSeeds(t *testing.T) {
+	if *isWorker {
+		serveSeeds(t)
+		return
+	}
+	if *seedCount == 0 {
+		t.Skip("give -seeds.count, or run `make simulate`")
+	}
+	began, seeds, verdicts := time.Now(), make(chan uint64), make(chan verdict)
+	var workers sync.WaitGroup
+	if *inProcess {
+		workers.Go(func() {
+			for seed := range seeds {
+				verdicts <- simulateSeed(t, seed)
+			}
+		})
+	} else {
+		for range runtime.GOMAXPROCS(0) {
+			workers.Go(func() { superviseWorker(seeds, verdicts) })
+		}
+	}
+	go func() {
+		for i := range *seedCount {
+			seeds <- *firstSeed + i
+		}
+		close(seeds)
+		workers.Wait()
+		close(verdicts)
+	}()
+
+	total := summary{byKind: map[string][]uint64{}}
+	for v := range verdicts {
+		if total.add(v); len(v.Violations) > 0 || *replay {
+			fmt.Printf("%s%v\n", v.Replay, v)
+		}
+	}
+	fmt.Print(total.describe(time.Since(began)))
+	if total.failed > 0 {
+		t.Errorf("%d seeds violate a rule: replay one with `make simulate SEED=n`", total.failed)
+	}
+}
+
+func simulateSeed(t *testing.T, seed uint64) verdict {
+	// A world's garbage is mostly freed at its end, so collecting sooner gains little.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	return simulate(t, newWorld(seed), startGuarded, newWatchdog(), *replay)
+}
+
+func serveSeeds(t *testing.T) {
+	out := json.NewEncoder(os.Stdout)
+	for {
+		var seed uint64
+		if _, err := fmt.Scan(&seed); err != nil {
+			return
+		}
+		if v := simulateSeed(t, seed); out.Encode(v) != nil || v.Stuck {
+			os.Exit(1)
+		}
+	}
+}
+
+// superviseWorker starts a new worker whenever a seed has ended the last one.
+func superviseWorker(seeds <-chan uint64, verdicts chan<- verdict) {
+	for seed := range seeds {
+		if last := runWorker(seed, seeds, verdicts); last != nil {
+			verdicts <- *last
+		}
+	}
+}
+
+// runWorker returns the verdict on the seed that crashed the worker, if one did.
+func runWorker(seed uint64, seeds <-chan uint64, verdicts chan<- verdict) *verdict {
+	var stderr bytes.Buffer
+	crashed := func(err error) *verdict {
+		return &verdict{Seed: seed, Violations: []violation{{crash, fmt.Sprintf("%v\n%.4000s", err, &stderr)}}}
+	}
+	worker := exec.Command(os.Args[0], "-test.run=^TestSeeds$", "-seeds.worker", fmt.Sprint("-seeds.replay=", *replay))
+	worker.Env, worker.Stderr = append(os.Environ(), "GOMAXPROCS=1"), &stderr
+	in, inErr := worker.StdinPipe()
+	out, outErr := worker.StdoutPipe()
+	if err := errors.Join(inErr, outErr, worker.Start()); err != nil {
+		return crashed(err)
+	}
+	var err error
+	results := json.NewDecoder(out)
+	for more := true; more; seed, more = <-seeds {
+		var v verdict
+		fmt.Fprintln(in, seed)
+		if err = results.Decode(&v); err != nil {
+			break
+		}
+		if verdicts <- v; v.Stuck {
+			break
+		}
+	}
+	in.Close()
+	if exit := worker.Wait(); err != nil || stderr.Len() > 0 {
+		return crashed(errors.Join(err, exit)) // the race detector reports on stderr, and goes on
+	}
+	return nil
+}
+
+type summary struct {
+	seeds, failed, controlSuffers int
+	cpu                           time.Duration
+	byKind                        map[string][]uint64
+}
+
+func (s *summary) add(v verdict) {
+	s.seeds++
+	s.cpu += v.CPU
+	if len(v.Violations) > 0 {
+		s.failed++
+	}
+	if v.ControlSuffers {
+		s.controlSuffers++
+	}
+	for _, found := range v.Violations {
+		s.byKind[found.Kind] = append(s.byKind[found.Kind], v.Seed)
+	}
+}
+
+func (s *summary) describe(took time.Duration) string {
+	const listed = 40
+	var b strings.Builder
+	fmt.Fprintf(&b, "%d seeds in %v, at %v of CPU time each. The control suffers in %.0f%% of the worlds. %d seeds violate a rule.\n",
+		s.seeds, took.Round(time.Second), (s.cpu / time.Duration(s.seeds)).Round(ms), 100*float64(s.controlSuffers)/float64(s.seeds), s.failed)
+	for _, kind := range slices.Sorted(maps.Keys(s.byKind)) {
+		seeds := slices.Sorted(slices.Values(s.byKind[kind]))
+		fmt.Fprintf(&b, "  %s: %d, the first of them %v\n", kind, len(seeds), seeds[:min(len(seeds), listed)])
+	}
+	return b.String()
+}
