@@ -173,3 +173,37 @@ func TestASchemaChangeWhoseCoordinatorFallsSilentIsUnknown(t *testing.T) {
 		equal(t, "it gave up long before its deadline", time.Since(began) < 2*time.Second, true)
 	})
 }
+
+func TestAgreementTakesOneRoundTripHoweverManyHosts(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		const roundTrip = 150 * time.Millisecond
+		c := startCluster(t, fake.Config{VNodes: 1, DCs: []fake.DC{{Name: "ORD", Nodes: 3}, {Name: "DFW", Nodes: 210}}})
+		for _, n := range c.Nodes("DFW") {
+			n.Latency(roundTrip)
+		}
+		scriptAlter(t, c)
+		cfg := configFor(c)
+		cfg.Failover.DCs = []string{"DFW"}
+		s := open(t, cfg)
+		time.Sleep(5 * time.Second)
+
+		began := time.Now()
+		must(t, s.Query(alterUsers).Exec(t.Context()))
+		if took := time.Since(began); took < roundTrip || took > 2*roundTrip {
+			t.Errorf("took %v, want one round trip to prepare the ping at most, and one to send it", took)
+		}
+
+		began = time.Now()
+		must(t, s.Query(alterUsers).Exec(t.Context()))
+		equal(t, "the time with every host in agreement", time.Since(began), roundTrip)
+
+		laggard := c.Nodes("DFW")[209]
+		time.AfterFunc(time.Second, laggard.EditLocalRow(func(r *fake.HostRow) { r.SchemaVersion = "00000000-0000-4000-8000-000000000001" }))
+		began, before := time.Now(), c.Counts("DFW").System
+		must(t, s.Query(alterUsers).Exec(t.Context()))
+		if took := time.Since(began); took < time.Second || took > time.Second+2*roundTrip {
+			t.Errorf("took %v with a host that lags for 1s", took)
+		}
+		atMost(t, "pings, as only that host is asked again", c.Counts("DFW").System-before, 240)
+	})
+}

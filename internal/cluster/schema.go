@@ -1,9 +1,11 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/cqlguard/cqlguard/internal/driver"
@@ -66,11 +68,12 @@ func (m *Manager) AwaitAgreement(ctx context.Context, coordinator *Host) error {
 		undialledWait = min(undialledWait, time.Until(deadline)/2)
 	}
 	var want string
+	versions := make(map[*Host]string)
 	for start := time.Now(); ; {
 		version, err := ping(ctx, coordinator)
 		switch {
 		case err == nil:
-			want = version // another client's change may have followed
+			want, versions[coordinator] = version, version // another client's change may have followed
 			m.mu.Lock()
 			m.schemaChangedLocked(version)
 			m.mu.Unlock()
@@ -78,7 +81,7 @@ func (m *Manager) AwaitAgreement(ctx context.Context, coordinator *Host) error {
 			return err // the change may have died with it
 		}
 		if err == nil || want != "" {
-			err = m.checkHosts(ctx, want)
+			err = m.checkHosts(ctx, want, versions)
 		}
 		if err == nil && coordinator.Usable() && time.Since(start) < undialledWait {
 			err = m.checkUndialled(ctx, coordinator, want)
@@ -98,22 +101,34 @@ func ping(ctx context.Context, h *Host) (version string, err error) {
 	return version, nil
 }
 
-func (m *Manager) checkHosts(ctx context.Context, want string) error {
+// checkHosts asks every usable host that is not yet known to have the wanted
+// version. It asks them all at once, so it takes one round trip however many there are.
+func (m *Manager) checkHosts(ctx context.Context, want string, versions map[*Host]string) error {
+	var hosts []*Host
 	for _, dc := range m.Snapshot().DCs {
 		for _, h := range dc.Hosts {
-			if !h.Usable() {
-				continue
-			}
-			version, err := ping(ctx, h)
-			if err != nil {
-				return err
-			}
-			if version != want {
-				return fmt.Errorf("%s has another schema", h.Addr)
+			if h.Usable() && versions[h] != want {
+				hosts = append(hosts, h)
 			}
 		}
 	}
-	return nil
+	var pings sync.WaitGroup
+	errs := make([]error, len(hosts))
+	for i, h := range hosts {
+		pings.Go(func() {
+			var version string
+			if version, errs[i] = ping(ctx, h); errs[i] == nil && version != want {
+				errs[i] = fmt.Errorf("%s has another schema", h.Addr)
+			}
+		})
+	}
+	pings.Wait()
+	for i, h := range hosts {
+		if errs[i] == nil {
+			versions[h] = want
+		}
+	}
+	return cmp.Or(errs...)
 }
 
 func (m *Manager) checkUndialled(ctx context.Context, coordinator *Host, want string) error {
