@@ -119,7 +119,7 @@ func (c *cursor) setOptions() {
 			MinHedgeDelay: s.cfg.Hedge.MinDelay,
 
 			Writes:                     statement.Writes(),
-			UnavailableMeansNotApplied: r.Batch == driver.Logged || r.Batch == 0 && !statement.Conditional && !statement.MultiPartition,
+			UnavailableMeansNotApplied: c.checksReplicasOnce(),
 			MayHedge:                   plain && !s.cfg.Hedge.Off,
 			NeedsQuorum:                localQuorum && probed,
 			PinnedToLocalDC:            serial == LocalSerial && !s.cfg.Failover.MoveConditions,
@@ -131,6 +131,16 @@ func (c *cursor) setOptions() {
 	if len(s.cfg.Failover.DCs) > 0 && q.dc == "" && !c.call.PinnedToLocalDC && localQuorum && (probed || !isSystem(c.keyspace())) {
 		c.call.FailoverWait = s.cfg.Failover.After + cluster.FailoverGrace
 	}
+}
+
+// checksReplicasOnce reports whether the coordinator looks for every replica that it
+// needs before it writes anything. A schema or role statement is several writes:
+// CREATE TABLE makes the table, and then grants its maker permissions on it.
+func (c *cursor) checksReplicasOnce() bool {
+	if !c.statement.Prepared() || c.statement.Conditional {
+		return false
+	}
+	return c.request.Batch == driver.Logged || c.request.Batch == 0 && !c.statement.MultiPartition
 }
 
 // isProbed reports whether the keyspace's quorum stands for the datacenter's.

@@ -7,6 +7,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/gocql/gocql"
+
 	"github.com/cqlguard/cqlguard/internal/fake"
 	"github.com/cqlguard/cqlguard/session"
 )
@@ -206,4 +208,27 @@ func TestAgreementTakesOneRoundTripHoweverManyHosts(t *testing.T) {
 		}
 		atMost(t, "pings, as only that host is asked again", c.Counts("DFW").System-before, 240)
 	})
+}
+
+func TestSchemaAndRoleStatementsMayFailHalfway(t *testing.T) {
+	failures := map[string]fake.Reply{
+		"unavailable":   fake.Unavailable(2, 1),
+		"no auth table": fake.Error(gocql.ErrCodeUnauthorized, "Unable to perform authorization of permissions"),
+		"overloaded":    fake.Error(gocql.ErrCodeOverloaded, "too many hints"),
+		"server error":  fake.ServerError("the grant failed"),
+	}
+	for _, text := range []string{
+		"CREATE TABLE t (k int PRIMARY KEY)", "DROP KEYSPACE IF EXISTS old", "CREATE ROLE ops", "ALTER ROLE ops WITH LOGIN = true",
+		"DROP USER ops", "GRANT SELECT ON users TO ops", "REVOKE ops FROM dev", "TRUNCATE users",
+	} {
+		for name, failure := range failures {
+			t.Run(text+"/"+name, func(t *testing.T) {
+				withSession(t, func(t *testing.T, c *fake.Cluster, s *session.Session) {
+					must(t, c.Script(fake.Statement{CQL: text, Handler: always(failure)}))
+					is(t, s.Query(text).Exec(t.Context()), session.ErrOutcomeUnknown)
+					equal(t, "requests", c.Counts().Requests, 1)
+				})
+			})
+		}
+	}
 }

@@ -37,8 +37,8 @@ type Outcome struct {
 //
 // Unavailable means that it was not only if the coordinator checks for replicas
 // once, before it writes anything. That holds for a plain write to one partition
-// and for a logged batch. Other batches are checked part by part, and a
-// lightweight transaction again after it was accepted.
+// and for a logged batch. Other batches, and schema and role statements, are checked
+// part by part, and a lightweight transaction again after it was accepted.
 func (o Outcome) Unknown(unavailableMeansNotApplied bool) bool {
 	switch {
 	case !o.Sent, o.Failure == None, o.Failure == NotServing, o.Failure.NonRetryable():
