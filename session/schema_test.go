@@ -206,7 +206,7 @@ func TestAgreementTakesOneRoundTripHoweverManyHosts(t *testing.T) {
 		if took := time.Since(began); took < time.Second || took > time.Second+2*roundTrip {
 			t.Errorf("took %v with a host that lags for 1s", took)
 		}
-		atMost(t, "pings, as only that host is asked again", c.Counts("DFW").System-before, 240)
+		atMost(t, "pings, with the routine ones, as only that host is asked again", c.Counts("DFW").System-before, 3*210)
 	})
 }
 

@@ -39,6 +39,7 @@ type Session struct {
 
 	inFlight      atomic.Int64
 	lastTimestamp atomic.Int64
+	loggedDrift   atomic.Int64 // in microseconds; zero once the clock has caught up
 
 	failures, warnings atomic.Uint64
 }
@@ -111,18 +112,6 @@ func (s *Session) release() {
 		select {
 		case s.idle <- struct{}{}:
 		default:
-		}
-	}
-}
-
-// timestamp is strictly increasing, so that of two writes in a row the second
-// wins even if the clock stands still or steps back.
-func (s *Session) timestamp() int64 {
-	now := time.Now().UnixMicro()
-	for {
-		last := s.lastTimestamp.Load()
-		if next := max(now, last+1); s.lastTimestamp.CompareAndSwap(last, next) {
-			return next
 		}
 	}
 }

@@ -23,6 +23,10 @@ type Stats struct {
 	Ejections uint64 // times that a host's breaker opened
 	Failovers uint64 // changes of the active datacenter, returns included
 
+	// TimestampDrift is how far the timestamps of writes are ahead of the clock. It
+	// is zero unless the clock has stepped back since a write.
+	TimestampDrift time.Duration
+
 	InFlight int
 	DCs      []DCStats // by preference; empty until the session has connected
 	Hosts    []HostStats
@@ -68,7 +72,7 @@ func (s *Session) Stats() Stats {
 	stats := Stats{
 		Calls: s.executor.Calls.Load(), Failures: s.failures.Load(), Retries: s.executor.Retries.Load(), Hedges: s.executor.Hedges.Load(), Warnings: s.warnings.Load(),
 		Rebuilds: counts.Rebuilds, Ejections: counts.Ejections, Failovers: counts.Failovers,
-		InFlight: int(s.inFlight.Load()), Tombstones: s.tombstones.list(),
+		InFlight: int(s.inFlight.Load()), Tombstones: s.tombstones.list(), TimestampDrift: s.timestampDrift(),
 	}
 	for _, dc := range dcs {
 		stats.DCs = append(stats.DCs, DCStats(dc))
