@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"hash/maphash"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,6 +25,13 @@ type Call struct {
 	BatchSize       int    // the entries of a [Session.Batch], and otherwise 0
 	Consistency     Consistency
 	DC              string // where it was last routed; empty if nowhere
+
+	// Partition is equal for calls with the same partition key, and TokenRange for calls
+	// whose keys lie between the same two tokens of DC's ring, and so share their
+	// replicas. Both are hashes under a seed that never leaves the session, so they give
+	// no key away and mean nothing to another session. Each is 0 if unknown, as for a
+	// scan. Those of a [Session.Batch] are its first statement's.
+	Partition, TokenRange uint64
 
 	Began    time.Time
 	Took     time.Duration
@@ -64,6 +72,7 @@ type observerEntry struct{ notify func(context.Context, Call) }
 type observers struct {
 	mu   sync.Mutex
 	list atomic.Pointer[[]*observerEntry]
+	seed maphash.Seed // set before the first list is stored
 }
 
 func (o *observers) current() []*observerEntry {
@@ -76,6 +85,9 @@ func (o *observers) current() []*observerEntry {
 func (o *observers) edit(change func([]*observerEntry) []*observerEntry) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.list.Load() == nil {
+		o.seed = maphash.MakeSeed()
+	}
 	list := change(slices.Clone(o.current()))
 	o.list.Store(&list)
 }
@@ -113,7 +125,24 @@ func (c *cursor) report(ctx context.Context, observers []*observerEntry, began t
 	if c.query.batch != nil {
 		call.Operation, call.BatchSize = "BATCH", len(c.query.batch.entries)
 	}
+	call.Partition, call.TokenRange = c.locate(call.DC)
 	for _, observer := range observers {
 		observer.notify(ctx, call)
 	}
+}
+
+// locate identifies the call's partition, and its token range in the named datacenter.
+// It hashes the tokens again, because anyone can work out the token of a guessed key.
+func (c *cursor) locate(dcName string) (partition, tokenRange uint64) {
+	keyspace, token, ok := c.request.Route()
+	if !ok {
+		return 0, 0
+	}
+	seed := c.session.observers.seed
+	if dc := c.session.cluster.Snapshot().DC(dcName); dc != nil {
+		if end, ok := dc.RangeEnd(keyspace, token); ok {
+			tokenRange = max(maphash.Comparable(seed, end), 1)
+		}
+	}
+	return max(maphash.Comparable(seed, token), 1), tokenRange
 }

@@ -57,3 +57,32 @@ mine INSERT app users LOCAL_QUORUM  true
 `)
 	})
 }
+
+func TestObserversCanTellPartitionsAndTokenRangesApart(t *testing.T) {
+	var firstOfEach []uint64
+	for range 2 {
+		withSession(t, func(t *testing.T, _ *fake.Cluster, s *session.Session) {
+			var last session.Call
+			s.Observe(func(_ context.Context, call session.Call) { last = call })
+			const keys, tokens = 300, 3 * 16
+			partitions, ranges := make(map[uint64]bool), make(map[uint64]bool)
+			for key := range keys {
+				must(t, s.Query(readName, key).Exec(t.Context()))
+				read := last
+				must(t, s.Query(writeName, key, "ada").Exec(t.Context()))
+				equal(t, "the write's partition", last.Partition, read.Partition)
+				equal(t, "the write's token range", last.TokenRange, read.TokenRange)
+				partitions[read.Partition], ranges[read.TokenRange] = true, true
+				if key == 0 {
+					firstOfEach = append(firstOfEach, read.Partition)
+				}
+			}
+			if len(partitions) != keys || len(ranges) < tokens/2 || len(ranges) > tokens || partitions[0] || ranges[0] {
+				t.Errorf("%d keys gave %d partitions and %d token ranges", keys, len(partitions), len(ranges))
+			}
+			must(t, s.Query("SELECT release_version FROM system.local").Exec(t.Context()))
+			equal(t, "what is known of a scan", last.Partition|last.TokenRange, 0)
+		})
+	}
+	equal(t, "two sessions name a partition alike", firstOfEach[0] == firstOfEach[1], false)
+}

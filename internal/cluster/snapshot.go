@@ -74,6 +74,11 @@ func (dc *DC) AppendReplicas(hosts []*Host, keyspace string, token int64) []*Hos
 	return hosts
 }
 
+// RangeEnd returns the last token of the keyspace's range that holds token, and whether that is known.
+func (dc *DC) RangeEnd(keyspace string, token int64) (end int64, ok bool) {
+	return dc.rings[keyspace].RangeEnd(token)
+}
+
 // publishLocked replaces the snapshot, and wakes the calls that wait for a host.
 func (m *Manager) publishLocked() {
 	s := &Snapshot{FailoverImminent: m.detector.FailoverImminent(), changed: make(chan struct{})}

@@ -102,13 +102,25 @@ func (r *Ring) Replicas(token int64) []int32 {
 	if r == nil {
 		return nil
 	}
+	return r.row(r.rangeOf(token))
+}
+
+// RangeEnd returns the last token of the range that holds token, and whether that is known.
+func (r *Ring) RangeEnd(token int64) (end int64, ok bool) {
+	if r == nil {
+		return 0, false
+	}
+	return r.ends[r.rangeOf(token)], true
+}
+
+func (r *Ring) rangeOf(token int64) int {
 	b := r.bucket(token)
 	first := int(r.buckets[b])
 	i, _ := slices.BinarySearch(r.ends[first:r.buckets[b+1]], token)
 	if i += first; i == len(r.ends) {
 		i = 0
 	}
-	return r.row(i)
+	return i
 }
 
 func (r *Ring) row(i int) []int32 {
