@@ -31,7 +31,7 @@ const (
 // process ids are not used, because containers share neither.
 type group struct {
 	dir, name string
-	file      *os.File
+	file      *os.File // nil while it cannot be written
 	beat      uint64
 	seen      map[string]lastSeen // by file name
 }
@@ -59,13 +59,24 @@ func joinGroup(dir string, self memberStatus) (*group, error) {
 func (g *group) path() string { return filepath.Join(g.dir, g.name) }
 
 // publish rewrites this member's file, and recreates it if something deleted it.
+// A member that cannot write, as on a full disk, leaves the group until it can.
+// Otherwise its siblings would take it for frozen.
 func (g *group) publish(self memberStatus) error {
+	err := g.write(self)
+	if err != nil {
+		g.leave()
+	}
+	return err
+}
+
+func (g *group) write(self memberStatus) error {
 	g.beat++
 	content, err := record{member{os.Getpid(), self}, g.beat}.encode()
 	if err != nil {
 		return err
 	}
-	if _, err := os.Lstat(g.path()); err != nil {
+	if _, err := os.Lstat(g.path()); err != nil || g.file == nil {
+		g.leave()
 		if err := g.create(); err != nil {
 			return err
 		}
@@ -87,9 +98,6 @@ func (g *group) create() error {
 	if err := lockFile(file); err != nil {
 		return errors.Join(err, file.Close(), os.Remove(g.path()))
 	}
-	if g.file != nil {
-		g.file.Close()
-	}
 	g.file = file
 	return nil
 }
@@ -97,7 +105,10 @@ func (g *group) create() error {
 // leave ignores errors, because siblings delete a file that has lost its lock.
 func (g *group) leave() {
 	os.Remove(g.path())
-	g.file.Close()
+	if g.file != nil {
+		g.file.Close()
+		g.file = nil
+	}
 }
 
 // siblings reads the other members' files. Call it once per tick.
