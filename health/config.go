@@ -24,14 +24,15 @@ type Config struct {
 	// process stands alone. It needs flock(2), so Windows has no groups.
 	Group string
 
-	// Fall is how long the quorum must stay lost, once the session has noticed,
-	// before the process is unhealthy. The default is 2 s.
+	// Fall is how long the whole ring must stay without a quorum, once the session has
+	// noticed, before the process is unhealthy. The default is 2 s.
 	Fall time.Duration
 	// Rise is how long the process must be free of failures before it is ready again. It
 	// doubles with each relapse, up to 8 times as long. The default is 5 s.
 	Rise time.Duration
 	// FailureShare is the share of calls, above 0 and up to 1, that must keep
-	// failing to make the process unhealthy. The default is 0.25.
+	// failing to make the process unhealthy. Failures that are confined to some statements,
+	// tables, partitions or token ranges only degrade it. The default is 0.25.
 	FailureShare float64
 	// Grace is how long this process may be starting or draining before its group
 	// counts it as unhealthy. The default is 10 s.

@@ -47,6 +47,7 @@ func TestMemoryIsBoundedAndNoCallIsLost(t *testing.T) {
 	testutil.Equal(t, "samples", len(j.window), windowTicks)
 	testutil.Equal(t, "calls", j.window.calls().served, windowTicks*2*slots)
 	testutil.Equal(t, "statements are bounded", len(j.window[0].statements) <= slots, true)
+	testutil.Equal(t, "the history", len(j.history), historySize)
 
 	var log events
 	for range 2 * keptEvents {

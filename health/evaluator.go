@@ -27,9 +27,10 @@ type evaluator struct {
 	cfg     *Config
 	verdict Verdict
 	window  window
+	history history
+	quorum  quorum
 
 	age            int // ticks since it last became ready or unready, or began to drain
-	noQuorumTicks  int // ticks without a quorum, by the probe and by calls
 	sinceImpaired  int
 	relapses       int
 	wasUnhealthy   bool
@@ -49,15 +50,14 @@ func newEvaluator(cfg *Config) *evaluator {
 func (e *evaluator) step(stats *session.Stats, calls sample) {
 	e.age++
 	e.window = e.window.with(calls)
-	if e.noQuorumTicks++; stats.Err == nil || calls.quorumSeen {
-		e.noQuorumTicks = 0
-	}
+	e.history = e.history.with(calls.outcomes)
+	e.quorum.step(stats, calls.quorumSeen)
 	recent := e.window
 	if e.verdict.Ready() {
 		recent = recent.last(e.age) // failures from before the recovery must not count twice
 	}
-	failing := recent.failing(e.cfg.FailureShare)
-	if e.sinceImpaired++; failing || e.noQuorumTicks > 0 {
+	failing := recent.failing(e.cfg.FailureShare) && e.history.widespread(e.cfg.FailureShare, e.quorum.partial)
+	if e.sinceImpaired++; failing || e.quorum.lostTicks > 0 {
 		e.sinceImpaired = 0
 	}
 
@@ -66,15 +66,17 @@ func (e *evaluator) step(stats *session.Stats, calls sample) {
 	case errors.Is(stats.Err, session.ErrClosed):
 		e.markUnhealthy(reasonClosed)
 	case state == Starting:
-		if calls.quorumSeen || reachedQuorum(stats) {
+		// A probe that is only ever throttled proves nothing, and no call will come to
+		// prove more. So what would let an unhealthy process rise lets a new one start.
+		if e.quorum.reached || e.quorum.noErrorTicks >= ticks(e.cfg.Rise) {
 			e.markHealthy()
 			// Stay impaired a little longer. Otherwise, at the end of an outage, siblings
 			// that are still recovering would take the fault for their own.
 			e.sinceImpaired = -impairedTicks
 		}
-	case e.noQuorumTicks >= ticks(e.cfg.Fall):
+	case e.quorum.lostTicks >= ticks(e.cfg.Fall):
 		e.markUnhealthy(reasonNoQuorum)
-	case failing && e.noQuorumTicks == 0:
+	case failing && e.quorum.lostTicks == 0:
 		e.markUnhealthy(reasonFailing)
 	case state == Unhealthy:
 		if e.sinceImpaired >= ticks(e.cfg.Rise)<<e.relapses {
@@ -167,16 +169,6 @@ func (e *evaluator) status() memberStatus {
 		Serving:    e.window.serving(),
 		LocalFault: e.localFault,
 	}
-}
-
-// reachedQuorum reports whether the session has reached a quorum. With no table to probe,
-// a node that answers is all the proof to be had.
-func reachedQuorum(stats *session.Stats) bool {
-	dc := activeDC(stats)
-	if stats.Err != nil || dc.ProbeTable != "" {
-		return stats.Err == nil && !dc.ProvenAt.IsZero()
-	}
-	return slices.ContainsFunc(stats.Hosts, func(h session.HostStats) bool { return h.DC == dc.Name && h.State == session.HostUp })
 }
 
 // degradedReason returns the most serious problem of the cluster, or "" if it has none.

@@ -30,6 +30,8 @@ type recorder struct {
 	quorumSeen      atomic.Bool
 	typicalLatency  atomic.Int64 // the latency of a recent call that was served
 	slots           [slots]slot
+	reservoir       reservoir
+	started         time.Time
 }
 
 // scope is the datacenter and keyspace that the quorum probe covers.
@@ -44,7 +46,7 @@ type slot struct {
 }
 
 func newRecorder() *recorder {
-	r := &recorder{seed: maphash.MakeSeed()}
+	r := &recorder{seed: maphash.MakeSeed(), started: time.Now()}
 	r.scope.Store(new(scope))
 	return r
 }
@@ -60,12 +62,26 @@ func (r *recorder) record(_ context.Context, call session.Call) {
 			r.quorumSeen.Store(true)
 		}
 	case r.callerAtFault(call.Err, call.Took):
-	case errors.Is(call.Err, session.ErrTombstones), call.DC != "" && call.DC != scope.dc:
-		// The data is at fault, or a datacenter that the session has left. Every
-		// other server would fail these calls too.
+		return
+	case errors.Is(call.Err, session.ErrTombstones), errors.Is(call.Err, session.ErrTooManyCalls), call.DC != "" && call.DC != scope.dc:
+		// The data is at fault, or the load, or a datacenter that the session has left.
+		// Sending these calls to the other servers would only make them fail there.
 		r.ignoredFailures.Add(1)
+		return
 	default:
 		r.slot(call.Statement).failed.Add(1)
+	}
+	if place := r.reservoir.claim(); place != nil {
+		place.fill(r.outcomeOf(&call))
+	}
+}
+
+func (r *recorder) outcomeOf(call *session.Call) outcome {
+	return outcome{
+		began:     call.Began.Sub(r.started),
+		statement: maphash.String(r.seed, call.Statement), table: maphash.String(r.seed, call.Table),
+		partition: call.Partition, tokenRange: call.TokenRange,
+		onePartition: call.Partition != 0 && call.BatchSize <= 1, failed: call.Err != nil,
 	}
 }
 
@@ -101,6 +117,7 @@ func (r *recorder) slot(statement string) *slot {
 // drain returns what was recorded since it was last called.
 func (r *recorder) drain() sample {
 	drained := sample{ignoredFailures: int(r.ignoredFailures.Swap(0)), quorumSeen: r.quorumSeen.Swap(false)}
+	drained.outcomes = r.reservoir.drain()
 	for i := range r.slots {
 		s := &r.slots[i]
 		calls := counts{served: int(s.served.Swap(0)), failed: int(s.failed.Swap(0))}

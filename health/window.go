@@ -42,8 +42,9 @@ func (t counts) fails(share float64) bool {
 type sample struct {
 	counts
 	statements      []statementCounts
-	ignoredFailures int  // failures that are left out of counts: they can only degrade
-	quorumSeen      bool // some call reached the quorum that the probe asks for
+	outcomes        []outcome // some of the calls in counts; a window does not keep them
+	ignoredFailures int       // failures that are left out of counts: they can only degrade
+	quorumSeen      bool      // some call reached the quorum that the probe asks for
 }
 
 type statementCounts struct {
@@ -55,6 +56,7 @@ type statementCounts struct {
 type window []sample
 
 func (w window) with(s sample) window {
+	s.outcomes = nil
 	return append(slices.Delete(w, 0, max(0, len(w)+1-windowTicks)), s)
 }
 
