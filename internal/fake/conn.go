@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	readBufferSize = 32 << 10
-	maxFrameBody   = 16 << 20 // Cassandra's default limit
-	maxStreams     = 1 << 15
+	readBufferSize      = 32 << 10
+	smallReadBufferSize = 2 << 10  // for clients, of which there may be hundreds
+	maxFrameBody        = 16 << 20 // Cassandra's default limit
+	maxStreams          = 1 << 15
 )
 
 // conn is a node's side of one connection. One goroutine reads requests and
@@ -80,7 +81,11 @@ func (c *conn) serve() {
 		c.socket.Close()
 		c.outbox.close()
 	})
-	c.readFrames(bufio.NewReaderSize(transport, readBufferSize), &helpers)
+	size := readBufferSize
+	if c.client != nil {
+		size = smallReadBufferSize
+	}
+	c.readFrames(bufio.NewReaderSize(transport, size), &helpers)
 }
 
 // secure performs the TLS handshake, if the cluster has TLS.

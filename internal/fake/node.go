@@ -24,6 +24,7 @@ type Node struct {
 	faults    atomic.Pointer[faults]
 
 	requests, logins workQueue
+	cachedRecords    atomic.Pointer[cachedRecords]
 
 	// Guarded by cluster.mu.
 	ip       netip.Addr

@@ -16,6 +16,7 @@ type outbox struct {
 	closed chan struct{}
 	filled chan struct{} // wakes take
 	taken  chan struct{} // wakes waitForRoom
+	timer  *time.Timer   // belongs to take
 
 	mu      sync.Mutex
 	due     []byte
@@ -79,10 +80,14 @@ func (o *outbox) take(spare []byte) (frames []byte, last bool) {
 		for len(o.delayed) > 0 && !last {
 			first := o.delayed[0]
 			if wait := time.Until(first.at); wait > 0 {
-				next = time.After(wait)
+				next = o.after(wait)
 				break
 			}
-			o.due, last = append(o.due, first.frame...), first.frame == nil
+			if last = first.frame == nil; len(o.due) == 0 && len(first.frame) > cap(o.due) {
+				o.due = first.frame // saves a copy of a large reply
+			} else {
+				o.due = append(o.due, first.frame...)
+			}
 			o.delayed[0] = delayedFrame{}
 			o.delayed = o.delayed[1:]
 		}
@@ -101,6 +106,15 @@ func (o *outbox) take(spare []byte) (frames []byte, last bool) {
 			return nil, true
 		}
 	}
+}
+
+func (o *outbox) after(wait time.Duration) <-chan time.Time {
+	if o.timer == nil {
+		o.timer = time.NewTimer(wait)
+	} else {
+		o.timer.Reset(wait)
+	}
+	return o.timer.C
 }
 
 func (o *outbox) full() bool {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 const identifierPattern = `(?:\w+|"(?:[^"]|"")+")`
@@ -25,6 +26,8 @@ type parsed struct {
 	keyspace  string            // the connection's, when the text arrived
 	use       string            // the keyspace, if this is a USE
 	selection func() *selection // lazy, because scripted statements never need it
+
+	system atomic.Pointer[Statement] // kept, because the shape of a system table never changes
 }
 
 // selection is a SELECT with nothing but equality in its WHERE clause.

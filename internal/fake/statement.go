@@ -97,7 +97,11 @@ func (c *Cluster) resolveStatement(text *parsed) (*Statement, Kind, *Reply) {
 	}
 	if q := text.selection(); q != nil {
 		if isSystemKeyspace(q.keyspace) {
+			if s := text.system.Load(); s != nil {
+				return s, System, nil
+			}
 			s, refusal := c.systemStatement(q)
+			text.system.Store(s)
 			return s, System, refusal
 		}
 		if s, refusal := c.probeStatement(q); s != nil || refusal != nil {

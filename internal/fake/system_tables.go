@@ -2,7 +2,10 @@ package fake
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
+
+	"github.com/gocql/gocql"
 )
 
 const (
@@ -38,10 +41,38 @@ func (n *Node) hostRow(edit func(*HostRow)) HostRow {
 	return row
 }
 
-// appendHost adds a record that serves system.local and both peers tables.
-func (c *Cluster) appendHost(records []record, h HostRow) []record {
+// hostVersion is all that can change in a node's unedited row.
+type hostVersion struct {
+	ip             netip.Addr
+	hostID, schema gocql.UUID
+}
+
+type cachedRecords struct {
+	version hostVersion
+	records []record
+}
+
+// records returns the node's row, unless edit omits it. Every ping reads it, so it is cached.
+func (n *Node) records(edit func(*HostRow)) []record {
+	c := n.cluster
+	if edit != nil {
+		return c.hostRecords(n.hostRow(edit))
+	}
+	c.mu.RLock()
+	version := hostVersion{n.ip, n.hostID, c.schemaVersion}
+	c.mu.RUnlock()
+	cached := n.cachedRecords.Load()
+	if cached == nil || cached.version != version {
+		cached = &cachedRecords{version, c.hostRecords(n.hostRow(nil))}
+		n.cachedRecords.Store(cached)
+	}
+	return cached.records
+}
+
+// hostRecords returns a record that serves system.local and both peers tables.
+func (c *Cluster) hostRecords(h HostRow) []record {
 	if h.Omit {
-		return records
+		return nil
 	}
 	rec := record{
 		"key": "local", "cluster_name": c.cfg.Name, "partitioner": c.cfg.Partitioner,
@@ -54,7 +85,7 @@ func (c *Cluster) appendHost(records []record, h HostRow) []record {
 	if len(h.Tokens) > 0 {
 		rec["tokens"] = h.Tokens
 	}
-	return append(records, rec)
+	return []record{rec}
 }
 
 type systemTable struct {
@@ -98,13 +129,13 @@ func (c *Cluster) systemTable(q *selection) (systemTable, bool) {
 }
 
 func (c *Cluster) localRecords(asked *Node) []record {
-	return c.appendHost(nil, asked.hostRow(asked.faults.Load().editLocal))
+	return asked.records(asked.faults.Load().editLocal)
 }
 
 func (c *Cluster) peerRecords(asked *Node) (records []record) {
 	for _, n := range c.Nodes() {
 		if n != asked {
-			records = c.appendHost(records, n.hostRow(n.faults.Load().editPeer))
+			records = append(records, n.records(n.faults.Load().editPeer)...)
 		}
 	}
 	return records

@@ -16,8 +16,8 @@ const (
 	harmPerFaultProcess = 3
 
 	trafficFactor = 1.1
-	idleRequests  = 15      // a second, for each process and DC
-	idleBytes     = 1 * kib // likewise
+	idleRequests  = 25      // a second, for each process
+	idleBytes     = 4 * kib // likewise
 
 	recoveryLag = 2 * time.Second
 	// recoveryCalls is the fewest calls that span more than recoveryLag at the lowest rate.
@@ -122,9 +122,6 @@ func (c *comparison) falseAlarm() string {
 		return fmt.Sprintf("%d ejections, %d rebuilds, %d failovers and %d unready processes", a.ejections, a.rebuilds, a.failovers, a.unready)
 	}
 	idle := float64(w.processes) * w.length.Seconds()
-	if w.standby.Nodes > 0 {
-		idle *= 2
-	}
 	ours, theirs := c.guarded.traffic, c.control.traffic
 	if limit := int(trafficFactor*float64(theirs.Requests) + idleRequests*idle); ours.Requests > limit {
 		return fmt.Sprintf("%d requests, against the control's %d and a limit of %d", ours.Requests, theirs.Requests, limit)

@@ -72,9 +72,13 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
+// ballast is never touched, so it takes no memory. It lets most worlds end before the first
+// collection, which would shrink thousands of stacks only for them to grow again.
+var ballast = sync.OnceValue(func() []byte { return make([]byte, 64*mib) })
+
 func simulateSeed(t *testing.T, seed uint64) verdict {
-	// A world's garbage is mostly freed at its end, so collecting sooner gains little.
-	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	defer debug.SetGCPercent(debug.SetGCPercent(200))
+	ballast()
 	return simulate(t, newWorld(seed), startGuarded, newWatchdog(), *replay)
 }
 

@@ -79,7 +79,7 @@ func (l largeCalls) bytes() int { return l.value * l.rows * l.pages }
 
 func drawWorkload(d dice) workload {
 	l := workload{
-		rate:      d.scale(1, oneOf(d, 100.0, 100, 100, 100, 200, 200, 200, 2000)),
+		rate:      d.scale(1, oneOf(d, 100.0, 100, 100, 300, 300, 2000)),
 		usual:     shape{value: d.size(16, 2*kib), rows: d.size(2, 30), pages: d.size(1, 3)},
 		batchSize: d.size(2, 40), loggedBatch: d.chance(0.5), slowRead: d.duration(20*ms, 400*ms),
 	}
@@ -98,7 +98,7 @@ func drawWorkload(d dice) workload {
 	for _, i := range d.Perm(len(dataTables))[:d.size(1, len(dataTables))] {
 		l.tables = append(l.tables, dataTables[i])
 	}
-	if d.chance(0.3) {
+	if d.chance(0.35) {
 		l.large = drawLargeCalls(d)
 	}
 	return l

@@ -16,10 +16,9 @@ const (
 	// deadline is that of every call, and the session's default.
 	deadline = 2 * time.Second
 
-	// A run costs most by its connections, and next by its processes. A world with
-	// more than these is kept only now and then, so that the mean stays cheap.
-	usualConnections = 60
-	usualProcesses   = 30
+	// usualCost keeps the mean world cheap. A dearer one is kept only now and then, so
+	// that every size occurs, and large products of sizes are rare.
+	usualCost = 125 * ms
 )
 
 // world is everything that the two runs of a seed have in common.
@@ -45,9 +44,11 @@ type world struct {
 
 func newWorld(seed uint64) *world {
 	d := dice{rand.New(rand.NewPCG(seed, 0))}
-	w := &world{seed: seed, length: d.moment(12*time.Second, 25*time.Second).Round(time.Second)}
-	w.drawFleet(d)
-	w.workload = drawWorkload(d)
+	w := &world{seed: seed}
+	for kept := false; !kept; kept = d.chance(math.Pow(usualCost.Seconds()/w.cost(), 1.2)) {
+		*w = world{seed: seed, length: d.duration(12*time.Second, 25*time.Second).Round(time.Second), workload: drawWorkload(d)}
+		w.drawFleet(d)
+	}
 	w.calls = w.workload.drawCalls(d, w.length)
 	w.provision(d)
 	for range d.weighted([]float64{33, 40, 19, 8}) {
@@ -56,24 +57,30 @@ func newWorld(seed uint64) *world {
 	return w
 }
 
+// cost estimates the seconds of CPU time that both runs take. Its factors were measured.
+func (w *world) cost() float64 {
+	const perProcessSecond, perConnection, perCall, perMiB = 1.3e-3, 1.6e-3, 80e-6, 3e-3
+	l, seconds := &w.workload, w.length.Seconds()
+	calls := l.rate * seconds
+	if l.burst > 0 {
+		calls += float64(l.burst) * seconds / l.burstEvery.Seconds()
+	}
+	_, bytes := l.meanCost()
+	traffic := calls*bytes + float64(min(4*l.large.count*l.large.bytes(), largeBytes))
+	return float64(w.processes)*(seconds*perProcessSecond+float64(w.local.Nodes+w.standby.Nodes)*perConnection) + calls*perCall + traffic/mib*perMiB
+}
+
 func (w *world) drawFleet(d dice) {
 	w.local = fake.DC{Name: localDC, Racks: oneOf(d, 1, 3, 3), RoundTrip: d.duration(200*time.Microsecond, 3*ms)}
-	if d.chance(0.3) {
-		w.standby = fake.DC{Name: standbyDC, Racks: w.local.Racks, RoundTrip: d.duration(10*ms, 150*ms)}
-	}
-	for kept := false; !kept; {
-		w.local.Nodes, w.processes = d.size(3, 60), d.size(1, 100)
-		if w.standby.Name != "" {
-			w.standby.Nodes = d.size(3, w.local.Nodes)
-		}
-		connections := float64((w.local.Nodes + w.standby.Nodes) * w.processes)
-		kept = d.chance(min(usualConnections/connections, usualProcesses/float64(w.processes)))
+	w.local.Nodes, w.processes = d.size(3, 60), d.size(1, 100)
+	if d.chance(0.35) {
+		w.standby = fake.DC{Name: standbyDC, Nodes: d.size(3, w.local.Nodes), Racks: w.local.Racks, RoundTrip: d.duration(10*ms, 150*ms)}
 	}
 	if w.vnodes = oneOf(d, 1, 4, 16); w.local.Nodes > 12 {
 		w.vnodes = min(w.vnodes, 4) // gocql's replica map takes time by the square of the tokens
 	}
 	if d.chance(0.4) {
-		w.logins = fake.Capacity{Threads: 4, Each: d.duration(50*ms, 200*ms)}
+		w.logins = fake.Capacity{Threads: oneOf(d, 1, 2, 4), Each: d.duration(50*ms, 200*ms)}
 	}
 	w.gossip = d.duration(5*time.Second, 15*time.Second)
 	w.checkInterval = oneOf(d, 250*ms, 500*ms, time.Second)
