@@ -16,7 +16,7 @@ const (
 	harmPerFaultProcess = 3
 
 	trafficFactor = 1.1
-	idleRequests  = 25      // a second, for each process
+	idleRequests  = 25      // a second, for each process and DC
 	idleBytes     = 4 * kib // likewise
 
 	recoveryLag = 2 * time.Second
@@ -52,9 +52,10 @@ func compare(w *world, control, guarded *record) *comparison {
 	c := &comparison{w, control, guarded, make([]bool, len(w.calls))}
 	wait := rise
 	for _, outage := range c.trueOutages() {
-		allowed := recoveryLag + wait + w.checkInterval
+		// The control can hold a call for its deadline, and serve it when the outage ends.
+		from, allowed := max(outage.from, outage.to-deadline), recoveryLag+wait+w.checkInterval
 		for id, call := range w.calls {
-			if call.at >= outage.to && call.at-outage.to <= allowed && errors.Is(guarded.results[id].err, errRefused) {
+			if call.at >= from && call.at-outage.to <= allowed && errors.Is(guarded.results[id].err, errRefused) {
 				c.excused[id] = true
 			}
 		}
@@ -122,6 +123,9 @@ func (c *comparison) falseAlarm() string {
 		return fmt.Sprintf("%d ejections, %d rebuilds, %d failovers and %d unready processes", a.ejections, a.rebuilds, a.failovers, a.unready)
 	}
 	idle := float64(w.processes) * w.length.Seconds()
+	if w.standby.Nodes > 0 {
+		idle *= 2
+	}
 	ours, theirs := c.guarded.traffic, c.control.traffic
 	if limit := int(trafficFactor*float64(theirs.Requests) + idleRequests*idle); ours.Requests > limit {
 		return fmt.Sprintf("%d requests, against the control's %d and a limit of %d", ours.Requests, theirs.Requests, limit)

@@ -32,7 +32,7 @@ const (
 
 var faultWeights = [faultKinds]float64{
 	silent: 5, blackHole: 6, paused: 6, crashed: 6, stopped: 6, slow: 7, lossy: 4, socketsReset: 10, socketsKilled: 4,
-	cutOff: 7, lateStart: 8, scoped: 31,
+	cutOff: 7, lateStart: 10, scoped: 36,
 }
 
 func (k faultKind) takesNodesDown() bool { return k <= stopped }
@@ -58,7 +58,7 @@ type fault struct {
 func (w *world) drawFault(d dice) fault {
 	f := fault{kind: faultKind(d.weighted(faultWeights[:])), start: d.moment(0, w.length/2)}
 	if d.chance(0.7) {
-		f.length = d.duration(500*ms, 10*time.Second)
+		f.length = d.duration(oneOf(d, 200*ms, 3*time.Second, 3*time.Second), 12*time.Second)
 	}
 	switch f.kind {
 	case scoped:
@@ -114,7 +114,11 @@ func addresses(localNodes []int) (ips []string) {
 }
 
 func (w *world) drawScope(d dice, f *fault) {
-	switch d.weighted([]float64{2, 3, 4, 2}) {
+	partitions := 0.5 // with no skew, hardly a call would meet the fault
+	if w.workload.hotShare > 0 {
+		partitions = 6
+	}
+	switch d.weighted([]float64{2, partitions, 5, 2}) {
 	case 0:
 		c := call{op: read, table: w.workload.tables[0]}
 		if len(w.calls) > 0 {

@@ -32,7 +32,7 @@ const (
 	keys   = 10_000
 
 	// largeBytes bounds the large values of a world, beyond its first group of them.
-	largeBytes = 12 * mib
+	largeBytes = 8 * mib
 )
 
 // shape is the size of what a call writes or reads.
@@ -87,7 +87,7 @@ func drawWorkload(d dice) workload {
 		l.burst, l.burstEvery = d.size(5, 200), d.duration(2*time.Second, 8*time.Second)
 	}
 	if d.chance(0.5) {
-		l.hotShare = d.between(0.1, 0.7)
+		l.hotShare = d.between(0.1, 0.8)
 	}
 	l.mix[read], l.mix[write] = d.scale(0.1, 1), d.scale(0.1, 1)
 	for _, op := range []operation{slowRead, scan, batch, increment} {
@@ -98,7 +98,7 @@ func drawWorkload(d dice) workload {
 	for _, i := range d.Perm(len(dataTables))[:d.size(1, len(dataTables))] {
 		l.tables = append(l.tables, dataTables[i])
 	}
-	if d.chance(0.35) {
+	if d.chance(0.3) {
 		l.large = drawLargeCalls(d)
 	}
 	return l

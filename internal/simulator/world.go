@@ -18,7 +18,7 @@ const (
 
 	// usualCost keeps the mean world cheap. A dearer one is kept only now and then, so
 	// that every size occurs, and large products of sizes are rare.
-	usualCost = 125 * ms
+	usualCost = 115 * ms
 )
 
 // world is everything that the two runs of a seed have in common.
@@ -51,7 +51,7 @@ func newWorld(seed uint64) *world {
 	}
 	w.calls = w.workload.drawCalls(d, w.length)
 	w.provision(d)
-	for range d.weighted([]float64{33, 40, 19, 8}) {
+	for range d.weighted([]float64{33, 32, 23, 12}) {
 		w.faults = append(w.faults, w.drawFault(d))
 	}
 	return w
@@ -79,7 +79,7 @@ func (w *world) drawFleet(d dice) {
 	if w.vnodes = oneOf(d, 1, 4, 16); w.local.Nodes > 12 {
 		w.vnodes = min(w.vnodes, 4) // gocql's replica map takes time by the square of the tokens
 	}
-	if d.chance(0.4) {
+	if d.chance(0.5) {
 		w.logins = fake.Capacity{Threads: oneOf(d, 1, 2, 4), Each: d.duration(50*ms, 200*ms)}
 	}
 	w.gossip = d.duration(5*time.Second, 15*time.Second)
