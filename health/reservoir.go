@@ -5,8 +5,12 @@ import (
 	"sync/atomic"
 )
 
-// reservoirSize is how many of one tick's calls are kept in detail.
-const reservoirSize = 128
+const (
+	// reservoirSize is how many of one tick's calls are kept in detail.
+	reservoirSize = 128
+	// In a busy tick one call stands for this many, so that cores seldom write to one counter.
+	busyWeight = 16
+)
 
 // reservoir keeps a uniform random sample of the calls between two ticks. The first
 // calls to end would be no fair sample, because errors often come sooner than rows.
@@ -25,9 +29,15 @@ type place struct {
 
 // claim returns a place that the caller must fill, or nil if the call is not to be kept.
 func (r *reservoir) claim() *place {
-	i := r.offered.Add(1) - 1
+	weight := uint32(1)
+	if r.offered.Load() >= reservoirSize*busyWeight {
+		if weight = busyWeight; rand.Uint32N(busyWeight) != 0 {
+			return nil
+		}
+	}
+	i := r.offered.Add(weight)/weight - 1
 	if i >= reservoirSize {
-		i = rand.Uint32N(i)
+		i = rand.Uint32N(i + 1)
 	}
 	if i >= reservoirSize || !r.places[i].busy.CompareAndSwap(false, true) {
 		return nil
