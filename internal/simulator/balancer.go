@@ -45,7 +45,18 @@ func (b *balancer) inRotation() int {
 	return len(b.rotation)
 }
 
-func (b *balancer) processes() (all []process) {
+func (b *balancer) alarms() (total alarms) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, p := range b.started {
+		if p != nil {
+			p.addAlarms(&total)
+		}
+	}
+	return total
+}
+
+func (b *balancer) removeAll() (all []process) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, p := range b.started {
@@ -53,5 +64,7 @@ func (b *balancer) processes() (all []process) {
 			all = append(all, p)
 		}
 	}
+	clear(b.started)
+	b.rotation = nil
 	return all
 }

@@ -57,7 +57,10 @@ type fault struct {
 
 func (w *world) drawFault(d dice) fault {
 	f := fault{kind: faultKind(d.weighted(faultWeights[:])), start: d.moment(0, w.length/2)}
-	if d.chance(0.7) {
+	if f.kind != lateStart && d.chance(0.1) {
+		f.start = 0 // before any call has taught the client what is usual
+	}
+	if d.chance(0.65) {
 		f.length = d.duration(oneOf(d, 200*ms, 3*time.Second, 3*time.Second), 12*time.Second)
 	}
 	switch f.kind {
@@ -129,10 +132,13 @@ func (w *world) drawScope(d dice, f *fault) {
 	case 1:
 		f.scope.Tokens, f.target = fake.Partition(binary.BigEndian.AppendUint32(nil, hotKey)), "the hot partition"
 	case 2:
-		f.scope.Table = oneOf(d, dataTables...)
-		if f.target = "table " + f.scope.Table; !slices.Contains(w.workload.tables, f.scope.Table) {
-			f.target = "unused " + f.target
+		tables, kind := w.workload.tables, "table "
+		unused := slices.DeleteFunc(slices.Clone(dataTables), func(t string) bool { return slices.Contains(tables, t) })
+		if len(unused) > 0 && d.chance(0.65) {
+			tables, kind = unused, "unused table "
 		}
+		f.scope.Table = oneOf(d, tables...)
+		f.target = kind + f.scope.Table
 	default:
 		share := d.scale(0.01, 0.4)
 		first := d.between(-1, 1-2*share)

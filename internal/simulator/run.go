@@ -115,9 +115,7 @@ func runWorld(w *world, start starter, verbose bool) (*record, error) {
 	})
 	r.makeCalls()
 
-	for _, p := range r.balancer.processes() {
-		p.addAlarms(&r.alarms)
-	}
+	r.alarms = r.balancer.alarms()
 	r.journal.add("the run is over")
 	stop()
 	injector.tasks.Wait()
@@ -246,13 +244,9 @@ func (s sample) since(earlier sample) sample {
 
 // shutDown gives the writes that a fault held back time to be applied.
 func (r *run) shutDown() {
-	closed := map[process]bool{}
 	for range 2 { // the second time is for those that were still starting
-		for _, p := range r.balancer.processes() {
-			if !closed[p] {
-				closed[p] = true
-				r.tasks.Go(p.close)
-			}
+		for _, p := range r.balancer.removeAll() {
+			r.tasks.Go(p.close)
 		}
 		r.tasks.Wait()
 	}

@@ -83,8 +83,11 @@ func drawWorkload(d dice) workload {
 		usual:     shape{value: d.size(16, 2*kib), rows: d.size(2, 30), pages: d.size(1, 3)},
 		batchSize: d.size(2, 40), loggedBatch: d.chance(0.5), slowRead: d.duration(20*ms, 400*ms),
 	}
-	if d.chance(0.3) {
-		l.burst, l.burstEvery = d.size(5, 200), d.duration(2*time.Second, 8*time.Second)
+	if d.chance(0.4) {
+		l.burst, l.burstEvery = d.size(8, 200), d.duration(2*time.Second, 8*time.Second)
+		if d.chance(0.4) {
+			l.rate = 0 // as a periodic job, which is idle between its bursts
+		}
 	}
 	if d.chance(0.5) {
 		l.hotShare = d.between(0.1, 0.8)
@@ -146,8 +149,10 @@ func (l *workload) drawCalls(d dice, length time.Duration) (calls []call) {
 	addUsual := func(at time.Duration) { add(at, operation(d.weighted(l.mix[:])), false) }
 
 	gap := func() time.Duration { return time.Duration(d.ExpFloat64() / l.rate * float64(time.Second)) }
-	for at := gap(); at < length; at += gap() {
-		addUsual(at)
+	if l.rate > 0 {
+		for at := gap(); at < length; at += gap() {
+			addUsual(at)
+		}
 	}
 	for at := d.moment(0, l.burstEvery); l.burst > 0 && at < length; at += l.burstEvery {
 		for range l.burst {

@@ -1,0 +1,95 @@
+//go:build unix
+
+package simulator
+
+import (
+	"context"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cqlguard/cqlguard/internal/fake"
+)
+
+// smallWorld has three nodes and two processes, and makes 20 increments a second.
+func smallWorld(faults ...fault) *world {
+	w := &world{
+		length: 8 * time.Second, local: fake.DC{Name: localDC, Nodes: 3, RoundTrip: ms}, vnodes: 4,
+		processes: 2, checkInterval: time.Second, faults: faults,
+	}
+	for i := range 160 {
+		w.calls = append(w.calls, call{at: time.Duration(i) * 50 * ms, op: increment, table: counterTable, key: i, route: i})
+	}
+	return w
+}
+
+// flawed is plain gocql with its calls or its readiness changed.
+type flawed struct {
+	process
+	call    func(ctx context.Context, p process, q query) error
+	unready bool
+}
+
+func (f flawed) ready() bool                           { return !f.unready }
+func (f flawed) do(ctx context.Context, q query) error { return f.call(ctx, f.process, q) }
+
+func (f flawed) start(ctx context.Context, env environment) (_ process, err error) {
+	f.process, err = startControl(ctx, env)
+	return f, err
+}
+
+func TestTheControlIsNoWorseThanItself(t *testing.T) {
+	v := simulate(t, smallWorld(), startControl, newWatchdog(), true)
+	wantViolations(t, v.Violations)
+	if v.ControlSuffers || !strings.Contains(v.Replay, "in rotation") {
+		t.Errorf("the control suffers, or the replay has no timeline:\n%s\n%s", v.Figures, v.Replay)
+	}
+}
+
+func TestAClientThatRepeatsIncrementsIsCaught(t *testing.T) {
+	twice := flawed{call: func(ctx context.Context, p process, q query) error {
+		_ = p.do(ctx, q)
+		return p.do(ctx, q)
+	}}
+	wantViolations(t, simulate(t, smallWorld(), twice.start, newWatchdog(), false).Violations, truth)
+}
+
+func TestAClientThatIsNeverReadyIsCaught(t *testing.T) {
+	wantViolations(t, simulate(t, smallWorld(), flawed{unready: true}.start, newWatchdog(), false).Violations, noHarm, recovery)
+}
+
+func TestAWriteThatAFaultHeldBackCountsAsApplied(t *testing.T) {
+	// Plain gocql never says that an outcome is unknown.
+	w := smallWorld(fault{kind: paused, nodes: []int{0, 1, 2}, start: 4 * time.Second})
+	v := simulate(t, w, startControl, newWatchdog(), false)
+	wantViolations(t, v.Violations, truth)
+	if !v.ControlSuffers || !strings.Contains(v.Figures, "outage:    4.00 s to 8.00 s") {
+		t.Errorf("the control does not suffer, or there is no outage:\n%s", v.Figures)
+	}
+}
+
+func TestABusyLoopIsAViolation(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	var released atomic.Bool
+	spinning := flawed{call: func(context.Context, process, query) error {
+		for !released.Load() {
+			continue
+		}
+		return nil
+	}}
+	dog, done := &watchdog{cpuLimit: 500 * ms}, make(chan struct{})
+	go func() {
+		defer close(done)
+		if _, err := runInBubble(t, smallWorld(), spinning.start, dog, false); err != nil {
+			t.Error(err)
+		}
+	}()
+	found := dog.watch(done)
+	released.Store(true)
+	<-done
+	if found == nil || found.Kind != busyLoop || !strings.Contains(found.Detail, "TestABusyLoopIsAViolation") {
+		t.Errorf("the watchdog found %v, want a busy loop with its stack", found)
+	}
+}
