@@ -21,7 +21,7 @@ const (
 // prepare turns the query into a request and its options, and sends nothing.
 func (c *cursor) prepare() error {
 	q := &c.query
-	c.request.Layouts = &c.session.layouts
+	c.request.Layouts, c.request.Catalog = &c.session.layouts, c.session.cluster.Catalog()
 	var err error
 	if q.batch != nil {
 		err = c.addBatch()
@@ -83,7 +83,7 @@ func (o *options) check(statement *driver.Statement) error {
 func (c *cursor) setOptions() {
 	s, q, statement, r := c.session, &c.query, c.statement, &c.request
 	level := cmp.Or(q.consistency, s.cfg.Consistency)
-	r.Consistency, r.Schema = level.wire(), s.cluster.Schema()
+	r.Consistency = level.wire()
 
 	var serial Consistency // the level of its Paxos round, if it has one
 	switch {

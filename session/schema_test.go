@@ -154,7 +154,11 @@ func TestBadValuesAreNotPreparedAgain(t *testing.T) {
 		time.Sleep(time.Second)
 		before, after := flood(), flood()
 		equal(t, "prepares", after.Prepares, before.Prepares)
-		equal(t, "pings", after.System-before.System, 30)
+		equal(t, "pings", after.System-before.System, 0)
+
+		time.Sleep(1500 * time.Millisecond)
+		before, after = c.Counts(), flood()
+		equal(t, "pings in a later second", after.System-before.System, 2)
 	})
 }
 

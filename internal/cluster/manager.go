@@ -9,9 +9,9 @@
 // the user's hooks and sinks never run under it.
 //
 // Its goroutines are the supervisor, which ticks; a reconnect loop for each host;
-// the refresh loop, which rereads the topology; the bootstrap loop, which runs
-// during a rebuild; the log queue's writer; and short-lived dials, pings and
-// probes. All end in Close.
+// the refresh loop, which rereads the topology; the catalog loop, which rereads
+// tables after a schema change; the bootstrap loop, which runs during a rebuild; the
+// log queue's writer; and short-lived dials, pings and probes. All end in Close.
 package cluster
 
 import (
@@ -63,7 +63,7 @@ type Manager struct {
 	cancel   context.CancelFunc
 	tasks    sync.WaitGroup
 	snapshot atomic.Pointer[Snapshot]
-	schema   atomic.Uint64
+	schema   schemaTracker
 	refresh  chan struct{} // has room for one signal
 	closed   chan struct{}
 
@@ -75,7 +75,6 @@ type Manager struct {
 	probesRetried bool            // their refusal has been logged
 	warnedNoProbe bool            // that failover has no probe
 	schemaVersion string
-	lagged        bool // a host has reached schemaVersion since it was last counted
 	rebuild       *rebuild
 	bootstrapErr  error // why the contact points last failed
 	draining      []*driver.Conn
@@ -87,6 +86,7 @@ type Manager struct {
 func Start(cfg Config) *Manager {
 	m := &Manager{cfg: cfg, refresh: make(chan struct{}, 1), closed: make(chan struct{})}
 	m.detector = detect.NewDatacenters(cfg.Settings.Failover, cfg.Timeout)
+	m.schema = newSchemaTracker(cfg.Dialer.Keyspace())
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.snapshot.Store(&Snapshot{changed: make(chan struct{})})
 
@@ -97,6 +97,7 @@ func Start(cfg Config) *Manager {
 	m.beginRebuildLocked(time.Now(), "")
 	m.tasks.Go(m.supervise)
 	m.tasks.Go(m.refreshLoop)
+	m.tasks.Go(m.catalogLoop)
 	return m
 }
 

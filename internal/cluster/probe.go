@@ -77,7 +77,7 @@ func (m *Manager) sendProbeLocked(dc *datacenter, key uint8) {
 
 func (m *Manager) probeLocked(dc *datacenter, h *Host, key uint8, record func(driver.Result, time.Duration)) {
 	probe, conn := m.probes[0], h.Conn()
-	request := probe.Request(key, m.Schema())
+	request := probe.Request(key, m.Catalog())
 	inBackground(m, func(ctx context.Context) driver.Result { return conn.Do(ctx, request) }, func(r driver.Result, took time.Duration) {
 		record(r, took)
 		switch {

@@ -19,45 +19,61 @@ const (
 	gossipWait = 5 * time.Second
 )
 
-// Schema counts the schema changes seen.
-func (m *Manager) Schema() uint64 { return m.schema.Load() }
+func (m *Manager) recordSchema(h *Host, version string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.recordSchemaLocked(h, version)
+}
 
-// recordSchemaLocked counts each change once, though every host reports it.
+// recordSchemaLocked notices each change once, though every host reports it. Versions
+// have no order, so the latest is the last that a host moved to, for as long as one has it.
 func (m *Manager) recordSchemaLocked(h *Host, version string) {
 	if version == "" {
 		return
 	}
-	if h.schema != "" && h.schema != version {
-		m.lagged = m.lagged || version == m.schemaVersion
+	moved := h.schema != "" && h.schema != version
+	h.schema = version
+	switch {
+	case m.schemaVersion == "":
+		m.schemaVersion = version
+	case version != m.schemaVersion && (moved || m.hostWithSchemaLocked(m.schemaVersion) == nil):
 		m.schemaChangedLocked(version)
 	}
-	h.schema = version
+	if len(m.Catalog().Unread(m.schemaVersion)) > 0 {
+		notify(m.schema.wantsRead)
+	}
 }
 
 func (m *Manager) schemaChangedLocked(version string) {
 	if version != m.schemaVersion {
 		m.schemaVersion = version
-		m.schema.Add(1)
+		m.Catalog().SchemaChanged(m.hostsBehindLocked())
 		notify(m.refresh)
 	}
 }
 
-// RecheckSchema is Schema after asking h, for a call that cannot wait for the
-// next routine ping to learn of another client's change.
-//
-// A host that was slow to take the last change may have prepared statements for the
-// schema before it, so that change is counted once more, now that it matters.
-func (m *Manager) RecheckSchema(ctx context.Context, h *Host) uint64 {
-	if version, err := ping(ctx, h); err == nil {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.recordSchemaLocked(h, version)
-		if m.lagged {
-			m.lagged = false
-			m.schema.Add(1)
+// hostWithSchemaLocked returns the nearest usable host that has the version, or nil.
+func (m *Manager) hostWithSchemaLocked(version string) *Host {
+	for _, dc := range m.dcs {
+		for _, h := range dc.hosts {
+			if h.schema == version && h.Usable() {
+				return h
+			}
 		}
 	}
-	return m.Schema()
+	return nil
+}
+
+// hostsBehindLocked returns the hosts that were last seen with another schema than the latest.
+func (m *Manager) hostsBehindLocked() (addrs []string) {
+	for _, dc := range m.dcs {
+		for _, h := range dc.hosts {
+			if h.schema != "" && h.schema != m.schemaVersion {
+				addrs = append(addrs, h.Addr)
+			}
+		}
+	}
+	return addrs
 }
 
 // AwaitAgreement waits until every usable host has the schema of the coordinator
@@ -75,6 +91,7 @@ func (m *Manager) AwaitAgreement(ctx context.Context, coordinator *Host) error {
 		case err == nil:
 			want, versions[coordinator] = version, version // another client's change may have followed
 			m.mu.Lock()
+			coordinator.schema = version
 			m.schemaChangedLocked(version)
 			m.mu.Unlock()
 		case want == "" && !coordinator.Usable():
@@ -86,7 +103,12 @@ func (m *Manager) AwaitAgreement(ctx context.Context, coordinator *Host) error {
 		if err == nil && coordinator.Usable() && time.Since(start) < undialledWait {
 			err = m.checkUndialled(ctx, coordinator, want)
 		}
-		if err == nil || !sleep(ctx, agreementPoll) {
+		if err == nil {
+			// The caller's next statement must be prepared for the new schema.
+			m.schema.exclusively(ctx, func() { m.readDefinitions(ctx, coordinator, want) })
+			return nil
+		}
+		if !sleep(ctx, agreementPoll) {
 			return err
 		}
 	}
@@ -126,6 +148,7 @@ func (m *Manager) checkHosts(ctx context.Context, want string, versions map[*Hos
 	for i, h := range hosts {
 		if errs[i] == nil {
 			versions[h] = want
+			m.recordSchema(h, want)
 		}
 	}
 	return cmp.Or(errs...)

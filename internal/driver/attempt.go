@@ -101,7 +101,7 @@ func (a *Attempt) query() Result {
 			return Result{Err: err}
 		}
 	}
-	q := a.conn.session.Bind(statement.wireText(r.Schema), a.binder(0))
+	q := a.conn.session.Bind(r.entries[0].text, a.binder(0))
 	defer q.Release()
 	*q = *q.WithContext(a) // the copy stays on the stack
 	q.Consistency(r.Consistency).SerialConsistency(gocql.SerialConsistency(r.Serial)).WithTimestamp(r.Timestamp)
@@ -115,7 +115,7 @@ func (a *Attempt) batch() error {
 	b.SerialConsistency(gocql.SerialConsistency(r.Serial)).WithTimestamp(r.Timestamp).SetConsistency(r.Consistency)
 	b.Entries = make([]gocql.BatchEntry, 0, len(r.entries))
 	for i := range r.entries {
-		b.Bind(r.entries[i].statement.wireText(r.Schema), a.binder(i))
+		b.Bind(r.entries[i].text, a.binder(i))
 	}
 	return a.conn.session.ExecuteBatch(b)
 }

@@ -79,6 +79,9 @@ func NewDialer(o Options) (*Dialer, error) {
 	return &Dialer{options: o, template: *t, newSession: gocql.NewSession}, nil
 }
 
+// Keyspace is that of statements that name none.
+func (d *Dialer) Keyspace() string { return d.template.Keyspace }
+
 // Timeout bounds one Dial.
 func (d *Dialer) Timeout() time.Duration { return d.template.ConnectTimeout }
 

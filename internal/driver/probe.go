@@ -27,16 +27,12 @@ type Probe struct {
 // ReadProbes returns a probe for each table of the keyspace whose partition key
 // has types that syntheticKey knows, in order of name.
 func (c *Conn) ReadProbes(ctx context.Context, keyspace string) ([]*Probe, error) {
-	type column struct {
-		TableName, ColumnName, Kind, Type string
-		Position                          int
-	}
-	columns, err := readSystem[column](ctx, c, "SELECT * FROM system_schema.columns WHERE keyspace_name = ?", keyspace)
+	columns, err := c.readColumns(ctx, keyspace)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(columns, func(a, b column) int { return cmp.Compare(a.Position, b.Position) })
-	keys := make(map[string][]column)
+	slices.SortStableFunc(columns, func(a, b columnRow) int { return cmp.Compare(a.Position, b.Position) })
+	keys := make(map[string][]columnRow)
 	for _, col := range columns {
 		if col.Kind == "partition_key" {
 			keys[col.TableName] = append(keys[col.TableName], col)
@@ -78,12 +74,12 @@ func (p *Probe) Token(n uint8) int64 {
 }
 
 // Request reads the nth synthetic key.
-func (p *Probe) Request(n uint8, schema uint64) *Request {
+func (p *Probe) Request(n uint8, catalog *Catalog) *Request {
 	args := make([]any, len(p.types))
 	for i, t := range p.types {
 		args[i] = marshalled(syntheticKey(t, n))
 	}
-	r := &Request{Header: Header{Consistency: LocalQuorum, Schema: schema}}
+	r := &Request{Header: Header{Consistency: LocalQuorum, Catalog: catalog}}
 	r.Add(p.statement, args, false)
 	return r
 }

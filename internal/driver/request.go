@@ -55,8 +55,8 @@ type Header struct {
 	Timestamp   int64       // microseconds; zero takes the time of sending
 	PageSize    int         // zero turns paging off
 	PageState   []byte
-	Schema      uint64 // how many schema changes the session has seen
 	Layouts     *codec.Cache
+	Catalog     *Catalog // set before Add; nil if schema changes do not matter
 
 	// CountsForQuorum says that the result shows whether the datacenter has a quorum.
 	CountsForQuorum bool
@@ -79,6 +79,7 @@ type Request struct {
 
 type entry struct {
 	statement       *Statement
+	text            string // as it is prepared
 	args            []any
 	forceIdempotent bool // the caller says that it is idempotent
 	values          *codec.Values
@@ -104,6 +105,7 @@ func (r *Request) Add(s *Statement, args []any, forceIdempotent bool) {
 	}
 	e := &r.entries[n]
 	e.statement, e.args, e.forceIdempotent = s, args, forceIdempotent
+	e.text = s.wireText(r.Catalog)
 	if e.values == nil {
 		e.values = &codec.Values{Cache: r.Layouts}
 	}
@@ -111,6 +113,18 @@ func (r *Request) Add(s *Statement, args []any, forceIdempotent bool) {
 	if known := s.metadata.Load(); known != nil && e.values.Encode(known.params, args) == nil {
 		e.boundTo = known
 	}
+}
+
+// Revise brings r up to date with its catalog, and reports whether any of its
+// statements will be prepared anew. No attempt may be using r.
+func (r *Request) Revise() (revised bool) {
+	for i := range r.entries {
+		e := &r.entries[i]
+		if text := e.statement.wireText(r.Catalog); text != e.text {
+			e.text, revised = text, true
+		}
+	}
+	return revised
 }
 
 // Reset empties r for reuse, and lets go of the caller's memory.

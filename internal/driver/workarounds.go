@@ -18,7 +18,6 @@ import (
 	"net"
 	"net/netip"
 	"runtime"
-	"strings"
 
 	"github.com/gocql/gocql"
 )
@@ -307,35 +306,38 @@ func (a *Attempt) limitPrepares() error {
 	return nil
 }
 
-// wireText is the text to prepare after the given number of schema changes.
+// wireText is the text to prepare for the tables as catalog knows them.
 //
 // gocql keeps a statement's bind types for as long as it likes and cannot be
 // told to forget them, so a field added to a user-defined type would never be
-// written. It does key them by text. The count is therefore spelt in trailing
-// white space, which means nothing to the server.
+// written. It does key them by text. The statement's revision is therefore spelt in
+// trailing white space. The server caches each spelling, so only a change to what the
+// statement uses may make a new one.
 //
 //	gocql: conn.go:1239 Conn.prepareStatement: stmtsLRU.keyFor(
 //	test:  session.TestNewFieldOfATypeIsWritten
-func (s *Statement) wireText(schema uint64) string {
-	if schema == 0 || s.Markers == 0 {
+func (s *Statement) wireText(catalog *Catalog) string {
+	if catalog == nil || s.Markers == 0 {
 		return s.Text
 	}
-	if r := s.revised.Load(); r != nil && r.schema == schema {
+	generation, metadata := catalog.generation.Load(), s.metadata.Load()
+	if r := s.revised.Load(); r != nil && r.generation == generation && r.metadata == metadata {
 		return r.text
 	}
-	var text strings.Builder
-	text.WriteString(s.Text)
-	for n := schema; n > 0; n /= 2 {
-		text.WriteByte("\t "[n%2])
+	var suffix []byte
+	for n := catalog.revision(s, metadata); n > 0; n /= 2 {
+		suffix = append(suffix, "\t "[n%2])
 	}
-	s.revised.Store(&revision{schema, text.String()})
-	return text.String()
+	text := s.Text + string(suffix)
+	s.revised.Store(&revision{generation, metadata, text})
+	return text
 }
 
-// revision is the last text that wireText made.
+// revision is the last text that wireText made, and what from.
 type revision struct {
-	schema uint64
-	text   string
+	generation uint64
+	metadata   *preparedMetadata
+	text       string
 }
 
 // resultOf takes the error without losing the rows or the warnings. Close is the

@@ -67,6 +67,7 @@ type Runner struct {
 	report   Report
 	reusable *driver.Attempt
 	bindHost *cluster.Host // whose prepared types the values did not fit
+	bindErr  error
 
 	results       chan attemptResult // has room for every attempt in flight
 	watchdog      *time.Timer
@@ -137,7 +138,7 @@ func (r *Runner) Run(ctx context.Context, now time.Time) {
 	r.Answer.Result, r.Answer.DC = r.machine.Result(), r.machine.DC()
 	r.env.release()
 	r.machine.Reset(Options{}, Times{}) // a pooled runner must not keep hosts alive
-	r.ctx, r.bindHost, r.report = nil, nil, Report{}
+	r.ctx, r.bindHost, r.bindErr, r.report = nil, nil, nil, Report{}
 }
 
 // step feeds the machine one event, along with any interruption of the call.
@@ -284,7 +285,7 @@ func (r *Runner) onResult(ended *attemptResult) Action[*cluster.Host] {
 		r.reusable = a.attempt
 	}
 	if result.BindError {
-		r.bindHost = a.host
+		r.bindHost, r.bindErr = a.host, result.Err
 	}
 	r.report = Report{Host: a.host, DC: a.dc, Reason: a.reason, Began: a.began, Result: *result}
 	r.onAttempt(&r.report)
@@ -312,8 +313,5 @@ func (r *Runner) onResult(ended *attemptResult) Action[*cluster.Host] {
 func (r *Runner) refreshSchema() bool {
 	ctx, cancel := context.WithDeadline(r.ctx, r.Answer.Deadline)
 	defer cancel()
-	request := r.env.call.Request
-	prepared := request.Schema
-	request.Schema = r.env.executor.Cluster.RecheckSchema(ctx, r.bindHost)
-	return request.Schema != prepared
+	return r.env.executor.Cluster.RecheckSchema(ctx, r.bindHost, r.env.call.Request, r.bindErr)
 }
