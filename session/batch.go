@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/cqlguard/cqlguard/internal/cql"
 	"github.com/cqlguard/cqlguard/internal/driver"
@@ -45,21 +44,19 @@ func (c *cursor) addBatch() error {
 		return fmt.Errorf("the batch has %d entries and the limit is %d: split it", n, math.MaxUint16)
 	}
 	statements := make([]*driver.Statement, len(b.entries))
-	conditional := false
 	for i := range b.entries {
 		statement, err := c.session.batchEntry(&b.entries[i])
 		if err != nil {
 			return fmt.Errorf("statement %d of the batch: %w", i+1, err)
 		}
-		statements[i], conditional = statement, conditional || statement.Conditional
+		statements[i] = statement
 		if b.entries[i].idempotence == idempotentNo && c.query.idempotence == idempotentInferred {
 			c.query.idempotence = idempotentNo
 		}
 	}
-	if conditional {
-		return c.addConditionalBatch(statements)
-	}
-	c.statement, c.request.Batch = statements[0], driver.Logged+driver.BatchKind(b.kind)
+	// One condition makes the whole batch conditional, so its entry stands for the batch.
+	first := max(slices.IndexFunc(statements, func(s *driver.Statement) bool { return s.Conditional }), 0)
+	c.statement, c.request.Batch = statements[first], driver.Logged+driver.BatchKind(b.kind)
 	for i, entry := range b.entries {
 		c.request.Add(statements[i], entry.args, c.query.idempotence == idempotentYes || entry.idempotence == idempotentYes)
 	}
@@ -81,22 +78,4 @@ func (s *Session) batchEntry(q *Query) (*driver.Statement, error) {
 		return nil, fmt.Errorf("it is a %s: a batch holds only INSERT, UPDATE and DELETE", statement.Verb)
 	}
 	return statement, checkValueCount(statement, q.args)
-}
-
-// addConditionalBatch spells the batch as one statement, because gocql gives the
-// rows of a batch only by scanning them itself.
-func (c *cursor) addConditionalBatch(statements []*driver.Statement) error {
-	b := c.query.batch
-	var text strings.Builder
-	var args []any
-	text.WriteString([...]string{"BEGIN BATCH ", "BEGIN UNLOGGED BATCH ", "BEGIN COUNTER BATCH "}[b.kind])
-	for i, entry := range b.entries {
-		text.WriteString(statements[i].Text + "; ")
-		args = append(args, entry.args...)
-	}
-	text.WriteString("APPLY BATCH")
-	if c.query.idempotence == idempotentInferred && !slices.ContainsFunc(b.entries, func(q Query) bool { return q.idempotence != idempotentYes }) {
-		c.query.idempotence = idempotentYes
-	}
-	return c.addStatement(text.String(), args)
 }

@@ -19,7 +19,7 @@ var errZeroQuery = fmt.Errorf("session: %w: make it with Session.Query or Sessio
 type cursor struct {
 	session   *Session
 	query     Query
-	statement *driver.Statement // of a batch, the first
+	statement *driver.Statement // of a batch, the first with a condition, or else the first
 	level     Consistency
 	request   driver.Request
 	call      execution.Call

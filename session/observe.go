@@ -20,7 +20,7 @@ const keptAttempts, keptFailures = 32, 10
 // sent, as for a wrong number of values, is none.
 type Call struct {
 	Operation       string // the statement's verb, such as "SELECT" or "BATCH", from a fixed set
-	Statement       string // with ? for every literal; of a [Session.Batch], its first
+	Statement       string // with ? for every literal; of a [Session.Batch], its first conditional entry, or else its first
 	Keyspace, Table string // empty if unknown
 	BatchSize       int    // the entries of a [Session.Batch], and otherwise 0
 	Consistency     Consistency

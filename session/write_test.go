@@ -131,10 +131,10 @@ func TestBatchKinds(t *testing.T) {
 
 func TestConditionalBatch(t *testing.T) {
 	withSession(t, func(t *testing.T, c *fake.Cluster, s *session.Session) {
-		must(t, c.Script(fake.Statement{
-			CQL:    "BEGIN UNLOGGED BATCH " + writeName + "; " + insertIfNew + "; APPLY BATCH",
-			Params: []fake.Column{idColumn, nameColumn, idColumn, nameColumn}, Handler: always(conditionReply(false, 1, "bob")),
-		}))
+		answer := func(reply fake.Reply) {
+			must(t, c.Script(fake.Statement{CQL: insertIfNew, Params: []fake.Column{idColumn, nameColumn}, Handler: always(reply)}))
+		}
+		answer(conditionReply(false, 1, "bob"))
 		batch := s.Batch(session.UnloggedBatch, s.Query(writeName+"; -- first", 1, "ada"), s.Query(insertIfNew, 1, session.Unset))
 		is(t, batch.Exec(t.Context()), session.ErrNotApplied)
 		applied, current, err := session.CASRow[member](t.Context(), batch)
@@ -143,11 +143,40 @@ func TestConditionalBatch(t *testing.T) {
 		}
 		r := latestSent(t, c, 1)[0]
 		equal(t, "serial level", r.Serial, gocql.LocalSerial)
-		equal(t, "values", string(r.Values[1].Bytes) == "ada" && r.Values[3].Unset, true)
+		equal(t, "the last value is unset", r.Values[1].Unset, true)
 
-		answerNext(c, fake.HangUp())
-		is(t, batch.Exec(t.Context()), session.ErrOutcomeUnknown)
-		equal(t, "requests", c.Counts().Requests, 3)
+		// Some servers send the row with either verdict, and a missing row has no columns.
+		for _, want := range []bool{true, false} {
+			for _, reply := range []fake.Reply{conditionReply(want, 1, "bob"), fake.Rows(fake.Row{want}).WithColumns(fake.Col("[applied]", fake.Boolean))} {
+				answer(reply)
+				applied, err := batch.CAS(t.Context())
+				must(t, err)
+				equal(t, "applied", applied, want)
+			}
+		}
+
+		logged := s.Batch(session.LoggedBatch, s.Query(writeName, 1, "ada"), s.Query(insertIfNew, 1, "ada"))
+		for _, reply := range []fake.Reply{fake.Void(), fake.Rows(fake.Row{"yes"}).WithColumns(nameColumn), fake.Unavailable(2, 1), fake.HangUp()} {
+			answer(reply)
+			before := c.Counts().Requests
+			is(t, logged.Exec(t.Context()), session.ErrOutcomeUnknown)
+			equal(t, "requests", c.Counts().Requests-before, 1)
+		}
+	})
+}
+
+func TestConditionalBatchesOfAnySizePrepareOnlyTheirEntries(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		c := startCluster(t, fake.Config{DCs: []fake.DC{{Name: "ORD", Nodes: 1}}})
+		must(t, c.Script(fake.Statement{CQL: insertIfNew, Params: []fake.Column{idColumn, nameColumn}, Handler: always(conditionReply(true, 1, "ada"))}))
+		s := open(t, configFor(c))
+		time.Sleep(10 * time.Second)
+		before, entries := c.Counts().Prepares, []session.Query{s.Query(insertIfNew, 1, "ada")}
+		for range 20 {
+			entries = append(entries, s.Query(writeName, 1, "ada"))
+			must(t, s.Batch(session.UnloggedBatch, entries...).Exec(t.Context()))
+		}
+		equal(t, "prepares", c.Counts().Prepares-before, 2)
 	})
 }
 

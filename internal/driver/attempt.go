@@ -88,7 +88,7 @@ func (a *Attempt) send() (result Result) {
 		}
 	}()
 	if a.request.Batch != 0 {
-		return Result{Err: a.batch()}
+		return a.batch()
 	}
 	return a.query()
 }
@@ -109,7 +109,7 @@ func (a *Attempt) query() Result {
 	return resultOf(q.Iter())
 }
 
-func (a *Attempt) batch() error {
+func (a *Attempt) batch() Result {
 	r := a.request
 	b := a.conn.session.NewBatch(gocql.BatchType(r.Batch - Logged)).WithContext(a)
 	b.SerialConsistency(gocql.SerialConsistency(r.Serial)).WithTimestamp(r.Timestamp).SetConsistency(r.Consistency)
@@ -117,7 +117,10 @@ func (a *Attempt) batch() error {
 	for i := range r.entries {
 		b.Bind(r.entries[i].text, a.binder(i))
 	}
-	return a.conn.session.ExecuteBatch(b)
+	if r.Serial != 0 {
+		return conditionalBatchResult(a.conn.session.ExecuteBatchCAS(b))
+	}
+	return Result{Err: a.conn.session.ExecuteBatch(b)}
 }
 
 // binder returns the callback that gocql runs once entry i is prepared.

@@ -23,7 +23,7 @@ var (
 type Result struct {
 	detect.Outcome
 	Err       error
-	Rows      codec.Source // nil for a batch
+	Rows      codec.Source // nil for a batch with no condition
 	PageState []byte       // empty after the last page
 	Warnings  []string
 	Latency   time.Duration

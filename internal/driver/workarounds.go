@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"reflect"
 	"runtime"
 
 	"github.com/gocql/gocql"
@@ -384,12 +385,50 @@ func resultOf(iter *gocql.Iter) Result {
 //	code:  cql.Parse
 //	test:  session.TestStatementsAsTyped
 
-// A batch with a lightweight transaction is sent as one BEGIN BATCH statement,
-// because gocql gives the rows of a batch only by scanning them itself.
+// conditionalBatchResult gives back the rows of a batch with a lightweight
+// transaction, unread. gocql insists on scanning the first, into destinations that
+// cannot be counted before the reply has come, and is given none.
+//
+// If [applied] is the only column, gocql has read it, and it is replayed. Otherwise
+// the scan has failed before reading a byte, and left an error that only reflection
+// can clear. Should that field go, the rows are unreadable and the outcome unknown.
+// The other way to these rows is one BEGIN BATCH statement, which the server would
+// have to prepare and cache for every number and order of entries.
 //
 //	gocql: session.go:776 Session.ExecuteBatchCAS: iter.Scan(dest...)
-//	code:  session.cursor.addConditionalBatch
+//	gocql: session.go:1606 Iter.Scan: len(dest) != iter.meta.actualColCount
 //	test:  session.TestConditionalBatch
+func conditionalBatchResult(applied bool, iter *gocql.Iter, err error) Result {
+	switch {
+	case errors.Is(err, gocql.ErrNotFound): // the node answered, but with no row
+		return Result{}
+	case err != nil:
+		return Result{Err: err}
+	case len(iter.Columns()) <= 1:
+		return Result{Warnings: iter.Warnings(), Rows: appliedRow{iter, applied}}
+	}
+	if field := reflect.ValueOf(iter).Elem().FieldByName("err"); field.IsValid() {
+		reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().SetZero()
+	}
+	return Result{Warnings: iter.Warnings(), Rows: iter}
+}
+
+// appliedRow is a result whose only value gocql has already read.
+type appliedRow struct {
+	*gocql.Iter
+	applied bool
+}
+
+func (r appliedRow) Scan(dest ...any) bool {
+	if r.Close() != nil || len(dest) != 1 {
+		return false
+	}
+	value := []byte{0}
+	if r.applied {
+		value[0] = 1
+	}
+	return gocql.Unmarshal(r.Columns()[0].TypeInfo, value, dest[0]) == nil
+}
 
 // Values.
 

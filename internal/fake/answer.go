@@ -123,7 +123,7 @@ func (n *Node) run(requests []*Request) Reply {
 	}
 	var reply Reply
 	for _, r := range requests {
-		if own := r.statement.handle(r); reply.isPlainVoid() {
+		if own := r.statement.handle(r); reply.isPlainVoid() || reply.yields && !own.isPlainVoid() {
 			reply = own.answering(r)
 		}
 	}

@@ -15,6 +15,7 @@ type Reply struct {
 	kind     replyKind
 	delay    time.Duration
 	warnings []string
+	yields   bool
 
 	op   opcode // of a raw reply
 	body []byte // of a raw reply, or the cells of encoded rows
@@ -122,6 +123,13 @@ func (r Reply) After(d time.Duration) Reply {
 
 func (r Reply) answering(request *Request) Reply {
 	r.statement = request.statement
+	return r
+}
+
+// Yielding makes r answer a batch only if no later statement has a reply of its
+// own, as for a condition that holds.
+func (r Reply) Yielding() Reply {
+	r.yields = true
 	return r
 }
 

@@ -22,7 +22,7 @@ type Statement struct {
 	// blocks, so does the connection: use [Reply.After] to answer late.
 	//
 	// In a batch every statement's handler runs, and the first reply that is
-	// not a plain Void answers the batch.
+	// not a plain Void answers the batch, unless it is [Reply.Yielding].
 	Handler func(*Request) Reply
 
 	// Refuse, if it is an error, answers PREPARE as well as each execution,

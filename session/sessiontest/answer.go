@@ -51,7 +51,7 @@ func (c *Cluster) answer(whole *cql.Statement, entries []*catalog.Statement, r *
 	}
 	answer, settled := fake.Void(), false
 	if whole.Conditional {
-		answer = fake.Rows(fake.Row{true}).WithColumns(appliedColumn())
+		answer = fake.Rows(fake.Row{true}).WithColumns(appliedColumn()).Yielding()
 	}
 	for _, s := range entries {
 		call := newCall(s, values[:len(s.Params)], r.Consistency, batchSize)

@@ -310,3 +310,12 @@ func BenchmarkNew(b *testing.B) {
 		sessiontest.New(b, schema).Session().Close()
 	}
 }
+
+func TestAnyConditionCanFailABatch(t *testing.T) {
+	const claim, release = "INSERT INTO users (id) VALUES (?) IF NOT EXISTS", "DELETE FROM users WHERE id = ? IF EXISTS"
+	db := sessiontest.New(t, "CREATE TABLE users (id int PRIMARY KEY)")
+	db.On(claim)
+	db.On(release, sessiontest.NotApplied(nil))
+	s := db.Session()
+	is(t, s.Batch(session.LoggedBatch, s.Query(claim, 1), s.Query(release, 1)).Exec(t.Context()), session.ErrNotApplied)
+}
