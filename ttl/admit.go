@@ -10,8 +10,9 @@ const (
 	// and not a reservation that may yet be released.
 	reservationMaxAge = time.Second
 
-	// contentionRetryAfter is the RetryAfter of an attempt that contention left undecided.
-	contentionRetryAfter = time.Second
+	// undecidedRetryAfter is the RetryAfter of an attempt that is denied without a
+	// settled count, because of contention or a timeout.
+	undecidedRetryAfter = time.Second
 
 	maxTries = 10
 	// A backoff is slept in steps of pollInterval, so that it ends soon after its callers
@@ -36,10 +37,15 @@ func (l *Limiter) serveBatch(ctx context.Context, key string, b batch) (again ba
 		b.answer(err)
 		return nil
 	}
+	l.timeouts.observe(state)
 	if changes := b.of(opReset, opRefund).commit(); len(changes) > 0 {
 		if !l.applyChanges(ctx, state, changes) {
-			return b.of(opPeek, opAllow) // state may not be what is stored
+			return b.of(opPeek, opAllow, opSync) // state may not be what is stored
 		}
+	}
+	if err := l.saveTimeouts(ctx, state); err != nil {
+		b.of(opPeek, opAllow).answer(err)
+		return nil
 	}
 
 	free := l.limit - state.total()
@@ -69,6 +75,18 @@ func (l *Limiter) applyChanges(ctx context.Context, state *keyState, changes bat
 	err := l.rows.save(ctx, state)
 	changes.answer(err)
 	return err == nil
+}
+
+// saveTimeouts writes the key's attempts that timed out, and takes out those given back.
+func (l *Limiter) saveTimeouts(ctx context.Context, state *keyState) error {
+	if l.timeouts.apply(state); len(state.changed) > 0 {
+		l.denyCache.forget(state.key)
+		if err := l.rows.save(ctx, state); err != nil {
+			return err
+		}
+	}
+	l.timeouts.observe(state)
+	return nil
 }
 
 // denyFull answers the requests for a key that is at its limit. A key that is over its
@@ -117,6 +135,7 @@ func (l *Limiter) admit(ctx context.Context, state *keyState, attempts batch, re
 		free = 0 // a reset or a failover came in between, so the read proves nothing
 	}
 	lost := free < reserved
+	free -= l.timeouts.unwritten(state.key) // they timed out during this batch
 	for ; len(attempts) > 0 && min(reserved, free) > 0; attempts = attempts[1:] {
 		if r := attempts[0]; r.commit() {
 			reserved, free = reserved-1, free-1
@@ -138,6 +157,7 @@ func (l *Limiter) release(ctx context.Context, state *keyState, reservation entr
 		state.subtract(reservation, unused)
 		_ = l.rows.save(ctx, state)
 	}
+	l.timeouts.observe(state)
 }
 
 // backOff pauses the key, so that racing writers spread out, and returns the requests that
@@ -147,7 +167,7 @@ func (l *Limiter) backOff(state *keyState, racers batch) (again batch) {
 	l.denyCache.recordContention(state.key, time.UnixMicro(state.at), l.rows.now())
 	for _, r := range racers {
 		if r.contention.tries++; r.contention.tries == maxTries {
-			r.deny(contentionRetryAfter)
+			r.deny(undecidedRetryAfter)
 		} else {
 			again = append(again, r)
 		}

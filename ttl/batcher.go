@@ -54,6 +54,12 @@ func (kb *keyBatcher) do(ctx context.Context, key string, r *request) error {
 	return nil
 }
 
+// sync has a batch run for the key, without waiting for it. If too many requests
+// are waiting already, the key's next batch must do.
+func (kb *keyBatcher) sync(ctx context.Context, key string) {
+	_ = kb.enqueue(key, &request{op: opSync, ctx: context.WithoutCancel(ctx), answered: make(chan struct{})})
+}
+
 func (kb *keyBatcher) enqueue(key string, r *request) error {
 	if key == "" || len(key) > maxKeyLength {
 		return fmt.Errorf("%w: it has %d bytes, so use 1 to %d, or a hash of a longer one", ErrBadKey, len(key), maxKeyLength)

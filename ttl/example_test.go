@@ -63,6 +63,15 @@ func ExampleLimiter_Allow_failOpen() {
 	}
 }
 
+func ExampleLimiter_Allow_failClosed() {
+	ctx, _, logins := application()
+	d, err := logins.Allow(ctx, "ada")
+	if err != nil {
+		log.Print(errors.Join(err, logins.Refund(ctx, d)))
+		fmt.Println("try again later")
+	}
+}
+
 func ExampleNewCounter() {
 	ctx, s, _ := application()
 	mails, err := ttl.NewCounter(s, ttl.CounterConfig{Table: "throttle", Name: "mails", Window: time.Hour})

@@ -77,11 +77,14 @@ func (s *keyState) lastForeignWrite() (last micros) {
 	return last
 }
 
-func (s *keyState) add(n int64) entry {
-	bucket := s.bucket(s.at)
+func (s *keyState) add(n int64) entry { return s.addAt(s.at, n) }
+
+// addAt counts n at a time in the window that ends at s.at.
+func (s *keyState) addAt(at micros, n int64) entry {
+	bucket := s.bucket(at)
 	r := s.edit(periodOf(bucket))
-	if r.counts == [bucketsPerPeriod]int64{} || s.at < r.since {
-		r.since = s.at
+	if r.counts == [bucketsPerPeriod]int64{} || at < r.since {
+		r.since = at
 	}
 	count := &r.counts[bucket%bucketsPerPeriod]
 	*count = plus(*count, n)
@@ -91,6 +94,14 @@ func (s *keyState) add(n int64) entry {
 // holds reports whether what was counted at e still counts, and this writer can subtract it.
 func (s *keyState) holds(e entry) bool {
 	return e.writer == s.writer && e.bucket >= s.oldest(s.at) && s.survivesReset(e.bucket, e.since, e.generation, s.generation)
+}
+
+// countAt is this writer's count in e's bucket, if e still holds.
+func (s *keyState) countAt(e entry) int64 {
+	if r := s.own(periodOf(e.bucket)); r != nil && s.holds(e) {
+		return r.counts[e.bucket%bucketsPerPeriod]
+	}
+	return 0
 }
 
 func (s *keyState) subtract(e entry, n int64) {

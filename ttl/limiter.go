@@ -39,6 +39,7 @@ type Limiter struct {
 	rows      *rowStore
 	batcher   keyBatcher
 	denyCache denyCache
+	timeouts  timeoutLog
 	log       *zap.Logger
 }
 
@@ -55,10 +56,11 @@ type Decision struct {
 
 // refundToken is the right to one refund, which copies of a Decision share.
 type refundToken struct {
-	limiter *Limiter
-	key     string
-	entry   entry
-	spent   atomic.Bool
+	limiter  *Limiter
+	key      string
+	entry    entry
+	timedOut *timedOutAttempt // in place of entry, if the attempt timed out
+	spent    atomic.Bool
 }
 
 // NewLimiter checks cfg, and runs no query.
@@ -79,6 +81,7 @@ func NewLimiter(s *session.Session, cfg LimiterConfig) (*Limiter, error) {
 
 func newLimiter(rows *rowStore, limit int) *Limiter {
 	l := &Limiter{limit: int64(limit), rows: rows, log: zap.NewNop()}
+	l.timeouts.window = rows.layout.window
 	l.batcher.serveBatch = l.serveBatch
 	return l
 }
@@ -87,10 +90,28 @@ func newLimiter(rows *rowStore, limit int) *Limiter {
 // is denied takes nothing. When Cassandra cannot answer, it returns an error and
 // does not allow.
 //
+// An attempt that ends in [session.ErrOperationTimedOut] counts all the same, because a
+// caller that fails open lets it in. Once the key is at its limit, such attempts are
+// denied with no error. A caller that turns the attempt away should give the Decision
+// that came with the error to [Limiter.Refund].
+//
 // A denial is cached for half a second, so another process's Reset or Refund can take that
 // long to be seen.
 func (l *Limiter) Allow(ctx context.Context, key string) (Decision, error) {
-	return l.decide(ctx, key, opAllow)
+	began := l.rows.now()
+	d, err := l.decide(ctx, key, opAllow)
+	if !errors.Is(err, session.ErrOperationTimedOut) {
+		return d, err
+	}
+	if wait := l.denyCache.remaining(key, l.rows.now()); wait > 0 {
+		return Decision{RetryAfter: wait}, nil
+	}
+	attempt := l.timeouts.add(key, began.UnixMicro(), l.limit)
+	if attempt == nil {
+		return Decision{RetryAfter: undecidedRetryAfter}, nil
+	}
+	l.batcher.sync(ctx, key)
+	return Decision{refundToken: &refundToken{limiter: l, key: key, timedOut: attempt}}, err
 }
 
 // Peek tells whether [Limiter.Allow] would allow, and takes nothing.
@@ -108,7 +129,7 @@ func (l *Limiter) decide(ctx context.Context, key string, kind op) (Decision, er
 		return r.decision, nil
 	case r.state.Load() == abandoned && errors.Is(err, context.DeadlineExceeded) && l.denyCache.contended(key, l.rows.now()):
 		// Contention with other attempts used up the deadline. Cassandra has not failed.
-		return Decision{RetryAfter: contentionRetryAfter}, nil
+		return Decision{RetryAfter: undecidedRetryAfter}, nil
 	default:
 		return Decision{}, err
 	}
@@ -118,6 +139,9 @@ func (l *Limiter) decide(ctx context.Context, key string, kind op) (Decision, er
 // It does nothing for a d that took none, or whose attempt has since expired, been
 // reset, or been left in another datacenter by a failover.
 //
+// It also gives back an attempt that timed out. That does not wait for Cassandra or
+// fail, so ctx may have expired.
+//
 // After an error it may be called again, unless that is [session.ErrOutcomeUnknown].
 func (l *Limiter) Refund(ctx context.Context, d Decision) error {
 	switch {
@@ -126,6 +150,12 @@ func (l *Limiter) Refund(ctx context.Context, d Decision) error {
 	case d.refundToken.limiter != l:
 		return errors.New("ttl: refund: the decision is another limiter's: give it to the one that made it")
 	case d.refundToken.spent.Swap(true):
+		return nil
+	case d.refundToken.timedOut != nil:
+		if l.timeouts.giveBack(d.refundToken.key, d.refundToken.timedOut) {
+			l.denyCache.forget(d.refundToken.key)
+			l.batcher.sync(ctx, d.refundToken.key)
+		}
 		return nil
 	}
 	err := l.batcher.do(ctx, d.refundToken.key, &request{op: opRefund, refundToken: d.refundToken})
@@ -137,5 +167,6 @@ func (l *Limiter) Refund(ctx context.Context, d Decision) error {
 
 // Reset gives the key its whole allowance back. Attempts after it returns count.
 func (l *Limiter) Reset(ctx context.Context, key string) error {
+	l.timeouts.forget(key)
 	return l.batcher.do(ctx, key, &request{op: opReset})
 }

@@ -130,7 +130,7 @@ func TestAFailureAtAnyStepAllowsNothingAndCostsNothing(t *testing.T) {
 	}
 }
 
-func TestACallerWhoLeavesTakesNothingAndHarmsNobody(t *testing.T) {
+func TestACallerWhoTimesOutAndRefundsTakesNothingAndHarmsNobody(t *testing.T) {
 	for wait := time.Duration(0); wait < 12*time.Millisecond; wait += time.Millisecond {
 		withMemCluster(t, 1, func(t *testing.T, w *memCluster) {
 			l := w.limiter(5, time.Hour)
@@ -146,6 +146,7 @@ func TestACallerWhoLeavesTakesNothingAndHarmsNobody(t *testing.T) {
 				if d.Allowed || !errors.Is(err, context.DeadlineExceeded) || time.Since(began) > wait {
 					t.Errorf("with %v to go it took %v: %+v, %v", wait, time.Since(began), d, err)
 				}
+				testutil.Must(t, l.Refund(ctx, d))
 			})
 			testutil.Equal(t, "the allowance", remaining(t, w, 5), 4)
 			l.batcher.mu.Lock()

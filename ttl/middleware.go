@@ -16,11 +16,11 @@ type decisionKey struct{ limiter *Limiter }
 
 // Middleware passes on the requests that l allows, by the key that key gives. It
 // answers 429 with Retry-After to those that it denies, 400 for a bad key, and 503
-// when Cassandra cannot answer.
+// when Cassandra cannot answer. A request that gets 503 does not count.
 func (l *Limiter) Middleware(key func(*http.Request) string) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			switch d, err := l.Allow(r.Context(), key(r)); {
+			switch d, err := l.decide(r.Context(), key(r), opAllow); {
 			case errors.Is(err, ErrBadKey):
 				http.Error(w, "this request lacks what identifies its sender, or that is too long", http.StatusBadRequest)
 			case err != nil:

@@ -19,6 +19,7 @@ const (
 	opPeek   op = "peek"
 	opRefund op = "refund"
 	opReset  op = "reset"
+	opSync   op = "sync" // it only makes a batch run, and nobody waits for it
 )
 
 // The states of a request. Its caller and its batch race to move it out of waiting.
