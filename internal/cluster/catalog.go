@@ -93,7 +93,7 @@ func (m *Manager) catalogLoop() {
 // changed. The caller holds schemaTracker.reading.
 func (m *Manager) updateCatalog(ctx context.Context, h *Host) {
 	if version, err := ping(ctx, h); err == nil {
-		m.recordSchema(h, version)
+		m.noteVersion(h, version)
 		m.readDefinitions(ctx, h, version)
 	}
 }

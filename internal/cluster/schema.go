@@ -19,15 +19,26 @@ const (
 	gossipWait = 5 * time.Second
 )
 
-func (m *Manager) recordSchema(h *Host, version string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.recordSchemaLocked(h, version)
+// recordSchemaLocked takes the version from a routine ping or a new connection, and
+// has the catalog read if it is out of date.
+func (m *Manager) recordSchemaLocked(h *Host, version string) {
+	m.noteVersionLocked(h, version)
+	if len(m.Catalog().Unread(m.schemaVersion)) > 0 {
+		notify(m.schema.wantsRead)
+	}
 }
 
-// recordSchemaLocked notices each change once, though every host reports it. Versions
+// noteVersion is for a caller that goes on to read the catalog itself. If it asked for
+// a read too, one that keeps failing would be repeated with no pause.
+func (m *Manager) noteVersion(h *Host, version string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.noteVersionLocked(h, version)
+}
+
+// noteVersionLocked notices each change once, though every host reports it. Versions
 // have no order, so the latest is the last that a host moved to, for as long as one has it.
-func (m *Manager) recordSchemaLocked(h *Host, version string) {
+func (m *Manager) noteVersionLocked(h *Host, version string) {
 	if version == "" {
 		return
 	}
@@ -38,9 +49,6 @@ func (m *Manager) recordSchemaLocked(h *Host, version string) {
 		m.schemaVersion = version
 	case version != m.schemaVersion && (moved || m.hostWithSchemaLocked(m.schemaVersion) == nil):
 		m.schemaChangedLocked(version)
-	}
-	if len(m.Catalog().Unread(m.schemaVersion)) > 0 {
-		notify(m.schema.wantsRead)
 	}
 }
 
@@ -148,7 +156,7 @@ func (m *Manager) checkHosts(ctx context.Context, want string, versions map[*Hos
 	for i, h := range hosts {
 		if errs[i] == nil {
 			versions[h] = want
-			m.recordSchema(h, want)
+			m.noteVersion(h, want)
 		}
 	}
 	return cmp.Or(errs...)
