@@ -52,7 +52,7 @@ type HostStats struct {
 	Reason     string // why it is not up
 	Breaker    string // "closed", "open" or "half-open"
 	Unanswered int
-	RoundTrip  time.Duration // of the last ping
+	RoundTrip  time.Duration // of the last ping; zero if none has been answered, or the host no longer answers
 }
 
 // HostState is how far the session relies on a node.
@@ -61,7 +61,7 @@ type HostState string
 // The states of a node. A later version may add others.
 const (
 	HostUp      HostState = cluster.Up      // it takes its share of calls
-	HostSuspect HostState = cluster.Suspect // it answers worse than its peers, which are preferred
+	HostSuspect HostState = cluster.Suspect // it answers late, with errors or not at all, so others are preferred
 	HostEjected HostState = cluster.Ejected // its breaker is open
 	HostDown    HostState = cluster.Down    // it has no connection
 )

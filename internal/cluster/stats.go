@@ -65,15 +65,21 @@ func (h *Host) reportLocked(dc string) HostReport {
 	ejected, reason := h.detector.Ejected()
 	switch rank := h.Rank(0); {
 	case rank == detect.Unreachable:
-		r.State, r.Reason = Down, "it has no connection"
+		r.State, r.Reason, r.RoundTrip = Down, "it has no connection", 0
 		if h.dialErr != nil {
 			r.Reason = h.dialErr.Error()
 		}
 		return r
+	case rank == detect.Silent:
+		// Whatever its peers did when it was ejected, they may be silent too by now.
+		r.State, r.Reason, r.RoundTrip = Suspect, "it does not answer", 0
+		if ejected {
+			r.State = Ejected
+		}
 	case ejected:
 		r.State, r.Reason = Ejected, reason
 	case rank >= detect.Suspect:
-		r.State, r.Reason = Suspect, "it is not answering as its peers do"
+		r.State, r.Reason = Suspect, "its answers are late or are errors"
 	}
 	r.Unanswered = h.Conn().Running() + h.Conn().Orphans()
 	return r

@@ -98,13 +98,16 @@ func (m *Manager) logEjectionLocked(dc *datacenter, h *Host) {
 // logHealthLocked logs what has changed in a datacenter since the last tick.
 func (m *Manager) logHealthLocked(dc *datacenter, isFailoverDC bool) {
 	health := dc.detector.Health()
-	name, failover := zap.String("dc", dc.name), zap.Bool("failover", isFailoverDC)
+	name, role := zap.String("dc", dc.name), zap.String("role", "local")
+	if isFailoverDC {
+		role = zap.String("role", "failover")
+	}
 	switch {
 	case health.Unreachable == dc.logged.Unreachable:
 	case health.Unreachable:
-		m.cfg.Log.Warn("datacenter is unreachable", name, failover, zap.Error(m.whyUnreachableLocked(dc)))
+		m.cfg.Log.Warn("datacenter is unreachable", name, role, zap.Error(m.whyUnreachableLocked(dc)))
 	default:
-		m.cfg.Log.Info("datacenter is reachable", name, failover)
+		m.cfg.Log.Info("datacenter is reachable", name, role)
 	}
 	if health.NeedsRepair && !dc.logged.NeedsRepair {
 		m.cfg.Log.Error("datacenter was away for longer than the hint window: repair it, then call Session.Repaired", name)

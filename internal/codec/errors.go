@@ -6,6 +6,8 @@ import (
 	"reflect"
 
 	"github.com/gocql/gocql"
+
+	"github.com/cqlguard/cqlguard/internal/panics"
 )
 
 var (
@@ -34,12 +36,18 @@ func methodError(receiver any, method string, err error) error {
 	}
 }
 
+// panicError is for the deferred function that recovered. The code that panicked had
+// the value in hand, so its own words are only reachable as the cause.
 func panicError(recovered any) error {
-	cause, _ := recovered.(error)
-	return &hiddenError{
-		text:  fmt.Sprintf("the conversion panicked with a %T; check the type's MarshalCQL, UnmarshalCQL, Value or Scan method", recovered),
-		cause: cause,
+	cause, ok := recovered.(error)
+	if !ok {
+		cause = errors.New(fmt.Sprint(recovered))
 	}
+	text, ok := panics.RuntimeText(recovered)
+	if !ok {
+		text = fmt.Sprintf("the %T that it gave may hold data, so reach it by unwrapping this error", recovered)
+	}
+	return &hiddenError{text: panics.Site() + " panicked: " + text, cause: cause}
 }
 
 func mismatch(info gocql.TypeInfo, t reflect.Type) error {

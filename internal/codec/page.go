@@ -97,9 +97,9 @@ func (p *Page) Next() bool {
 		return false
 	}
 	defer func() {
-		// gocql panics on a row that is cut short.
-		if recover() != nil {
-			p.err = errMalformedRow
+		// gocql panics on a row that is cut short, and names only lengths.
+		if r := recover(); r != nil {
+			p.err = fmt.Errorf("%w: %v", errMalformedRow, r)
 		}
 	}()
 	if !p.src.Scan(p.dests...) {

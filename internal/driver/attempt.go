@@ -3,7 +3,6 @@ package driver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -84,7 +83,7 @@ func (a *Attempt) Run() Result {
 func (a *Attempt) send() (result Result) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			result = Result{Err: fmt.Errorf("%w with a %T: check the observers in Config.Driver", errPanicked, cause)}
+			result = Result{Err: a.request.panicError(cause)}
 		}
 	}()
 	if a.request.Batch != 0 {

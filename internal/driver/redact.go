@@ -3,12 +3,15 @@ package driver
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"net"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/gocql/gocql"
+
+	"github.com/cqlguard/cqlguard/internal/panics"
 )
 
 // shortestSecret is the length below which a value cannot be told from the
@@ -30,6 +33,21 @@ func (r *Request) Describe(err error) string {
 	default:
 		return r.Redact(err.Error())
 	}
+}
+
+// panicError is for the deferred function that recovered a panic under gocql. gocql
+// gets marshalled values from a callback and shows them to no observer, so the text
+// can hold only what the statement or the server's message does, and is cleaned like that.
+func (r *Request) panicError(recovered any) error {
+	text, ok := panics.RuntimeText(recovered)
+	switch {
+	case ok:
+	case r.entries[0].statement.Prepared():
+		text = r.Redact(fmt.Sprint(recovered))
+	default:
+		text = fmt.Sprintf("the %T that it gave is left out, as it may quote a password", recovered)
+	}
+	return fmt.Errorf("%s %w: %s", panics.Site(), errPanicked, text)
 }
 
 // Redact takes r's values, bound or typed, out of a message from the server,

@@ -14,7 +14,7 @@ import (
 var (
 	errNoAnswer = errors.New("no answer")
 	errNotSent  = errors.New("stopped before the statement was sent")
-	errPanicked = errors.New("the driver panicked")
+	errPanicked = errors.New("panicked")
 	errFull     = errors.New("the node is not reading its requests")
 )
 
