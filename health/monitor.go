@@ -210,7 +210,11 @@ func (m *Monitor) notify() {
 	if v.State == Degraded || v.State == Unhealthy {
 		level = zap.WarnLevel
 	}
-	m.cfg.Logger.Log(level, "health changed", zap.String("state", string(v.State)), zap.String("reason", v.Reason))
+	fields := []zap.Field{zap.String("state", string(v.State)), zap.String("reason", v.Reason)}
+	if statement := m.report().FailingStatement(); statement != "" && level == zap.WarnLevel {
+		fields = append(fields, zap.String("statement", statement))
+	}
+	m.cfg.Logger.Log(level, "health changed", fields...)
 	if m.cfg.OnChange != nil {
 		m.cfg.OnChange(v)
 	}

@@ -15,14 +15,14 @@ const (
 	slots       = 256
 	slotsToTry  = 8
 	cacheLine   = 64
-	slotContent = 16
+	slotContent = 24
 
 	// A deadline under twice the typical latency is too short to meet, so missing it is
 	// the caller's fault. These constants bound that threshold.
 	minShortDeadline, maxShortDeadline = 10 * time.Millisecond, 100 * time.Millisecond
 )
 
-// recorder counts the session's calls between ticks, with no lock and no allocation.
+// recorder counts the session's calls between ticks, with no lock. A call that is served allocates nothing.
 type recorder struct {
 	seed            maphash.Seed
 	scope           atomic.Pointer[scope]
@@ -42,6 +42,7 @@ type scope struct{ dc, keyspace string }
 type slot struct {
 	statement      atomic.Uint64 // its hash, or noStatement
 	served, failed atomic.Uint32
+	text           atomic.Pointer[string] // set by the first failure of a tick
 	_              [cacheLine - slotContent]byte
 }
 
@@ -69,7 +70,10 @@ func (r *recorder) record(_ context.Context, call session.Call) {
 		r.ignoredFailures.Add(1)
 		return
 	default:
-		r.slot(call.Statement).failed.Add(1)
+		if s := r.slot(call.Statement); s.failed.Add(1) == 1 {
+			text := call.Statement
+			s.text.Store(&text)
+		}
 	}
 	if place := r.reservoir.claim(); place != nil {
 		place.fill(r.outcomeOf(&call))
@@ -124,6 +128,12 @@ func (r *recorder) drain() sample {
 		if calls.total() == 0 {
 			s.statement.Store(noStatement)
 			continue
+		}
+		if text := s.text.Swap(nil); text != nil {
+			if drained.failedTexts == nil {
+				drained.failedTexts = make(map[uint64]string)
+			}
+			drained.failedTexts[max(s.statement.Load(), 1)] = *text
 		}
 		drained.counts = drained.plus(calls)
 		drained.statements = append(drained.statements, statementCounts{max(s.statement.Load(), 1), calls})

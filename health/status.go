@@ -15,7 +15,7 @@ import (
 // that refreshes itself, and to anything else as application/health+json. Its
 // status code is that of [Monitor.Ready].
 //
-// It shows addresses and the servers' error messages, so keep it from the public.
+// It shows addresses, statements and the servers' error messages, so keep it from the public.
 func (m *Monitor) Status() http.Handler {
 	page := parsePage()
 	return readOnly(func(w http.ResponseWriter, r *http.Request) {
@@ -63,6 +63,9 @@ func (m *Monitor) report() *report {
 	}
 	return r
 }
+
+// FailingStatement is the statement that fails most, while calls fail.
+func (r *report) FailingStatement() string { return r.window.failingStatement() }
 
 // Hosts lists the hosts of one datacenter.
 func (r *report) Hosts(dc string) []session.HostStats {

@@ -33,9 +33,10 @@ type check struct {
 	ObservedValue *float64 `json:"observedValue,omitempty"`
 	ObservedUnit  string   `json:"observedUnit,omitempty"`
 
-	State   string `json:"state,omitempty"`
-	DC      string `json:"dc,omitempty"`
-	Breaker string `json:"breaker,omitempty"`
+	State     string `json:"state,omitempty"`
+	DC        string `json:"dc,omitempty"`
+	Breaker   string `json:"breaker,omitempty"`
+	Statement string `json:"statement,omitempty"`
 }
 
 func (r *report) writeJSON(w io.Writer) error {
@@ -80,7 +81,7 @@ func (r *report) failures() check {
 	percent := 100 * float64(calls.failed) / float64(max(calls.total(), 1))
 	c := check{ComponentType: "datastore", Status: pass, Output: r.window.errorRateReason(), ObservedValue: &percent, ObservedUnit: "percent"}
 	if c.Output != "" {
-		c.Status = warn
+		c.Status, c.Statement = warn, r.FailingStatement()
 	}
 	return c
 }

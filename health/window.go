@@ -1,6 +1,7 @@
 package health
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -17,7 +18,8 @@ const (
 	// straddle two, so two are not enough.
 	badIntervals = 3
 
-	noStatement = 0
+	noStatement       = 0
+	maxStatementShown = 500 // characters
 
 	// minFailures is the fewest failures that can make a process unhealthy.
 	minFailures = 3
@@ -42,9 +44,10 @@ func (t counts) fails(share float64) bool {
 type sample struct {
 	counts
 	statements      []statementCounts
-	outcomes        []outcome // some of the calls in counts; a window does not keep them
-	ignoredFailures int       // failures that are left out of counts: they can only degrade
-	quorumSeen      bool      // some call reached the quorum that the probe asks for
+	failedTexts     map[uint64]string // of the statements that had failures, without their literals
+	outcomes        []outcome         // some of the calls in counts; a window does not keep them
+	ignoredFailures int               // failures that are left out of counts: they can only degrade
+	quorumSeen      bool              // some call reached the quorum that the probe asks for
 }
 
 type statementCounts struct {
@@ -112,6 +115,22 @@ func (w window) errorRateReason() string {
 	default:
 		return reasonSomeCalls
 	}
+}
+
+// failingStatement returns the text of the statement that fails most, if the error
+// rate is high, or "".
+func (w window) failingStatement() string {
+	if w.errorRateReason() == "" {
+		return ""
+	}
+	recent, _ := w.interval(errorRateTicks)
+	worst := recent.worstStatement()
+	for _, s := range recent {
+		if text, ok := s.failedTexts[worst]; ok {
+			return fmt.Sprintf("%.*s", maxStatementShown, text)
+		}
+	}
+	return ""
 }
 
 // serving reports whether there have recently been calls, and all were served.
