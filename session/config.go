@@ -47,7 +47,7 @@ type Config struct {
 	// Username and Password log in to the cluster.
 	Username, Password string
 	// Credentials replaces them when the password can change. It is called for
-	// each new socket, from any goroutine, and must honour ctx.
+	// each new connection, from any goroutine, and must honour ctx.
 	Credentials func(ctx context.Context) (username, password string, err error)
 	// Authenticators lists the server classes that may be sent the password.
 	// The default is gocql's list of well-known ones.

@@ -255,7 +255,7 @@ func TestOneDeadHostIsEjectedAndProbedBack(t *testing.T) {
 				reaches(t, 3*time.Second, "probes alone close the breaker", func() bool { return breaker() == "closed" })
 				equal(t, "ejections", s.Stats().Ejections, 1)
 				equal(t, "rebuilds", s.Stats().Rebuilds, 0)
-				equal(t, "connections made to a healthy node", c.Nodes()[0].Counts().Open, 2)
+				equal(t, "connections made to a healthy node", c.Nodes()[0].Counts().Open, 1)
 			})
 		})
 	}
@@ -285,7 +285,7 @@ func TestLogsTellOfChangesNotOfCalls(t *testing.T) {
 
 		end = outages["refused"].strike(c.Nodes())
 		equal(t, "in an outage", heard(5*time.Second),
-			"map[cannot connect through the contact points:1 cannot connect to host:3 datacenter is unreachable:1 rebuilding the session:1]")
+			"map[cannot connect to host:3 datacenter is unreachable:1 rebuilding the session:1]")
 		equal(t, "as it lasts", heard(5*time.Second), "map[]")
 		end()
 		time.Sleep(time.Second)

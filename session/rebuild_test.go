@@ -72,7 +72,7 @@ func TestSilentlyKilledConnectionsAreRebuiltOnce(t *testing.T) {
 				}
 				time.Sleep(5 * time.Second)
 				equal(t, "rebuilds", s.Stats().Rebuilds, 1)
-				equal(t, "open sockets", c.OpenSockets(), 6)
+				equal(t, "open sockets", c.OpenSockets(), 3)
 			})
 		})
 	}
@@ -95,7 +95,7 @@ func TestTimeoutsRebuildOncePerEpisodeAndOldConnectionsDrain(t *testing.T) {
 		stop := steadyLoad(t, s, 5, 100*time.Millisecond)
 
 		reaches(t, 6*time.Second, "a rebuild", func() bool {
-			if hostsUp(s) == 0 && c.OpenSockets() < 6 {
+			if hostsUp(s) == 0 && c.OpenSockets() < 3 {
 				t.Error("the old connections were closed before there were new ones")
 			}
 			return s.Stats().Rebuilds == 1
@@ -109,7 +109,7 @@ func TestTimeoutsRebuildOncePerEpisodeAndOldConnectionsDrain(t *testing.T) {
 		for _, n := range c.Nodes() {
 			n.Heal()
 		}
-		reaches(t, 20*time.Second, "the old connections are closed", func() bool { return c.OpenSockets() == 6 })
+		reaches(t, 20*time.Second, "the old connections are closed", func() bool { return c.OpenSockets() == 3 })
 	})
 }
 
@@ -172,7 +172,7 @@ func TestFiftyOutagesLeaveNothingBehind(t *testing.T) {
 				time.Sleep(time.Second)
 			}
 			time.Sleep(10 * time.Second)
-			equal(t, "open sockets", c.OpenSockets(), 6)
+			equal(t, "open sockets", c.OpenSockets(), 3)
 			goroutines = runtime.NumGoroutine()
 			for range 20 { // a ping or a probe may be under way
 				time.Sleep(7 * time.Millisecond)

@@ -51,7 +51,7 @@ func connectedDC(b *testing.B, size int) *DC {
 		for range 256 {
 			nodes[i].Tokens = append(nodes[i].Tokens, int64(random.Uint64()))
 		}
-		conn, err := dialer.Dial(b.Context(), driver.Target{Addr: cluster.Addrs()[0]}, func() {})
+		conn, err := dialer.Dial(b.Context(), driver.Target{Addr: cluster.Addrs()[0]}, &loginGate{redialer: new(redialer)})
 		must(err)
 		b.Cleanup(conn.Close)
 		h := &Host{detector: detect.NewHostDetector(policy.Breaker{})}

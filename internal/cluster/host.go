@@ -3,6 +3,8 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -12,8 +14,19 @@ import (
 	"github.com/cqlguard/cqlguard/internal/driver"
 )
 
-// shortLife is how long a connection must last not to count as a failed dial.
-const shortLife = 250 * time.Millisecond
+const (
+	// shortLife is how long a connection must last not to count as a failed dial.
+	shortLife = 250 * time.Millisecond
+	// lastChance is how long a silent connection gets to answer too, once its node has
+	// answered on a new socket. After a pause of the node it does, which saves a login.
+	lastChance = 3 * detect.Tick
+	// firstLoginLead is how far the first login after an outage goes ahead of the others.
+	firstLoginLead = 250 * time.Millisecond
+	// loginJitter keeps sessions from all giving that lead to the nearest node.
+	loginJitter = 25 * time.Millisecond
+	// falseAlarmMemory is how long a needless login puts off the next.
+	falseAlarmMemory = 30 * time.Second
+)
 
 // Host is one address of the cluster. What is known of its health outlives its connections.
 type Host struct {
@@ -23,7 +36,10 @@ type Host struct {
 	conn                atomic.Pointer[driver.Conn]
 	needsReconnect      atomic.Bool   // conn works, or may, but should be replaced
 	handshakeProgressed atomic.Bool   // a handshake has advanced since the last tick
+	caughtUp            atomic.Bool   // conn was suspect, and has since answered every request
 	redial              chan struct{} // has room for one signal
+	redialer            *redialer
+	spare               atomic.Pointer[dialAttempt] // stands in for the first dial
 	stop                context.CancelFunc
 
 	// Guarded by Manager.mu.
@@ -64,24 +80,82 @@ func (m *Manager) addHostLocked(dc *datacenter, addr string, conn *driver.Conn) 
 	h := &Host{Addr: addr, detector: detect.NewHostDetector(m.cfg.Settings.Breaker), redial: make(chan struct{}, 1), stop: stop}
 	if conn != nil {
 		m.adoptLocked(h, conn)
+	} else {
+		h.spare.Store(m.takeSpareLocked(addr))
 	}
-	m.tasks.Go(func() { m.reconnectLoop(ctx, dc, h) })
+	h.redialer = &redialer{
+		tasks: &m.tasks,
+		dial: func(ctx context.Context, supervisor driver.Supervisor) (*driver.Conn, error) {
+			return m.dialHost(ctx, dc, h, supervisor)
+		},
+		failed:     func(err error) { m.dialFailed(dc, h, err) },
+		wanted:     h.wantsConn,
+		urgent:     dc.urgent.Load,
+		progressed: func() { h.handshakeProgressed.Store(true) },
+		beforeLogin: func(ctx context.Context) bool {
+			m.awaitLoginTurn(ctx, dc)
+			return h.stillWantsConn(ctx, lastChance)
+		},
+	}
+	m.tasks.Go(func() { m.reconnectLoop(ctx, h) })
 	return h
+}
+
+func (h *Host) wantsConn() bool { return !h.Conn().Alive() || h.needsReconnect.Load() }
+
+// stillWantsConn gives an open connection the time to answer after all.
+func (h *Host) stillWantsConn(ctx context.Context, wait time.Duration) bool {
+	if conn := h.Conn(); conn.Alive() {
+		select {
+		case <-time.After(wait):
+		case <-conn.Broken():
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil && h.wantsConn()
+}
+
+// awaitLoginTurn lets one login go first while dc has no usable host. A session needs only
+// one to serve, so when many reconnect together, no node has to let all of them in first.
+func (m *Manager) awaitLoginTurn(ctx context.Context, dc *datacenter) {
+	sleep(ctx, rand.N(loginJitter))
+	for ctx.Err() == nil {
+		m.mu.Lock()
+		changed, wait := m.Snapshot().Changed(), firstLoginLead-time.Since(dc.firstLoginAt)
+		serving := slices.ContainsFunc(dc.hosts, (*Host).Usable)
+		if !serving && wait <= 0 {
+			dc.firstLoginAt = time.Now()
+		}
+		m.mu.Unlock()
+		if serving || wait <= 0 {
+			return
+		}
+		select {
+		case <-changed:
+		case <-time.After(wait):
+			return
+		case <-ctx.Done():
+		}
+	}
 }
 
 // reconnectLoop holds a working connection to h until ctx ends. A replacement is up
 // before the old connection is let go.
-func (m *Manager) reconnectLoop(ctx context.Context, dc *datacenter, h *Host) {
-	redialer := redialer{
-		dial: func(ctx context.Context, onProgress func()) (*driver.Conn, error) {
-			return m.dialHost(ctx, dc, h, onProgress)
-		},
-		failed: func(err error) { m.dialFailed(dc, h, err) },
-		wanted: func() bool { return !h.Conn().Alive() || h.needsReconnect.Load() },
-		urgent: func() bool { return dc.urgent.Load() },
-	}
+//
+// A busy node is silent at times, and a login adds to its load. So each login that
+// proves needless makes the next replacement wait longer.
+func (m *Manager) reconnectLoop(ctx context.Context, h *Host) {
+	defer func() {
+		if spare := h.spare.Swap(nil); spare != nil {
+			spare.abandon()
+		}
+	}()
+	var (
+		patience   time.Duration
+		falseAlarm time.Time
+	)
 	for ctx.Err() == nil {
-		if !redialer.wanted() {
+		if !h.wantsConn() {
 			select {
 			case <-h.Conn().Broken():
 			case <-h.redial:
@@ -92,28 +166,53 @@ func (m *Manager) reconnectLoop(ctx context.Context, dc *datacenter, h *Host) {
 		if old := h.Conn(); old != nil && !sleep(ctx, shortLife-time.Since(old.Opened)) {
 			return
 		}
-		if conn := redialer.run(ctx); conn != nil {
-			m.mu.Lock()
-			if ctx.Err() == nil {
-				m.adoptLocked(h, conn)
-				m.publishLocked()
-			} else {
-				m.drainLocked(conn)
-			}
-			m.mu.Unlock()
+		if time.Since(falseAlarm) > falseAlarmMemory {
+			patience = 0
+		}
+		if patience > 0 && !h.stillWantsConn(ctx, jitter(patience)) {
+			continue
+		}
+		h.caughtUp.Store(false)
+		logins := h.redialer.logins.Load()
+		if conn := h.redialer.run(ctx); conn != nil {
+			m.offer(ctx, h, conn)
+		}
+		if h.caughtUp.Load() && h.redialer.logins.Load() > logins {
+			patience, falseAlarm = min(max(2*patience, stalledAfter), slowDialInterval), time.Now()
 		}
 	}
 }
 
+// offer gives h a new connection, if it still wants one.
+func (m *Manager) offer(ctx context.Context, h *Host, conn *driver.Conn) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if ctx.Err() != nil || !h.wantsConn() {
+		h.dialErr = nil
+		m.drainLocked(conn)
+		return
+	}
+	m.adoptLocked(h, conn)
+	m.publishLocked()
+}
+
+// wrongDCError says that a host's address now leads to another datacenter.
+type wrongDCError struct{ addr, found, wanted string }
+
+func (e wrongDCError) Error() string {
+	return fmt.Sprintf("%s is in datacenter %q, not %q", e.addr, e.found, e.wanted)
+}
+
 // dialHost also checks who answers, because addresses are reused.
-func (m *Manager) dialHost(ctx context.Context, dc *datacenter, h *Host, onProgress func()) (*driver.Conn, error) {
-	conn, err := m.dialNode(ctx, driver.Target{Addr: h.Addr}, func() {
-		h.handshakeProgressed.Store(true)
-		onProgress()
-	})
-	if err == nil && conn.Local.DC != dc.name {
+func (m *Manager) dialHost(ctx context.Context, dc *datacenter, h *Host, supervisor driver.Supervisor) (conn *driver.Conn, err error) {
+	if spare := h.spare.Swap(nil); spare != nil {
+		conn, err = spare.takeOver(ctx, supervisor)
+	} else {
+		conn, err = m.cfg.Dialer.Dial(ctx, driver.Target{Addr: h.Addr}, supervisor)
+	}
+	if conn, err = m.sameCluster(conn, err); err == nil && conn.Local.DC != dc.name {
 		conn.Close()
-		return nil, driver.Misconfigured(fmt.Errorf("%s is in datacenter %q, not %q", h.Addr, conn.Local.DC, dc.name))
+		return nil, driver.Misconfigured(wrongDCError{h.Addr, conn.Local.DC, dc.name})
 	}
 	return conn, err
 }
@@ -149,6 +248,9 @@ func (h *Host) checkConnLocked(roundTrip time.Duration, checkOrphans bool) {
 	h.connSuspect = h.detector.WantsRedial(roundTrip) || h.connSuspect && conn.Orphans() > 0
 	h.mustReplace = h.mustReplace || checkOrphans && conn.HasStaleOrphans()
 	if stale := h.mustReplace || h.connSuspect; h.needsReconnect.Swap(stale) != stale {
+		if !stale {
+			h.caughtUp.Store(true)
+		}
 		notify(h.redial)
 	}
 }

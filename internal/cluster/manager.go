@@ -76,7 +76,8 @@ type Manager struct {
 	warnedNoProbe bool            // that failover has no probe
 	schemaVersion string
 	rebuild       *rebuild
-	bootstrapErr  error // why the contact points last failed
+	bootstrapErr  error       // why the contact points last failed
+	spares        []spareDial // between a race of the contact points and the discovery that follows
 	draining      []*driver.Conn
 	counts        Counts
 	ticks         int

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -33,6 +34,9 @@ func (m *Manager) beginRebuildLocked(now time.Time, reason string) {
 func (m *Manager) stepRebuildLocked(now time.Time) {
 	dc := m.activeLocked()
 	if m.rebuild != nil {
+		if !slices.ContainsFunc(dc.hosts, (*Host).Usable) {
+			notify(m.refresh) // another datacenter may know where the nodes have gone
+		}
 		m.endRebuildIfOverLocked(now, dc)
 		return
 	}
@@ -78,11 +82,17 @@ func (m *Manager) endRebuildIfOverLocked(now time.Time, dc *datacenter) {
 // bootstrapLoop asks the contact points where the nodes are, until ctx ends. The
 // reconnect loops dial the last known addresses meanwhile.
 func (m *Manager) bootstrapLoop(ctx context.Context) {
-	redialer := redialer{
+	defer m.dropSpares()
+	redialer := &redialer{
+		tasks:  &m.tasks,
 		dial:   m.dialContacts,
 		failed: m.bootstrapFailed,
 		wanted: func() bool { return true },
 		urgent: func() bool { return true },
+		paused: m.someHostAnswers,
+		beforeLogin: func(ctx context.Context) bool { // the hosts, if there are any, go first
+			return m.Snapshot().Active == nil || sleep(ctx, 2*loginJitter)
+		},
 	}
 	for ctx.Err() == nil {
 		conn := redialer.run(ctx)
@@ -100,12 +110,22 @@ func (m *Manager) bootstrapLoop(ctx context.Context) {
 	}
 }
 
+// someHostAnswers reports whether the active datacenter is still where it was. The
+// contact points would then lead only to the same nodes, under another name.
+func (m *Manager) someHostAnswers() bool {
+	active := m.Snapshot().Active
+	return active != nil && slices.ContainsFunc(active.Hosts, func(h *Host) bool {
+		return h.redialer.loggingIn() || h.Usable() && !h.wantsConn()
+	})
+}
+
 // pollContactPoint rereads the topology through a contact point until that connection is
 // adopted or fails. A contact point in another datacenter never is adopted,
 // and is the first to learn where the local nodes have gone.
 func (m *Manager) pollContactPoint(ctx context.Context, conn *driver.Conn) error {
 	for {
 		adopted, err := m.discover(ctx, conn, true)
+		m.dropSpares()
 		if adopted {
 			return nil
 		}

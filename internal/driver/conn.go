@@ -96,11 +96,10 @@ func (c *Conn) KeepingUp(since, now time.Time) bool {
 func (c *Conn) alone() bool { return c.Running()+c.Orphans() <= 1 }
 
 // HasStaleOrphans reports whether c should be replaced although it works: a request has
-// been unanswered since before the last call of this method, or gocql has lost its
-// control socket and would keep logging its failures to redial.
+// been unanswered since before the last call of this method.
 func (c *Conn) HasStaleOrphans() bool {
 	c.generation.Add(1)
-	return c.youngOrphans().Load() > 0 || c.hooks.controlLost.Load()
+	return c.youngOrphans().Load() > 0
 }
 
 // Drain makes c refuse new attempts. Once Running is 0 it stays 0.
@@ -110,7 +109,7 @@ func (c *Conn) Drain() { c.draining.Store(true) }
 // the network, and may be repeated.
 func (c *Conn) Close() {
 	c.Drain()
-	c.session.Close() // closes the data socket, which closes the control socket too
+	c.session.Close()
 	c.hooks.close()
 	c.hooks.flushers.Wait()
 }

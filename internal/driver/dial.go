@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,13 @@ import (
 
 const (
 	defaultConnectTimeout = 5 * time.Second
+
+	// maxBusyWait is how much longer than that a dial may take while the node shows
+	// signs of life. Cassandra 5.0 sheds a request that has queued for 12 s.
+	maxBusyWait = 30 * time.Second
+
+	// askAgainAfter is the least time after which a node is asked again who it is.
+	askAgainAfter = 500 * time.Millisecond
 
 	// preparedPerConn leaves room for every statement that a session remembers,
 	// before and after a schema change.
@@ -82,7 +90,7 @@ func NewDialer(o Options) (*Dialer, error) {
 // Keyspace is that of statements that name none.
 func (d *Dialer) Keyspace() string { return d.template.Keyspace }
 
-// Timeout bounds one Dial.
+// Timeout is how long a node may leave a Dial without an answer.
 func (d *Dialer) Timeout() time.Duration { return d.template.ConnectTimeout }
 
 func (d *Dialer) observed() bool {
@@ -101,12 +109,26 @@ func (d *Dialer) Translate(addr netip.AddrPort) string {
 	return net.JoinHostPort(ip.String(), strconv.Itoa(port))
 }
 
-// Dial connects to one node and asks who it is. It calls onProgress, on any
-// goroutine, each time that the node answers meanwhile.
-func (d *Dialer) Dial(ctx context.Context, target Target, onProgress func()) (*Conn, error) {
-	setup, cancel := context.WithTimeout(ctx, d.Timeout())
+// Supervisor follows a Dial. Its methods are called on any goroutine.
+type Supervisor interface {
+	// Progressed is called each time that the node answers.
+	Progressed()
+	// AdmitLogin is called just before a login is sent. An error ends the dial instead.
+	AdmitLogin(ctx context.Context) error
+}
+
+// Dial connects to one node, with at most one login, and asks who it is. It gives up
+// on a node that is silent for Timeout, but waits longer for one that is only busy.
+func (d *Dialer) Dial(ctx context.Context, target Target, supervisor Supervisor) (*Conn, error) {
+	limit := d.Timeout() + maxBusyWait
+	bounded, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the node answers, but has not let the session in within %v", limit))
 	defer cancel()
-	h := &gocqlHooks{dialer: d, target: target, setup: setup, onProgress: onProgress, done: make(chan struct{})}
+	setup, giveUp := context.WithCancelCause(bounded)
+	defer giveUp(nil)
+	silence := time.AfterFunc(d.Timeout(), func() { giveUp(fmt.Errorf("no answer within %v", d.Timeout())) })
+	defer silence.Stop()
+
+	h := &gocqlHooks{dialer: d, target: target, setup: setup, supervisor: supervisor, silence: silence, done: make(chan struct{})}
 	c := &Conn{Addr: target.Addr, hooks: h}
 	h.alone = c.alone
 
@@ -114,10 +136,9 @@ func (d *Dialer) Dial(ctx context.Context, target Target, onProgress func()) (*C
 	session, err := d.newSession(d.configure(c))
 	if err == nil {
 		c.session = session
-		asked := time.Now()
-		c.Local, err = c.ReadLocal(setup)
-		c.FirstAnswer = time.Since(asked)
+		err = c.identify(setup)
 	}
+	defer h.stopHeartbeat() // after a failure, that is once h is closed and can start none
 	if disarm() && err == nil {
 		c.Opened = time.Now()
 		h.open.Store(true)
@@ -127,7 +148,7 @@ func (d *Dialer) Dial(ctx context.Context, target Target, onProgress func()) (*C
 
 	err = cmp.Or(h.failure(), err)
 	if setup.Err() != nil && !IsMisconfigured(err) && !errors.Is(err, ErrAuthentication) {
-		err = cmp.Or(ctx.Err(), fmt.Errorf("no answer within %v", d.Timeout()))
+		err = cmp.Or(ctx.Err(), context.Cause(setup))
 	}
 	if session != nil {
 		session.Close()
@@ -135,6 +156,37 @@ func (d *Dialer) Dial(ctx context.Context, target Target, onProgress func()) (*C
 	h.close()
 	h.flushers.Wait()
 	return nil, fmt.Errorf("%s: %w", target.Addr, err)
+}
+
+// identify asks the node who it is. While there is no answer it asks again, ever more
+// rarely, because a request that was lost should not cost a new connection and login.
+func (c *Conn) identify(ctx context.Context) error {
+	type answer struct {
+		node Node
+		err  error
+		took time.Duration
+	}
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	first := make(chan answer, 1)
+	for began := time.Now(); ; {
+		asking.Go(func() {
+			asked := time.Now()
+			node, err := c.ReadLocal(ctx)
+			select {
+			case first <- answer{node, err, time.Since(asked)}:
+			default:
+			}
+		})
+		select {
+		case a := <-first:
+			c.Local, c.FirstAnswer = a.node, a.took
+			return a.err
+		case <-time.After(max(askAgainAfter, time.Since(began)/4)):
+		}
+	}
 }
 
 // ErrBadConfig matches an error that trying again will not cure.

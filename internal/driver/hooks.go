@@ -8,38 +8,38 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gocql/gocql"
 	"go.uber.org/zap"
 )
 
-// responseV4 is the first byte of every reply in version 4 of the protocol.
-const responseV4 = 0x84
-
 // gocqlHooks implements the interfaces that gocql calls while it talks to one
-// node. It dials the session's two sockets, control and then data, and keeps the
+// node. It gives gocql its two connections, control and then data, and keeps the
 // typed cause of a failure, which gocql flattens to text.
 type gocqlHooks struct {
 	dialer     *Dialer
 	target     Target
 	setup      context.Context // bounds the dials, and the call for credentials
-	onProgress func()
+	supervisor Supervisor
+	silence    *time.Timer // ends the set-up, unless the node keeps answering
 	alone      func() bool
 
-	host        atomic.Pointer[gocql.HostInfo]
-	responded   atomic.Bool // the node has sent a CQL reply
-	open        atomic.Bool // set-up is over
-	broken      atomic.Bool
-	controlLost atomic.Bool
-	done        chan struct{}
-	flushers    sync.WaitGroup
+	host      atomic.Pointer[gocql.HostInfo]
+	responded atomic.Bool // the node has sent a CQL reply
+	open      atomic.Bool // set-up is over
+	broken    atomic.Bool
+	done      chan struct{}
+	flushers  sync.WaitGroup
 
 	// mu guards the fields below. The user's dialer, connections, credentials,
 	// observers and logger are all called without it.
-	mu      sync.Mutex
-	dials   int
-	sockets []*socket
-	cause   error
+	mu           sync.Mutex
+	dials        int
+	socket       *socket // the one that carries requests
+	control      net.Conn
+	endHeartbeat func()
+	cause        error
 }
 
 // DialHost implements gocql.HostDialer.
@@ -50,35 +50,64 @@ func (h *gocqlHooks) DialHost(session context.Context, _ *gocql.HostInfo) (*gocq
 		return nil, err
 	}
 
-	conn, raw, err := h.dialer.dialSocket(h.setup, h.target)
-	if err != nil {
-		h.fail(err)
-		return nil, err
-	}
-	s := &socket{Conn: conn, raw: raw, onRead: h.read, onClose: h.close, wake: make(chan struct{}, 1)}
 	if nth == 1 {
-		s.onClose = func() { h.controlLost.Store(true) }
-	} else if _, buffered := raw.(*net.TCPConn); buffered {
-		s.alone = h.alone
+		// The node is reached now, so that a failure costs no pause in gocql's pool.
+		if err := h.reachNode(); err != nil {
+			h.fail(err)
+			return nil, err
+		}
 	}
 
-	if !h.adopt(s) {
-		_ = raw.Close()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case h.broken.Load():
 		return nil, net.ErrClosed
+	case nth == 1:
+		theirs, ours := net.Pipe()
+		h.control = ours
+		h.flushers.Go(func() { serveControl(ours) })
+		return &gocql.DialedHost{Conn: localControl{theirs}, DisableCoalesce: true}, nil
+	default:
+		return &gocql.DialedHost{Conn: h.socket, DisableCoalesce: true}, nil
 	}
-	return &gocql.DialedHost{Conn: s, DisableCoalesce: true}, nil
 }
 
-// adopt starts s and makes it one of the sockets to close, unless it is too late for that.
+// reachNode opens the socket, and waits for the node's first answer on it.
+func (h *gocqlHooks) reachNode() error {
+	conn, raw, err := h.dialer.dialSocket(h.setup, h.target)
+	if err != nil {
+		return err
+	}
+	s := &socket{Conn: conn, raw: raw, onRead: h.read, onClose: h.close, wake: make(chan struct{}, 1)}
+	if _, buffered := raw.(*net.TCPConn); buffered {
+		s.alone = h.alone
+	}
+	if !h.adopt(s) {
+		_ = raw.Close()
+		return net.ErrClosed
+	}
+	if h.dialer.options.TLS != nil { // unlike a TCP handshake, this one took the node's own work
+		h.progressed()
+	}
+	return askOptions(s)
+}
+
+// adopt starts s and makes it the socket to close, unless it is too late for that.
 func (h *gocqlHooks) adopt(s *socket) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.broken.Load() {
 		return false
 	}
-	h.sockets = append(h.sockets, s)
+	h.socket = s
 	h.flushers.Go(s.flush)
 	return true
+}
+
+func (h *gocqlHooks) progressed() {
+	h.silence.Reset(h.dialer.Timeout())
+	h.supervisor.Progressed()
 }
 
 func (h *gocqlHooks) read(p []byte, err error) {
@@ -86,7 +115,7 @@ func (h *gocqlHooks) read(p []byte, err error) {
 	case h.open.Load():
 	case len(p) > 0 && (h.responded.Load() || p[0] == responseV4):
 		h.responded.Store(true)
-		h.onProgress()
+		h.progressed()
 	case h.responded.Load():
 	case len(p) > 0 || err != nil:
 		h.fail(h.dialer.protocolMismatchError(err))
@@ -96,14 +125,17 @@ func (h *gocqlHooks) read(p []byte, err error) {
 func (h *gocqlHooks) close() {
 	h.mu.Lock()
 	wasBroken := h.broken.Swap(true)
-	sockets := h.sockets
+	socket, control := h.socket, h.control
 	h.mu.Unlock()
 	if wasBroken {
 		return
 	}
 	close(h.done)
-	for _, s := range sockets {
-		s.Close()
+	if socket != nil {
+		socket.Close()
+	}
+	if control != nil {
+		_ = control.Close()
 	}
 }
 
@@ -124,7 +156,10 @@ func (h *gocqlHooks) failure() error {
 
 // ObserveConnect implements gocql.ConnectObserver.
 func (h *gocqlHooks) ObserveConnect(o gocql.ObservedConnect) {
-	if errors.Is(o.Err, errNoRedial) {
+	h.mu.Lock()
+	isControl := h.dials == 1
+	h.mu.Unlock()
+	if errors.Is(o.Err, errNoRedial) || isControl && o.Err == nil {
 		return
 	}
 	if serverCode(o.Err) == gocql.ErrCodeCredentials && !authUnavailable(o.Err) {
@@ -164,7 +199,7 @@ func (h *gocqlHooks) Printf(format string, v ...any) { h.log(fmt.Sprintf(format,
 // set-up, a lost socket, and the wait for schema agreement that gocql is told to skip.
 func (h *gocqlHooks) log(line string) {
 	level := zap.WarnLevel
-	if !h.open.Load() || h.broken.Load() || h.controlLost.Load() || strings.Contains(line, "schema versions not consistent") {
+	if !h.open.Load() || h.broken.Load() || strings.Contains(line, "schema versions not consistent") {
 		level = zap.DebugLevel
 	}
 	h.dialer.options.Log.Log(level, "gocql", zap.String("host", h.target.Addr), zap.String("line", strings.TrimSpace(line)))

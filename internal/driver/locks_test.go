@@ -119,7 +119,7 @@ func TestNoUserCodeRunsUnderAConnectionsLocks(t *testing.T) {
 				run := func(what string) {
 					hooks.mu.Lock()
 					defer hooks.mu.Unlock()
-					for _, s := range hooks.sockets {
+					if s := hooks.socket; s != nil {
 						s.mu.Lock()
 						_ = s.closed
 						s.mu.Unlock()
@@ -150,7 +150,7 @@ func TestNoUserCodeRunsUnderAConnectionsLocks(t *testing.T) {
 				}
 
 				want := []string{"dial", "observer", "close", "log"}
-				conn, err := f.dialer().Dial(ctx, Target{Addr: f.node.Addr()}, func() { run("progress") })
+				conn, err := f.dialer().Dial(ctx, Target{Addr: f.node.Addr()}, supervisor(func() { run("progress") }))
 				equal(f, "the dial failed", err != nil, cutShort)
 				if err == nil {
 					hooks.Print("a line")

@@ -1,16 +1,23 @@
 package driver
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"net"
+	"time"
 
 	"github.com/gocql/gocql"
 )
 
+// heartbeatInterval is how often a node is asked for a sign of life during a login.
+const heartbeatInterval = 200 * time.Millisecond
+
 // ErrAuthentication marks a failure to log in.
 var ErrAuthentication = errors.New("authentication failed")
 
-// login asks for the credentials anew on each socket, so that they can rotate.
+// login asks for the credentials anew on each connection, so that they can rotate.
 type login struct{ hooks *gocqlHooks }
 
 func (a login) Challenge(class []byte) ([]byte, gocql.Authenticator, error) {
@@ -20,6 +27,9 @@ func (a login) Challenge(class []byte) ([]byte, gocql.Authenticator, error) {
 	}
 	username, password, err := o.Credentials(a.hooks.setup)
 	if err != nil {
+		if errors.Is(err, context.Canceled) { // say why, lest it read as the caller's doing
+			err = cmp.Or(context.Cause(a.hooks.setup), err)
+		}
 		// Not Misconfigured: a store of secrets has outages of its own.
 		return nil, nil, fmt.Errorf("%w: Config.Credentials: %w", ErrAuthentication, err)
 	}
@@ -35,4 +45,91 @@ func (login) Success([]byte) error { return nil }
 
 func loginError(cause error) error {
 	return Misconfigured(fmt.Errorf("%w: %w", ErrAuthentication, cause))
+}
+
+// superviseLogins puts beginLogin before whichever authenticator cfg has.
+func (h *gocqlHooks) superviseLogins(cfg *gocql.ClusterConfig) {
+	if cfg.Authenticator != nil {
+		cfg.Authenticator = supervisedLogin{cfg.Authenticator, h}
+	}
+	if provide := cfg.AuthProvider; provide != nil {
+		cfg.AuthProvider = func(host *gocql.HostInfo) (gocql.Authenticator, error) {
+			theirs, err := provide(host)
+			if theirs == nil || err != nil {
+				return nil, err
+			}
+			return supervisedLogin{theirs, h}, nil
+		}
+	}
+}
+
+type supervisedLogin struct {
+	gocql.Authenticator
+	hooks *gocqlHooks
+}
+
+func (a supervisedLogin) Challenge(class []byte) ([]byte, gocql.Authenticator, error) {
+	response, next, err := a.Authenticator.Challenge(class)
+	if err == nil {
+		err = a.hooks.beginLogin()
+	}
+	return response, next, err
+}
+
+// beginLogin asks the supervisor's leave to log in, and starts a heartbeat.
+//
+// A node checks few passwords a second, so a login can queue for long, and its
+// socket then looks just like one that the network has lost. The first must be
+// waited for, and the second replaced. The protocol allows no other request on that
+// socket meanwhile, so the heartbeat has one of its own, which never logs in. It is
+// opened before the login is sent, so that a fault which loses one loses both.
+func (h *gocqlHooks) beginLogin() error {
+	conn, raw, err := h.dialer.dialSocket(h.setup, h.target)
+	if err == nil { // otherwise the node may limit its sockets, and the login can do without
+		h.startHeartbeat(conn, raw)
+	}
+	if err := h.setup.Err(); err != nil {
+		return err
+	}
+	return h.supervisor.AdmitLogin(h.setup)
+}
+
+// startHeartbeat reports progress for as long as the node answers on conn, until stopHeartbeat.
+func (h *gocqlHooks) startHeartbeat(conn, raw net.Conn) {
+	stop, stopped := make(chan struct{}), make(chan struct{})
+	h.mu.Lock()
+	tooLate := h.broken.Load()
+	if !tooLate {
+		h.endHeartbeat = func() {
+			close(stop)
+			_ = raw.Close()
+			<-stopped
+		}
+	}
+	h.mu.Unlock()
+	if tooLate {
+		_ = raw.Close()
+		return
+	}
+	go func() {
+		defer close(stopped)
+		for askOptions(conn) == nil {
+			h.progressed()
+			select {
+			case <-time.After(heartbeatInterval):
+			case <-stop:
+				return
+			}
+		}
+	}()
+}
+
+func (h *gocqlHooks) stopHeartbeat() {
+	h.mu.Lock()
+	end := h.endHeartbeat
+	h.endHeartbeat = nil
+	h.mu.Unlock()
+	if end != nil {
+		end()
+	}
 }

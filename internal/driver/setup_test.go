@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"context"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -52,6 +53,14 @@ func withCluster(t *testing.T, test func(*fixture)) {
 	})
 }
 
+// supervisor admits every login, and is called at each step of a dial.
+type supervisor func()
+
+func (s supervisor) Progressed()                    { s() }
+func (supervisor) AdmitLogin(context.Context) error { return nil }
+
+var unsupervised = supervisor(func() {})
+
 func (f *fixture) dialer() *Dialer {
 	d, err := NewDialer(f.options)
 	must(f, err)
@@ -66,7 +75,7 @@ func (f *fixture) dialer() *Dialer {
 
 func (f *fixture) connect() *Conn {
 	f.Helper()
-	conn, err := f.dialer().Dial(f.Context(), Target{Addr: f.node.Addr()}, func() {})
+	conn, err := f.dialer().Dial(f.Context(), Target{Addr: f.node.Addr()}, unsupervised)
 	must(f, err)
 	f.Cleanup(conn.Close)
 	synctest.Wait() // for gocql's heartbeats to start

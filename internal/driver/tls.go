@@ -92,7 +92,7 @@ func isAlert(err error) bool {
 // protocolMismatchError describes a node that took the connection and then sent
 // no CQL reply. err is nil if it sent something else.
 func (d *Dialer) protocolMismatchError(err error) error {
-	err = cmp.Or(err, errors.New("the reply is not version 4 of the CQL protocol"))
+	err = cmp.Or(err, errNotV4)
 	switch {
 	case d.everConnected.Load() && !isAlert(err):
 		return fmt.Errorf("connected, but got no CQL reply: %w", err)

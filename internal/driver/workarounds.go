@@ -29,7 +29,7 @@ import (
 func (d *Dialer) configure(c *Conn) gocql.ClusterConfig {
 	h, cfg := c.hooks, d.template
 	useLiteralAddress(&cfg, h.target.Addr)
-	useTwoSockets(&cfg)
+	useTwoConnections(&cfg)
 	disableDiscovery(&cfg)
 	disableReconnection(&cfg)
 	disableRetries(&cfg)
@@ -43,6 +43,7 @@ func (d *Dialer) configure(c *Conn) gocql.ClusterConfig {
 	if cfg.Authenticator == nil && cfg.AuthProvider == nil {
 		cfg.Authenticator = login{h}
 	}
+	h.superviseLogins(&cfg)
 	return cfg
 }
 
@@ -59,14 +60,14 @@ func useLiteralAddress(cfg *gocql.ClusterConfig, target string) {
 	}
 }
 
-// useTwoSockets makes gocql dial exactly twice, for control and then for data. The
+// useTwoConnections makes gocql dial exactly twice, for control and then for data. The
 // order is all that tells the two apart, so there must be no dial to find the
 // protocol version, and no second socket in the pool.
 //
 //	gocql: session.go:224 Session.init: s.control.discoverProtocol(hosts)
 //	gocql: connectionpool.go:473 hostConnPool.fill: pool.connectMany(fillCount)
 //	test:  TestGocqlDialsTwiceAndDiscoversNothing
-func useTwoSockets(cfg *gocql.ClusterConfig) { cfg.ProtoVersion, cfg.NumConns = 4, 1 }
+func useTwoConnections(cfg *gocql.ClusterConfig) { cfg.ProtoVersion, cfg.NumConns = 4, 1 }
 
 // disableDiscovery keeps gocql to one node. Otherwise it waits for a pool to every
 // peer, silent or remote, and panics on its own goroutine over a bad peer row.
@@ -127,6 +128,22 @@ func requestResultMetadata(cfg *gocql.ClusterConfig) { cfg.DisableSkipMetadata =
 
 // Opening and closing.
 
+// gocql's control connection is answered in memory. With discovery off it serves no
+// purpose, but only gocql's own tests can do without it. On the wire it would cost
+// the node a second login, and the data socket would have to wait for that one.
+//
+//	gocql: session.go:221 Session.init: !s.cfg.disableControlConn
+//	gocql: control.go:296 controlConn.setupConn: conn.querySystemLocal(
+//	code:  serveControl
+//	test:  TestAConnectionCostsOneLogin
+
+// The node is dialled, and has answered once, before gocql asks for the data socket.
+// gocql's pool sleeps after a failure, with no regard for a context.
+//
+//	gocql: connectionpool.go:507 hostConnPool.fillingStopped: time.Sleep(
+//	code:  gocqlHooks.reachNode
+//	test:  TestDialEndsWithItsContext
+
 // abortSetupWithContext closes the sockets if the dial's context ends before disarm
 // is called. gocql's set-up takes no context, but it ends when its sockets do.
 //
@@ -181,7 +198,7 @@ var errNoRedial = errors.New("a session's sockets are dialled once")
 func (h *gocqlHooks) admitDial() (nth int, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.dials++; h.dials > 2 || h.broken.Load() || h.controlLost.Load() {
+	if h.dials++; h.dials > 2 || h.broken.Load() {
 		return 0, &net.OpError{Op: "dial", Net: "tcp", Err: errNoRedial}
 	}
 	return h.dials, nil
@@ -201,15 +218,6 @@ func exitIfClosed(session context.Context) {
 		runtime.Goexit()
 	}
 }
-
-// gocql's Close waits for a control heartbeat that is in flight, which a silent node
-// never answers. It closes the pool first, so closing the data socket is made to
-// close the control socket too.
-//
-//	gocql: control.go:537 controlConn.close: c.quit <- struct{}{}
-//	code:  gocqlHooks.DialHost
-//	code:  Conn.Close
-//	test:  TestCloseDoesNotWaitForASilentNode
 
 // Closing a socket never returns an error. gocql would report it to the pool, which
 // takes a lock that the closing goroutine may hold.

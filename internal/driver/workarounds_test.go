@@ -57,18 +57,35 @@ func TestGocqlDialsTwiceAndDiscoversNothing(t *testing.T) {
 	})
 }
 
+func TestAConnectionCostsOneLogin(t *testing.T) {
+	password := gocql.PasswordAuthenticator{Username: "ada", Password: "secret"}
+	for name, customize := range map[string]func(*gocql.ClusterConfig){
+		"Credentials":   nil,
+		"Authenticator": func(cfg *gocql.ClusterConfig) { cfg.Authenticator = password },
+		"AuthProvider": func(cfg *gocql.ClusterConfig) {
+			cfg.AuthProvider = func(*gocql.HostInfo) (gocql.Authenticator, error) { return password, nil }
+		},
+	} {
+		withCluster(t, func(f *fixture) {
+			f.cluster.SetPasswords(map[string]string{"ada": "secret"})
+			f.options.Customize = customize
+			f.options.Credentials = func(context.Context) (string, string, error) { return "ada", "secret", nil }
+			conn := f.connect()
+			time.Sleep(time.Minute)
+			must(f, conn.Do(f.Context(), f.request(writeName, "ada")).Err)
+			equal(f, name+": logins", f.node.Counts().Logins, 1)
+			equal(f, name+": dials, with the heartbeat's", f.cluster.Dials()[f.node.Addr()], 2)
+			equal(f, name+": open sockets", f.cluster.OpenSockets(), 1)
+		})
+	}
+}
+
 func TestAFailedDialIsNotRepeated(t *testing.T) {
 	withCluster(t, func(f *fixture) {
-		errTunnel, dials := errors.New("the tunnel is down"), 0
-		f.options.Dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
-			if dials++; dials > 1 {
-				return nil, errTunnel
-			}
-			return f.cluster.DialContext(ctx, network, addr)
-		}
+		f.cluster.SetPasswords(map[string]string{"ada": "secret"})
 		began := time.Now()
-		_, err := f.dialer().Dial(f.Context(), Target{Addr: f.node.Addr()}, func() {})
-		if took := time.Since(began); !errors.Is(err, errTunnel) || took >= time.Second {
+		_, err := f.dialer().Dial(f.Context(), Target{Addr: f.node.Addr()}, unsupervised)
+		if took := time.Since(began); !errors.Is(err, ErrAuthentication) || took >= time.Second {
 			f.Errorf("after %v the error is %v", took, err)
 		}
 	})
@@ -116,7 +133,7 @@ func TestDialEndsWithItsContext(t *testing.T) {
 		ctx, cancel := context.WithTimeout(f.Context(), time.Second)
 		defer cancel()
 		began := time.Now()
-		_, err := f.dialer().Dial(ctx, Target{Addr: f.node.Addr()}, func() {})
+		_, err := f.dialer().Dial(ctx, Target{Addr: f.node.Addr()}, unsupervised)
 		if took := time.Since(began); !errors.Is(err, context.DeadlineExceeded) || took != time.Second {
 			f.Errorf("after %v the error is %v", took, err)
 		}
@@ -167,7 +184,7 @@ func TestGocqlNeverRedials(t *testing.T) {
 		f.node.ResetConnections()
 		time.Sleep(time.Minute)
 		equal(f, "alive", conn.Alive(), false)
-		equal(f, "dials", f.cluster.Dials()[f.node.Addr()], 2)
+		equal(f, "dials", f.cluster.Dials()[f.node.Addr()], 1)
 	})
 }
 
