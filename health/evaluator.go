@@ -83,7 +83,7 @@ func (e *evaluator) step(stats *session.Stats, calls sample) {
 			e.markHealthy()
 		}
 	default:
-		e.updateDegraded(cmp.Or(recent.errorRateReason(), degradedReason(stats)))
+		e.updateDegraded(cmp.Or(recent.errorRateReason(), degradedReason(stats, e.quorum.sinceProbed >= probeOverdueTicks)))
 	}
 }
 
@@ -172,10 +172,11 @@ func (e *evaluator) status() memberStatus {
 }
 
 // degradedReason returns the most serious problem of the cluster, or "" if it has none.
-func degradedReason(stats *session.Stats) string {
+// The session has no error for a failing probe that its calls have outweighed.
+func degradedReason(stats *session.Stats, probeFails bool) string {
 	active := activeDC(stats).Name
 	switch {
-	case stats.Err != nil:
+	case stats.Err != nil, probeFails:
 		return reasonProbe
 	case !stats.DCs[0].Active:
 		return reasonFailedOver

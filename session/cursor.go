@@ -58,7 +58,6 @@ func (c *cursor) close() {
 	c.query, c.statement, c.warnings = Query{}, nil, nil
 	c.request.Reset()
 	c.page.Reset(nil)
-	c.call.Latency = nil
 	c.forgetCall()
 	c.session.cursors.Put(c)
 }

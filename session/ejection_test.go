@@ -52,7 +52,6 @@ func TestASlowHostIsAvoided(t *testing.T) {
 				stop := steadyLoad(t, s, 2, 20*time.Millisecond)
 				end := slowedTo(latency)(c.Nodes()[0])
 				reaches(t, 2*time.Second, "it is ejected", firstHostIs(s, "ejected"))
-				// One that is only a little slow passes its trials, and is ejected anew.
 				atMost(t, "its share while it is slow", shareOf(c, c.Nodes()[0], 4*time.Second), 0.02)
 				end()
 				reaches(t, 2*time.Second, "it is back", firstHostIs(s, "up"))

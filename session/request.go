@@ -124,8 +124,8 @@ func (c *cursor) setOptions() {
 			NeedsQuorum:                localQuorum && probed,
 			PinnedToLocalDC:            serial == LocalSerial && !s.cfg.Failover.MoveConditions,
 		},
-		Request: r, Latency: &statement.Latency,
-		DC: q.dc, NonIdempotent: q.idempotence == idempotentNo, TracksHostHealth: plain && level.local(),
+		Request: r,
+		DC:      q.dc, NonIdempotent: q.idempotence == idempotentNo, TracksHostHealth: plain && level.local(),
 	}
 	// A failover helps a call that may follow it and needs a local quorum of the application's data.
 	if len(s.cfg.Failover.DCs) > 0 && q.dc == "" && !c.call.PinnedToLocalDC && localQuorum && (probed || !isSystem(c.keyspace())) {

@@ -30,10 +30,11 @@ type datacenter struct {
 
 	firstLoginAt time.Time // when a login last went ahead of the others
 
-	keys      []detect.Key // the probe's synthetic keys, one for each set of replicas
-	probeErr  error
-	probeOKAt time.Time
-	turn      uint64 // takes the hosts in turn for pings and probes
+	keys       []detect.Key // the probe's synthetic keys, one for each set of replicas
+	otherTable otherTable
+	probeErr   error
+	probeOKAt  time.Time
+	turn       uint64 // takes the hosts in turn for pings and probes
 }
 
 func (dc *datacenter) setHostsLocked(hosts, byNode []*Host) {
@@ -44,11 +45,13 @@ func (dc *datacenter) setHostsLocked(hosts, byNode []*Host) {
 }
 
 // takeSampleLocked gives each host's detector one tick's traffic, and sums it up for the datacenter's.
-func (dc *datacenter) takeSampleLocked(now time.Time) (sum detect.DCSample) {
+func (dc *datacenter) takeSampleLocked(now time.Time, linkBusy bool) (sum detect.DCSample) {
+	sum.Transferring = linkBusy
 	for _, h := range dc.hosts {
-		t := h.Conn().TakeStats()
+		t := h.Conn().TakeStats(now)
 		t.Dialling = h.Conn() == nil && h.dialErr == nil
-		h.detector.Record(t.Sample)
+		t.LinkBusy = linkBusy
+		h.detector.Record(now, t.Sample)
 		if h.handshakeProgressed.Swap(false) && t.Dialling {
 			sum.HandshakeProgressed = true
 		}

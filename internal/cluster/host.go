@@ -57,8 +57,12 @@ func (h *Host) Conn() *driver.Conn { return h.conn.Load() }
 
 // Rank implements detect.Candidate.
 func (h *Host) Rank(turn uint64) detect.Rank {
-	if !h.Conn().Alive() {
+	conn := h.Conn()
+	if !conn.Alive() {
 		return detect.Unreachable
+	}
+	if conn.Busy() {
+		return max(h.detector.Rank(turn), detect.Busy)
 	}
 	return h.detector.Rank(turn)
 }

@@ -63,8 +63,10 @@ func (m *Manager) pingLocked(dc *datacenter, h *Host, then func(ok bool, took ti
 	}, func(p pong, took time.Duration) {
 		h.pings--
 		if p.err == nil || driver.IsServerError(p.err) {
-			h.roundTrip = took
-			dc.updateRoundTripLocked()
+			if h.roundTrip == 0 || !conn.TransferredSince(time.Now().Add(-took)) {
+				h.roundTrip = took
+				dc.updateRoundTripLocked()
+			}
 			m.recordSchemaLocked(h, p.schema)
 		}
 		if then != nil {

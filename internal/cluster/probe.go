@@ -48,7 +48,11 @@ func (m *Manager) sendHalfOpenProbesLocked(now time.Time, dc *datacenter) {
 		if !h.detector.StartHalfOpenProbe(now) {
 			continue
 		}
-		limit := dc.detector.ProbeLateAfter(max(minHalfOpenLimit, 8*dc.roundTrip))
+		floor := minHalfOpenLimit
+		if _, reason := h.detector.Ejected(); reason == detect.AnswersBadly {
+			floor = m.cfg.Settings.Hedge.MinDelay // it must pass the test that it failed
+		}
+		limit := dc.detector.ProbeLateAfter(max(floor, 8*dc.roundTrip))
 		end := func(ok bool, took time.Duration) { h.detector.EndHalfOpenProbe(time.Now(), ok && took <= limit) }
 		if len(dc.keys) == 0 {
 			m.pingLocked(dc, h, end)
@@ -63,14 +67,55 @@ func (m *Manager) sendProbeLocked(dc *datacenter, key uint8) {
 	if h == nil {
 		return
 	}
+	if dc == m.activeLocked() && len(m.probes) > 1 && dc.detector.ProbeFails() {
+		m.probeOtherTableLocked(dc, h)
+	}
 	m.probeLocked(dc, h, key, func(r driver.Result, took time.Duration) {
 		replied := r.Err == nil || driver.IsServerError(r.Err)
 		dc.detector.RecordProbe(detect.ProbeResult{Key: key, Failure: r.Failure, Replied: replied, Latency: took})
 		if r.Err == nil {
-			dc.probeOKAt = time.Now()
+			dc.probeOKAt, dc.otherTable.successes = time.Now(), 0
 		}
 		if replied {
 			dc.probeErr = r.Err
+		}
+	})
+}
+
+// otherTable is the search for a table that answers while the probe's does not.
+type otherTable struct {
+	turn      int  // picks it from the rest of the probes
+	successes int  // that it has had in a row
+	asked     bool // and has yet to answer
+}
+
+// probeOtherTableLocked tells a bad table from a bad datacenter, by asking the other
+// tables in turn. One takes the place of the table in use if it answers twice while
+// that does not. A single answer may only be the first at the end of an outage.
+func (m *Manager) probeOtherTableLocked(dc *datacenter, h *Host) {
+	search := &dc.otherTable
+	if search.asked {
+		*search = otherTable{turn: search.turn + 1}
+	}
+	search.asked = true
+	bad, turn, i := m.probes[0], search.turn, 1+search.turn%(len(m.probes)-1)
+	other, conn := m.probes[i], h.Conn()
+	request := other.Request(uint8(m.ticks), m.Catalog())
+	inBackground(m, func(ctx context.Context) driver.Result { return conn.Do(ctx, request) }, func(r driver.Result, _ time.Duration) {
+		if r.Err != nil || turn != search.turn || len(m.probes) <= i || m.probes[0] != bad || m.probes[i] != other {
+			return
+		}
+		search.asked = false
+		if search.successes++; search.successes < 2 || !dc.detector.ProbeFails() {
+			dc.detector.ProbeNow()
+			return
+		}
+		m.cfg.Log.Warn("the quorum probe moves to another table, because its own is slow or failing",
+			zap.String("from", bad.Table), zap.String("to", other.Table))
+		*search = otherTable{}
+		m.useProbesLocked(slices.Concat(m.probes[i:], m.probes[:i]))
+		for _, dc := range m.dcs {
+			dc.detector.TableReplaced()
 		}
 	})
 }
@@ -90,7 +135,7 @@ func (m *Manager) probeLocked(dc *datacenter, h *Host, key uint8, record func(dr
 			}
 			m.useProbesLocked(m.probes[1:])
 			dc.detector.ProbeNow()
-		case r.Failure == detect.ServerError && len(m.probes) > 1:
+		case (r.Failure == detect.ServerError || r.Failure == detect.Overloaded) && len(m.probes) > 1:
 			m.useProbesLocked(slices.Concat(m.probes[1:], m.probes[:1]))
 		case r.Err == nil:
 			m.probesRetried = false
@@ -123,7 +168,9 @@ func (m *Manager) useProbesLocked(probes []*driver.Probe) {
 	}
 }
 
-// keysOfLocked picks one of the probe's keys for each set of replicas that has any.
+// keysOfLocked picks one of the probe's keys for each set of replicas in each quarter of
+// the ring. In a small datacenter every node holds every key, and one key alone would
+// make a fault in its range of tokens look like the loss of all.
 func (dc *datacenter) keysOfLocked(probe *driver.Probe, keyspace string) (keys []detect.Key) {
 	covered := make(map[string]bool)
 	for n := range math.MaxUint8 + 1 {
@@ -134,7 +181,7 @@ func (dc *datacenter) keysOfLocked(probe *driver.Probe, keyspace string) (keys [
 				key.Replicas = append(key.Replicas, h.detector)
 			}
 		}
-		if set := fmt.Sprint(nodes); !covered[set] {
+		if set := fmt.Sprint(nodes, probe.Token(key.N)>>62); !covered[set] {
 			covered[set], keys = true, append(keys, key)
 		}
 	}

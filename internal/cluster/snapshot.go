@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/cqlguard/cqlguard/internal/ring"
 )
@@ -49,6 +50,19 @@ func (s *Snapshot) DC(name string) *DC {
 		}
 	}
 	return nil
+}
+
+// LinkBusy reports whether a large frame is on its way on any connection. They all
+// share this process's link, so it may be delaying the others.
+func (s *Snapshot) LinkBusy(now time.Time) bool {
+	for _, dc := range s.DCs {
+		for _, h := range dc.Hosts {
+			if conn := h.Conn(); conn.Alive() && conn.Busy() && conn.Transferring(now, now) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // UnknownDC is the error for a name that DC does not find.

@@ -39,9 +39,10 @@ func (m *Manager) tick(now time.Time) {
 		return
 	}
 
+	linkBusy := m.Snapshot().LinkBusy(now)
 	samples := make([]detect.DCSample, len(m.dcs))
 	for i, dc := range m.dcs {
-		samples[i] = dc.takeSampleLocked(now)
+		samples[i] = dc.takeSampleLocked(now, linkBusy)
 		dc.urgent.Store(samples[i].Usable == 0)
 		for _, h := range dc.hosts {
 			h.checkConnLocked(dc.roundTrip, m.ticks%staleOrphanTicks == 0)

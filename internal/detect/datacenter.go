@@ -27,6 +27,8 @@ type DCSample struct {
 	HandshakeProgressed bool          // a host that is dialled for the first time has responded
 	RoundTrip           time.Duration // the hosts' usual time to answer a ping
 
+	Transferring bool // a large frame is on its way, and anything may be waiting behind it
+
 	Calls
 	Asked   bool // a call's statement was sent
 	Replied bool // one was answered, however late or badly
@@ -77,6 +79,9 @@ type Datacenter struct {
 	noReplyTicks      int // since a statement was sent, with none answered
 	unservedTicks     int // since a call last got a quorum
 	rebuiltForNoReply bool
+
+	outweighed        bool // calls were served while the probe failed
+	callsFailingTicks int  // since a call was denied or left waiting, with none served
 }
 
 // Health is what was decided at the last tick.
@@ -101,7 +106,7 @@ func (d *Datacenter) tick(s DCSample) (changed bool) {
 	was := d.health
 	d.health.Usable = s.Usable
 	d.health.Down = d.outageTicks >= downAfter
-	d.health.NoQuorum = !d.health.Down && d.graceTicksLeft == 0 && d.quorum.AllLostFor() >= noQuorumAfter && d.unservedTicks >= noQuorumAfter
+	d.health.NoQuorum = !d.health.Down && d.graceTicksLeft == 0 && d.credited(d.quorum.AllLostFor()) >= noQuorumAfter && d.unservedTicks >= noQuorumAfter
 	return d.health != was
 }
 
@@ -109,16 +114,49 @@ func (d *Datacenter) countCalls() {
 	s := d.sample
 	// A coordinator's own timeout comes after its callers have left, so nobody hears it.
 	s.Denied = s.Denied || s.Ignored && !s.Replied && d.noReplyTicks >= Ticks(d.timeout/2)
-	d.quorum.Tick(s.Calls, d.timeout)
+	d.quorum.Tick(s.Calls, d.timeout, s.Transferring)
+	d.weighCallsAgainstProbes(s)
 
 	if s.Replied {
 		d.resetNoReply()
-	} else if s.Asked || d.noReplyTicks > 0 {
+	} else if !s.Transferring && (s.Asked || d.noReplyTicks > 0) {
 		d.noReplyTicks++
 	}
 	if d.unservedTicks++; s.Served {
 		d.unservedTicks = 0
 	}
+}
+
+// weighCallsAgainstProbes sets the probe aside if calls are served while it finds
+// no quorum anywhere, because then its table is at fault. It counts again from when
+// calls begin to fail too.
+func (d *Datacenter) weighCallsAgainstProbes(s DCSample) {
+	switch {
+	case s.Served:
+		d.outweighed, d.callsFailingTicks = d.outweighed || d.ProbeFails(), 0
+	case s.Denied, d.noReplyTicks >= 2, d.callsFailingTicks > 0:
+		d.callsFailingTicks++
+	}
+}
+
+// credited is how many ticks of the probe's failure count against the datacenter.
+func (d *Datacenter) credited(ticks int) int {
+	if d.outweighed {
+		return min(ticks, d.callsFailingTicks)
+	}
+	return ticks
+}
+
+func (d *Datacenter) someLostFor() int { return d.credited(d.quorum.SomeLostFor()) }
+
+// ProbeFails reports whether no probe has found a quorum for longer than one should
+// take. Either the datacenter or the probe's table is at fault.
+func (d *Datacenter) ProbeFails() bool { return d.quorum.AllLostFor() >= d.overdueAfter() }
+
+// TableReplaced forgets what a table that was at fault said of the datacenter.
+func (d *Datacenter) TableReplaced() {
+	d.quorum.Forget()
+	d.outweighed, d.probeLatency = false, Latency{}
 }
 
 func (d *Datacenter) resetNoReply() { d.noReplyTicks, d.rebuiltForNoReply = 0, false }
@@ -151,13 +189,13 @@ func (d *Datacenter) failingFor() int {
 	if d.graceTicksLeft > 0 {
 		return d.outageTicks
 	}
-	return max(d.outageTicks, d.quorum.SomeLostFor())
+	return max(d.outageTicks, d.someLostFor())
 }
 
 // lostAfter is for how many ticks the datacenter must fail to count as lost: as long
 // as Failover.After says, but no less than a probe needs to be prepared and answered.
 func (d *Datacenter) lostAfter() int {
-	return Ticks(max(d.failover.After, 3*d.sample.RoundTrip))
+	return Ticks(max(d.failover.After, 3*d.sample.RoundTrip, min(d.probeLatency.HighEstimate(), d.timeout)))
 }
 
 // overdueAfter is for how many ticks a probe may go unanswered before it casts
@@ -168,13 +206,13 @@ func (d *Datacenter) overdueAfter() int {
 
 // inDoubt reports whether the datacenter may be lost, although it is too soon to say.
 func (d *Datacenter) inDoubt() bool {
-	return d.InOutage() || d.quorum.SomeLostFor() >= d.overdueAfter()
+	return d.InOutage() || d.someLostFor() >= d.overdueAfter()
 }
 
 // stalled reports whether the datacenter has lately stopped serving: it has no
 // usable host, or a probe is overdue while no call succeeds.
 func (d *Datacenter) stalled() bool {
-	unserved := d.quorum.hasKeys() && min(d.quorum.SomeLostFor(), d.unservedTicks) >= d.overdueAfter()
+	unserved := d.quorum.hasKeys() && min(d.someLostFor(), d.unservedTicks) >= d.overdueAfter()
 	return (d.InOutage() || unserved) && d.failingFor() < failFastAfterTicks
 }
 
@@ -213,6 +251,10 @@ func (d *Datacenter) ProbeNow() { d.quorum.ProbeNow() }
 func (d *Datacenter) RecordProbe(r ProbeResult) {
 	d.quorum.Result(r.Key, r.Failure)
 	if r.Failure == None {
+		if d.outweighed && Ticks(r.Latency) < d.overdueAfter() {
+			d.outweighed = false
+			d.quorum.Forget() // or all the time for which it was set aside would now count
+		}
 		d.probeLatency.Observe(r.Latency)
 	}
 	if r.Replied {

@@ -16,9 +16,9 @@ const (
 	silentAfter = 6
 	// redialAfter is the fewest after which its connection is taken for dead.
 	redialAfter = 20
-	// slowWeight is what a tick of late or failed answers counts for, in ticks
-	// of silence. Such ticks are rare, for the host gets few calls meanwhile.
-	slowWeight = 5
+	// maxSlowWeight bounds how many of the ticks before it a tick of late or failed
+	// answers stands for. Such ticks are sparse, for the host gets few calls meanwhile.
+	maxSlowWeight = 5
 
 	probesToClose      = 3
 	halfOpenProbeTicks = 4  // ticks
@@ -26,6 +26,9 @@ const (
 	maxEjectionCount   = 6
 	decayAfter         = 2400 // healthy ticks that take one off the ejection count
 )
+
+// AnswersBadly is the reason for ejecting a host that does answer.
+const AnswersBadly = "it answers late or with errors while its peers do not"
 
 // Sample is what a host's connection saw during one tick.
 type Sample struct {
@@ -36,6 +39,10 @@ type Sample struct {
 	SawQuorumError bool // a call found replicas missing, or ran out of time
 	OnTime         int  // statements answered within their usual latency
 	SlowOrFailed   int  // statements answered late, or with the host's failure
+
+	Transferring bool      // a large frame is on its way on this connection
+	LinkBusy     bool      // or on any of the session's
+	AnsweredUpTo time.Time // when the request that was last answered began
 }
 
 // HostDetector tracks the health of one host. Rank is safe for concurrent use. The rest belongs to
@@ -55,6 +62,8 @@ type HostDetector struct {
 
 	sample               Sample
 	silentFor            int
+	waitingSince         time.Time // by when it was asked what it has left unanswered
+	slowWeight           int
 	sinceResponse        int
 	sinceOnTime          int
 	sinceSlow            int
@@ -95,20 +104,20 @@ func (h *HostDetector) Ejected() (ejected bool, reason string) { return h.ejecte
 func (h *HostDetector) Breaker() string { return h.breaker.State().String() }
 
 // Record takes one tick's sample. [Evaluate] follows once every host has its own.
-func (h *HostDetector) Record(s Sample) {
+func (h *HostDetector) Record(now time.Time, s Sample) {
 	h.sinceResponse++
 	h.sinceOnTime++
 	h.sinceSlow++
-	switch {
-	case s.Responded:
+	if s.Responded {
 		h.sinceResponse, h.silentFor = 0, 0
-	case s.Waiting && h.sample.Waiting:
-		h.silentFor++
+	}
+	if s.Responded || !h.sample.Waiting {
+		h.waitingSince = now
 	}
 	if s.OnTime > s.SlowOrFailed {
 		h.sinceOnTime = 0
 	} else if s.SlowOrFailed > s.OnTime {
-		h.sinceSlow = 0
+		h.slowWeight, h.sinceSlow = min(h.sinceSlow, maxSlowWeight), 0
 	}
 	if h.quorumErrorTicksLeft = max(h.quorumErrorTicksLeft-1, 0); s.SawQuorumError {
 		h.quorumErrorTicksLeft = int(Steady)
@@ -145,13 +154,18 @@ func (h *HostDetector) Reconnected() {
 // tick. roundTrip is their usual answer time for a ping.
 func Evaluate(now time.Time, hosts []*HostDetector, roundTrip time.Duration) {
 	var responded, onTime, degraded, ejected int
+	var answeredUpTo time.Time
 	for _, h := range hosts {
+		if h.sample.AnsweredUpTo.After(answeredUpTo) {
+			answeredUpTo = h.sample.AnsweredUpTo
+		}
 		responded += count(h.sinceResponse < recently)
 		onTime += count(h.sinceOnTime < recently)
 		degraded += count(h.sinceSlow < recently)
 		ejected += count(h.ejected)
 	}
 	for _, h := range hosts {
+		h.silentFor += count(h.silent(now, answeredUpTo))
 		peersResponded := responded > count(h.sinceResponse < recently)
 		peersOnTime := onTime > count(h.sinceOnTime < recently)
 		// When some statements fail everywhere, each host has good ticks and bad.
@@ -164,6 +178,15 @@ func Evaluate(now time.Time, hosts []*HostDetector, roundTrip time.Duration) {
 		h.age()
 		h.publish(roundTrip, slow)
 	}
+}
+
+// silent reports whether the host has kept a request waiting through the whole tick,
+// with no sign of life and no excuse. A large frame on its own connection is one.
+// So is a large frame on another, until some peer answers a later request and so shows
+// that the link has room.
+func (h *HostDetector) silent(now, peersAnsweredUpTo time.Time) bool {
+	overtaken := !peersAnsweredUpTo.Before(h.waitingSince)
+	return h.sample.Waiting && h.waitingSince.Before(now) && !h.sample.Transferring && (!h.sample.LinkBusy || overtaken)
 }
 
 // mayEject stops at half, past which the fault is more likely ours or the cluster's.
@@ -184,7 +207,7 @@ func (h *HostDetector) score(now time.Time, roundTrip time.Duration, peersRespon
 	case h.silentFor > suspectAfter(roundTrip) && peersResponded: // by then a ping has gone unanswered too
 		h.recordFailure(now, 1, "it is silent while its peers answer")
 	case slow:
-		h.recordFailure(now, slowWeight, "it answers late or with errors while its peers do not")
+		h.recordFailure(now, h.slowWeight, AnswersBadly)
 	case h.sample.OnTime > 0:
 		h.report(true)
 	}

@@ -15,6 +15,8 @@ var (
 	silent  = Sample{Connected: true, Waiting: true}
 	late    = Sample{Connected: true, Responded: true, SlowOrFailed: 1}
 	gone    = Sample{}
+
+	onBusyLink = Sample{Connected: true, Waiting: true, LinkBusy: true}
 )
 
 // testDC is a datacenter's hosts, on a clock of its own.
@@ -37,7 +39,7 @@ func (dc *testDC) tick(times int, samples ...Sample) {
 	for range times {
 		dc.now = dc.now.Add(Tick)
 		for i, h := range dc.hosts {
-			h.Record(samples[i])
+			h.Record(dc.now, samples[i])
 		}
 		Evaluate(dc.now, dc.hosts, dc.roundTrip)
 	}
@@ -57,19 +59,23 @@ func TestAHostIsComparedWithItsPeers(t *testing.T) {
 		rank       Rank
 		ejected    bool
 	}{
-		"idle":                    {idle, healthy, 100, Ready, false},
-		"asked a moment ago":      {silent, healthy, 1, Ready, false},
-		"silent for a whole tick": {silent, healthy, 2, Suspect, false},
-		"silent for six":          {silent, healthy, 7, Silent, false},
-		"silent, nearly too long": {silent, healthy, 21, Silent, false},
-		"silent for too long":     {silent, healthy, 22, Silent, true},
-		"silent like its peers":   {silent, silent, 100, Silent, false},
-		"late once":               {late, healthy, 1, Suspect, false},
-		"late again and again":    {late, healthy, 4, Suspect, true},
-		"late like its peers":     {late, late, 100, Ready, false},
-		"gone":                    {gone, healthy, 20, Ejected, true},
-		"gone like its peers":     {gone, gone, 100, Ready, false},
-		"yet to be dialled":       {Sample{Dialling: true}, healthy, 100, Ready, false},
+		"idle":                     {idle, healthy, 100, Ready, false},
+		"asked a moment ago":       {silent, healthy, 1, Ready, false},
+		"silent for a whole tick":  {silent, healthy, 2, Suspect, false},
+		"silent for six":           {silent, healthy, 7, Silent, false},
+		"silent, nearly too long":  {silent, healthy, 21, Silent, false},
+		"silent for too long":      {silent, healthy, 22, Silent, true},
+		"silent like its peers":    {silent, silent, 100, Silent, false},
+		"late once":                {late, healthy, 1, Suspect, false},
+		"late for a moment":        {late, healthy, 15, Suspect, false},
+		"late again and again":     {late, healthy, 16, Suspect, true},
+		"behind a large frame":     {Sample{Connected: true, Waiting: true, Transferring: true}, healthy, 100, Ready, false},
+		"on a busy link":           {onBusyLink, healthy, 100, Ready, false},
+		"overtaken on a busy link": {onBusyLink, Sample{Connected: true, Responded: true, AnsweredUpTo: time.Unix(2, 0)}, 22, Silent, true},
+		"late like its peers":      {late, late, 100, Ready, false},
+		"gone":                     {gone, healthy, 20, Ejected, true},
+		"gone like its peers":      {gone, gone, 100, Ready, false},
+		"yet to be dialled":        {Sample{Dialling: true}, healthy, 100, Ready, false},
 	} {
 		dc := newTestDC(3)
 		dc.tick(tc.ticks, tc.own, tc.peers, tc.peers)

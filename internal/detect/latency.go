@@ -6,10 +6,10 @@ import (
 	"time"
 )
 
-// defaultHedgeDelay serves until a statement has been answered once.
+// defaultHedgeDelay serves until a kind of request has been answered once.
 const defaultHedgeDelay = 100 * time.Millisecond
 
-// Latency learns how long one statement usually takes, as TCP learns a round
+// Latency learns how long one kind of request usually takes, as TCP learns a round
 // trip: a moving mean and a moving deviation. It is safe for concurrent use.
 // Racing samples may overwrite each other, which an estimate can afford.
 type Latency struct {

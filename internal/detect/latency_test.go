@@ -41,3 +41,18 @@ func TestTheHedgeDelayAllowsForJitter(t *testing.T) {
 		t.Errorf("limit %v makes a quarter of usual answers late", got)
 	}
 }
+
+func TestEachClassHasAnEstimateOfItsOwn(t *testing.T) {
+	var latencies RequestClasses
+	for class := range uint32(maxClasses) {
+		latencies.Of(class + 1).Observe(time.Duration(class+1) * time.Millisecond)
+	}
+	for class := range uint32(maxClasses) {
+		if got, want := latencies.Of(class+1).HighEstimate(), 4*time.Duration(class+1)*time.Millisecond; got != want {
+			t.Errorf("class %d: %v, want %v", class+1, got, want)
+		}
+	}
+	if got := latencies.Of(1000).HighEstimate(); got != 0 {
+		t.Errorf("a class past the bound starts with %v, which is another's", got)
+	}
+}

@@ -28,6 +28,7 @@ type probeKey struct {
 	askedRisk    int  // the lowest risk since it was asked for
 	sinceAsked   int
 	lost         bool // by its last probe
+	succeeded    bool // its last probe did, since the pending key was first asked for
 }
 
 func newProbeKeys(keys []Key) probeKeys {
@@ -60,7 +61,7 @@ func (r probeKeys) suspect() bool { return slices.ContainsFunc(r, probeKey.suspe
 // The scores that ask can go by.
 func anyKey(probeKey) int        { return 0 }
 func riskiest(k probeKey) int    { return k.risk }
-func safest(k probeKey) int      { return -k.risk }
+func safest(k probeKey) int      { return count(k.succeeded)*math.MaxInt16 - k.risk }
 func mostSuspect(k probeKey) int { return count(k.suspect()) * (1 + k.risk) }
 
 // ask takes the key with the highest score, and of equals the one that has waited longest.
@@ -71,12 +72,24 @@ func (r probeKeys) ask(score func(probeKey) int) uint8 {
 			best = &r[i]
 		}
 	}
-	best.sinceAsked, best.askedRisk, best.lost = 0, best.risk, false
+	best.sinceAsked, best.askedRisk, best.lost, best.succeeded = 0, best.risk, false, false
 	return best.N
 }
 
-func (r probeKeys) record(n uint8, lost bool) {
+func (r probeKeys) record(n uint8, lost, succeeded bool) {
 	if i := slices.IndexFunc(r, func(k probeKey) bool { return k.N == n }); i >= 0 {
-		r[i].lost = lost
+		r[i].lost, r[i].succeeded = lost, succeeded
 	}
+}
+
+func (r probeKeys) forgetSuccesses() {
+	for i := range r {
+		r[i].succeeded = false
+	}
+}
+
+// failing reports whether more than silence speaks against a key: a coordinator's
+// word, or the state of its replicas.
+func (r probeKeys) failing(n uint8) bool {
+	return slices.ContainsFunc(r, func(k probeKey) bool { return k.N == n && (k.lost || k.quorumAtRisk) })
 }

@@ -67,18 +67,26 @@ func (q *Quorum) hasKeys() bool { return len(q.keys) > 0 }
 // ProbeNow brings the next probe forward.
 func (q *Quorum) ProbeNow() { q.probeNow = true }
 
+// Forget drops what the probes have shown, and asks anew.
+func (q *Quorum) Forget() {
+	q.pendingTicks, q.allFor, q.probeRejected, q.sinceProbe = 0, 0, false, int(Standby)
+}
+
 // Resume follows an outage. The pending key is asked for at once, and no earlier proof stands.
 func (q *Quorum) Resume() {
 	q.focused, q.sinceProbe, q.sinceProbeOK, q.deniedFor = false, int(Standby), math.MaxInt32, 0
 }
 
-// Tick takes what real calls saw, once the hosts have been evaluated. timeout is that of a call.
-func (q *Quorum) Tick(calls Calls, timeout time.Duration) {
+// Tick takes what real calls saw, once the hosts have been evaluated. timeout is that of
+// a call. transferring says that a probe may be waiting behind a large frame.
+func (q *Quorum) Tick(calls Calls, timeout time.Duration, transferring bool) {
 	q.sinceProbe++
 	q.sinceDenial++
 	q.sinceProbeOK = min(q.sinceProbeOK+1, math.MaxInt32-1)
-	q.pendingTicks += count(q.pendingTicks > 0)
-	q.allFor += count(q.allFor > 0)
+	if !transferring || q.keys.failing(q.pendingKey) {
+		q.pendingTicks += count(q.pendingTicks > 0)
+		q.allFor += count(q.allFor > 0)
+	}
 	q.probeNow = q.probeNow || calls.SawQuorumError
 	q.keys.tick()
 
@@ -125,6 +133,7 @@ func (q *Quorum) Due(interval Interval) (key uint8, due bool) {
 		key = q.keys.ask(anyKey)
 	}
 	if q.pendingTicks == 0 {
+		q.keys.forgetSuccesses()
 		q.pendingKey, q.pendingTicks = key, 1
 	}
 	q.sinceProbe, q.probeNow, q.allFor = 0, false, max(q.allFor, 1)
@@ -136,7 +145,7 @@ func (q *Quorum) Result(key uint8, f Failure) {
 	// Throttling, and a table that is unhealthy or dropped, say nothing against the replicas.
 	rejected := f == Overloaded || f == ServerError || f.NonRetryable()
 	lost := f != None && !rejected
-	if q.keys.record(key, lost); lost {
+	if q.keys.record(key, lost, f == None); lost {
 		return
 	}
 	if f == None {

@@ -18,7 +18,7 @@ func keys(n int) (all []Key) {
 // probeFor runs q for some ticks, answers each probe at once, and counts them.
 func probeFor(q *Quorum, ticks int, interval Interval, answer func(key int) Failure) (probes int) {
 	for range ticks {
-		q.Tick(Calls{}, time.Second)
+		q.Tick(Calls{}, time.Second, false)
 		if key, due := q.Due(interval); due {
 			probes++
 			q.Result(key, answer(int(key)))
@@ -88,7 +88,7 @@ func TestWithoutKeysCallsDecide(t *testing.T) {
 		{1, false, false, 0},
 	} {
 		for range step.ticks {
-			q.Tick(Calls{Served: step.served, Denied: step.denied}, time.Second)
+			q.Tick(Calls{Served: step.served, Denied: step.denied}, time.Second, false)
 		}
 		if _, due := q.Due(Urgent); due || q.SomeLostFor() != step.lostFor || q.AllLostFor() != 0 {
 			t.Errorf("step %d: lost for %d ticks, want %d; a probe is due: %t", i, q.SomeLostFor(), step.lostFor, due)
@@ -99,7 +99,7 @@ func TestWithoutKeysCallsDecide(t *testing.T) {
 func TestADeniedCallBringsTheNextProbeForward(t *testing.T) {
 	q, served := quorumOf(keys(1)), func(int) Failure { return None }
 	probeFor(q, 1, Steady, served)
-	q.Tick(Calls{SawQuorumError: true}, time.Second)
+	q.Tick(Calls{SawQuorumError: true}, time.Second, false)
 	if got := probeFor(q, 3*int(Urgent), Steady, served); got != 1 {
 		t.Errorf("%d probes followed, want 1", got)
 	}

@@ -8,6 +8,7 @@ type Rank uint8
 // The ranks, best first.
 const (
 	Ready       Rank = iota
+	Busy             // a large frame is on its connection, and a call would wait behind it
 	SlowStart        // back from ejection, and not yet due this call
 	Ejected          // its breaker is open, but it answers
 	Suspect          // has not answered, or has answered badly, for a moment

@@ -54,14 +54,15 @@ var (
 		"handshaking": {HandshakeProgressed: true},
 	}
 	callSamples = map[string]DCSample{
-		"none":          {},
-		"served":        {Asked: true, Replied: true, Calls: Calls{Served: true}},
-		"unavailable":   {Asked: true, Replied: true, Calls: Calls{Denied: true, SawQuorumError: true}},
-		"waiting":       {Asked: true},
-		"abandoned":     {Orphans: true},
-		"timing-out":    {Asked: true, Ignored: true, Orphans: true},
-		"answered-late": {Asked: true, Ignored: true, Replied: true},
-		"served-at-one": {Asked: true, Replied: true},
+		"none":              {},
+		"served":            {Asked: true, Replied: true, Calls: Calls{Served: true}},
+		"unavailable":       {Asked: true, Replied: true, Calls: Calls{Denied: true, SawQuorumError: true}},
+		"waiting":           {Asked: true},
+		"abandoned":         {Orphans: true},
+		"timing-out":        {Asked: true, Ignored: true, Orphans: true},
+		"answered-late":     {Asked: true, Ignored: true, Replied: true},
+		"behind-a-transfer": {Asked: true, Orphans: true, Transferring: true},
+		"served-at-one":     {Asked: true, Replied: true},
 	}
 	// probeAnswers has the answer for each half of the ring. Nil is no answer.
 	probeAnswers = map[string][]Failure{

@@ -37,6 +37,9 @@ type Attempt struct {
 	started   time.Time
 	lateAfter time.Duration
 	orphans   *orphans
+	upload    detect.Upload
+	token     int64 // of its partition, if hasToken; set only once it may be needed
+	hasToken  bool
 	offered   bool
 	sent      bool // the request may have left, unless gocql's error disproves it
 	prepares  int
@@ -65,7 +68,7 @@ func (a *Attempt) Run() Result {
 	c := a.conn
 	c.running.Add(1)
 	defer c.running.Add(-1)
-	if c.draining.Load() {
+	if c.draining.Load() || c.pausing.Load() || !c.Alive() {
 		return Result{Outcome: detect.Outcome{Failure: detect.Unconnected}, Err: gocql.ErrNoConnections}
 	}
 	c.waiting.set(true)
@@ -73,6 +76,10 @@ func (a *Attempt) Run() Result {
 	result := a.send()
 	result.Latency = time.Since(a.started)
 	a.classify(&result)
+	if a.upload.Begun() {
+		c.hooks.transfers.endUpload(a.upload, result.Failure == detect.None, result.Latency)
+		a.upload = detect.Upload{}
+	}
 	a.orphan()
 	a.record(result)
 	return result
@@ -143,7 +150,9 @@ func (a *Attempt) binder(i int) func(*gocql.QueryInfo) ([]any, error) {
 // commit is the last point at which the attempt can be stopped unsent. From here
 // on it counts as sent, whether or not gocql reports the write.
 func (a *Attempt) commit() error {
-	if a.refusal = a.request.check(); a.refusal != nil {
+	a.conn.hooks.backlog.awaitRoom(a.done, a.conn.Broken())
+	size := a.request.size()
+	if a.refusal = a.request.check(size); a.refusal != nil {
 		return a.refusal
 	}
 	if err := a.limitPrepares(); err != nil {
@@ -155,6 +164,9 @@ func (a *Attempt) commit() error {
 		return context.Canceled
 	}
 	a.sent = true
+	if size >= largeFrame && !a.upload.Begun() {
+		a.upload = a.conn.hooks.transfers.beginUpload(size, a.started)
+	}
 	return nil
 }
 

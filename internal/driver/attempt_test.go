@@ -104,6 +104,6 @@ func TestAnAttemptIsFoundThroughAWrappedContext(t *testing.T) {
 		conn, a := f.connect(), NewAttempt()
 		a.Start(f.Context(), conn, f.request(writeName, "ada"), time.Now(), time.Second)
 		must(f, a.Run().Err)
-		equal(f, "the statement was seen to go out", conn.TakeStats().Asked, true)
+		equal(f, "the statement was seen to go out", conn.TakeStats(time.Now()).Asked, true)
 	})
 }

@@ -31,6 +31,8 @@ type Conn struct {
 	hooks    *gocqlHooks
 	draining atomic.Bool
 
+	refusesHugeOrphans, pausing atomic.Bool // see closeOnHugeOrphan
+
 	running atomic.Int32
 	// orphans counts unanswered requests that no attempt waits for: abandoned
 	// ones, and gocql's own prepares and heartbeats. They are kept in two
@@ -42,7 +44,8 @@ type Conn struct {
 	served, denied, ignored, sawQuorumError flag
 	onTime, slowOrFailed                    atomic.Int32
 
-	answeredUpTo atomic.Int64 // when the statement that was last answered began, from Opened
+	answeredUpTo      atomic.Int64 // when the statement that was last answered began, from Opened
+	otherAnsweredUpTo atomic.Int64 // the same for pings, probes and whatever else does not track the host's health
 }
 
 // flag skips a write that would change nothing, so that cores do not contend for it.
@@ -85,11 +88,17 @@ func (c *Conn) Running() int { return int(c.running.Load()) }
 // Orphans counts the unanswered requests that nobody waits for.
 func (c *Conn) Orphans() int { return int(c.orphans[0].Load() + c.orphans[1].Load()) }
 
-// KeepingUp reports whether c has next to no queue, or has answered a request that began less
-// than half as long ago as one that is waiting since the given time.
-func (c *Conn) KeepingUp(since, now time.Time) bool {
+// KeepingUp reports whether c has answered a statement that began less than half as long
+// ago as one that is waiting since the given time. Having next to no queue is as good,
+// unless the link is busy: then the queue may be in the network.
+func (c *Conn) KeepingUp(since, now time.Time, linkBusy bool) bool {
 	const shortQueue = 8
-	return c.Running() < shortQueue || time.Duration(c.answeredUpTo.Load()) >= since.Sub(c.Opened)+now.Sub(since)/2
+	return !linkBusy && c.Running() < shortQueue || time.Duration(c.answeredUpTo.Load()) >= since.Sub(c.Opened)+now.Sub(since)/2
+}
+
+// AnsweredUpTo is when the request that c last answered began.
+func (c *Conn) AnsweredUpTo() time.Time {
+	return c.Opened.Add(time.Duration(max(c.answeredUpTo.Load(), c.otherAnsweredUpTo.Load())))
 }
 
 // alone reports whether at most one request is unanswered.

@@ -15,6 +15,8 @@ import (
 
 	"github.com/gocql/gocql"
 	"go.uber.org/zap"
+
+	"github.com/cqlguard/cqlguard/internal/detect"
 )
 
 const (
@@ -49,8 +51,10 @@ type Dialer struct {
 	options       Options
 	template      gocql.ClusterConfig
 	newSession    func(gocql.ClusterConfig) (*gocql.Session, error) // gocql's, except in tests
-	everConnected atomic.Bool                                       // some node has been connected to, so the port and TLS are right
-	peerName      atomic.Pointer[string]                            // the name that the last peer's certificate held
+	uploads       detect.Uploads
+	badPartitions detect.BadPartitions
+	everConnected atomic.Bool            // some node has been connected to, so the port and TLS are right
+	peerName      atomic.Pointer[string] // the name that the last peer's certificate held
 }
 
 // Target is a node to dial.
@@ -130,7 +134,7 @@ func (d *Dialer) Dial(ctx context.Context, target Target, supervisor Supervisor)
 
 	h := &gocqlHooks{dialer: d, target: target, setup: setup, supervisor: supervisor, silence: silence, done: make(chan struct{})}
 	c := &Conn{Addr: target.Addr, hooks: h}
-	h.alone = c.alone
+	h.alone, h.afterRead, h.transfers.uploads = c.alone, c.closeOnHugeOrphan, &d.uploads
 
 	disarm := h.abortSetupWithContext()
 	session, err := d.newSession(d.configure(c))

@@ -24,6 +24,7 @@ type gocqlHooks struct {
 	supervisor Supervisor
 	silence    *time.Timer // ends the set-up, unless the node keeps answering
 	alone      func() bool
+	afterRead  func()
 
 	host      atomic.Pointer[gocql.HostInfo]
 	responded atomic.Bool // the node has sent a CQL reply
@@ -31,6 +32,8 @@ type gocqlHooks struct {
 	broken    atomic.Bool
 	done      chan struct{}
 	flushers  sync.WaitGroup
+	transfers transfers
+	backlog   backlog
 
 	// mu guards the fields below. The user's dialer, connections, credentials,
 	// observers and logger are all called without it.
@@ -79,7 +82,7 @@ func (h *gocqlHooks) reachNode() error {
 	if err != nil {
 		return err
 	}
-	s := &socket{Conn: conn, raw: raw, onRead: h.read, onClose: h.close, wake: make(chan struct{}, 1)}
+	s := &socket{Conn: conn, raw: raw, onRead: h.read, onClose: h.close, transfers: &h.transfers, backlog: &h.backlog, wake: make(chan struct{}, 1)}
 	if _, buffered := raw.(*net.TCPConn); buffered {
 		s.alone = h.alone
 	}
@@ -113,6 +116,7 @@ func (h *gocqlHooks) progressed() {
 func (h *gocqlHooks) read(p []byte, err error) {
 	switch {
 	case h.open.Load():
+		h.afterRead()
 	case len(p) > 0 && (h.responded.Load() || p[0] == responseV4):
 		h.responded.Store(true)
 		h.progressed()

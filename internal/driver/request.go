@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"sync"
 
 	"github.com/gocql/gocql"
 
 	"github.com/cqlguard/cqlguard/internal/codec"
+	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/ring"
 )
 
@@ -239,9 +241,10 @@ func (r *Request) encode(i int, info *gocql.QueryInfo) ([]any, error) {
 	return values.Bound(), nil
 }
 
-// check validates a request whose values are all bound, just before it is sent.
-func (r *Request) check() error {
+// size is about how many bytes r takes on the wire, less the values not yet bound.
+func (r *Request) size() int {
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	const perFrame, perEntry, perValue = 64, 21, 4 // lengths, ids and options
 	size := perFrame + len(r.PageState)
 	for i := range r.entries {
@@ -251,7 +254,21 @@ func (r *Request) check() error {
 			size += e.values.Size()
 		}
 	}
-	r.mu.Unlock()
+	return size
+}
+
+// Class is what is known of requests like r: those of its statement and level, and
+// of about its size, length of batch and size of page. The size is known once the
+// values are bound.
+func (r *Request) Class() *detect.RequestClass {
+	powerOfFour := func(n int) uint32 { return uint32(bits.Len(uint(n))+1) / 2 }
+	key := 1 | uint32(r.Consistency)&0xF<<1 | uint32(r.Batch)<<5 |
+		powerOfFour(len(r.entries)/2)<<8 | powerOfFour(r.size()/largeFrame)<<16 | powerOfFour(r.PageSize/64)<<24
+	return r.entries[0].statement.classes.Of(key)
+}
+
+// check validates a request whose values are all bound, just before it is sent.
+func (r *Request) check(size int) error {
 	if size > MaxValueBytes {
 		return fmt.Errorf("the values take %d bytes on the wire and the limit is %d: split them over several statements", size, MaxValueBytes)
 	}

@@ -3,13 +3,19 @@ package driver
 import (
 	"net"
 	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
-	// maxBacklog bounds the bytes queued for a peer that is slow to read.
+	// maxBacklog is how many queued bytes make new attempts wait for room.
 	maxBacklog = 4 << 20
+	// maxQueue bounds the queue when many that have waited go ahead at once.
+	maxQueue = 16 * maxBacklog
+	// writeChunk is how much of the queue is written between two signs of progress.
+	writeChunk = 256 << 10
 	// keptBuffer is the largest write buffer that is kept for reuse.
 	keptBuffer = 256 << 10
 	// maxDirect fits the smallest buffer that a kernel gives a TCP socket.
@@ -27,12 +33,44 @@ type socket struct {
 	onClose  func()
 	alone    func() bool // every earlier request has been answered; nil unless raw is TCP
 
+	transfers *transfers
+	backlog   *backlog
+
 	wake chan struct{} // has room for one signal
 
 	mu       sync.Mutex // guards the fields below, and is never held during a call to Conn or raw
 	queue    []byte
 	flushing bool
 	closed   bool
+}
+
+// backlog holds attempts back while a socket's queue is full. They have not committed
+// by then, so one that is cancelled meanwhile is known not to have been sent.
+type backlog struct {
+	room atomic.Pointer[chan struct{}] // nil unless the queue is full; closed when it no longer is
+}
+
+func (b *backlog) fill() {
+	room := make(chan struct{})
+	b.room.CompareAndSwap(nil, &room)
+}
+
+func (b *backlog) drain() {
+	if room := b.room.Swap(nil); room != nil {
+		close(*room)
+	}
+}
+
+func (b *backlog) awaitRoom(aborted, broken <-chan struct{}) {
+	for room := b.room.Load(); room != nil; room = b.room.Load() {
+		select {
+		case <-*room:
+		case <-aborted:
+			return
+		case <-broken:
+			return
+		}
+	}
 }
 
 // Write is called by one goroutine at a time.
@@ -63,12 +101,15 @@ func (s *socket) enqueue(frame []byte) (int, error) {
 	switch {
 	case s.closed:
 		return 0, net.ErrClosed
-	case len(s.queue) >= maxBacklog:
+	case len(s.queue) >= maxQueue:
 		return 0, errBacklog
 	case len(s.queue) == 0:
 		s.signal()
 	}
 	s.queue, s.flushing = append(s.queue, frame...), true
+	if len(s.queue) >= maxBacklog {
+		s.backlog.fill()
+	}
 	return len(frame), nil
 }
 
@@ -86,14 +127,20 @@ func (s *socket) flush() {
 		runtime.Gosched() // lets the callers that are ready join this batch
 		s.mu.Lock()
 		batch, s.queue = s.queue, batch[:0]
+		s.backlog.drain()
 		closed := s.closed
 		s.mu.Unlock()
 		if closed {
 			return
 		}
-		if _, err := s.Conn.Write(batch); err != nil {
-			s.Close()
-			return
+		for chunk := range slices.Chunk(batch, writeChunk) {
+			if _, err := s.Conn.Write(chunk); err != nil {
+				s.Close()
+				return
+			}
+			if len(chunk) == writeChunk {
+				s.transfers.uploadAdvanced()
+			}
 		}
 		s.mu.Lock()
 		s.flushing = len(s.queue) > 0
@@ -106,6 +153,7 @@ func (s *socket) flush() {
 
 func (s *socket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
+	s.transfers.read(p[:n])
 	s.onRead(p[:n], err)
 	return n, err
 }

@@ -12,7 +12,7 @@ import (
 func withSocket(t *testing.T, alone bool, test func(s *socket, peer net.Conn)) {
 	synctest.Test(t, func(*testing.T) {
 		ours, peer := net.Pipe()
-		s := &socket{Conn: ours, raw: ours, onClose: func() {}, alone: func() bool { return alone }, wake: make(chan struct{}, 1)}
+		s := &socket{Conn: ours, raw: ours, onClose: func() {}, alone: func() bool { return alone }, transfers: new(transfers), backlog: new(backlog), wake: make(chan struct{}, 1)}
 		go s.flush()
 		defer s.Close()
 		test(s, peer)
@@ -21,12 +21,12 @@ func withSocket(t *testing.T, alone bool, test func(s *socket, peer net.Conn)) {
 
 func TestAPeerThatStopsReadingFillsABoundedQueue(t *testing.T) {
 	withSocket(t, false, func(s *socket, _ net.Conn) {
-		frame, queued := make([]byte, 1000), 0
+		frame, queued := make([]byte, 8<<20), 0
 		var err error
-		for ; err == nil && queued < 10*maxBacklog; queued += len(frame) {
+		for ; err == nil && queued < 10*maxQueue; queued += len(frame) {
 			_, err = s.Write(frame)
 		}
-		if !errors.Is(err, errBacklog) || queued > 2*(maxBacklog+2*len(frame)) {
+		if !errors.Is(err, errBacklog) || queued > 2*(maxQueue+2*len(frame)) {
 			t.Errorf("after %d bytes the error is %v", queued, err)
 		}
 	})

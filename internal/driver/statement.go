@@ -21,9 +21,9 @@ const (
 // Statement is a parsed statement and what has been learnt by running it.
 type Statement struct {
 	*cql.Statement
-	Latency detect.Latency
-	Warned  atomic.Bool // the server has warned of it
+	Warned atomic.Bool // the server has warned of it
 
+	classes  detect.RequestClasses
 	metadata atomic.Pointer[preparedMetadata]
 	revised  atomic.Pointer[revision]
 	used     flag

@@ -19,15 +19,18 @@ type Stats struct {
 }
 
 // TakeStats returns what c has seen since the last call.
-func (c *Conn) TakeStats() Stats {
+func (c *Conn) TakeStats(now time.Time) Stats {
 	if !c.Alive() {
 		return Stats{}
 	}
+	received := c.hooks.transfers.takeReceived()
 	return Stats{
 		Sample: detect.Sample{
 			Connected:      true,
-			Responded:      c.responded.Swap(false),
+			Responded:      c.responded.Swap(false) || received,
 			Waiting:        c.waiting.Load() && c.Running()+c.Orphans() > 0,
+			Transferring:   c.Transferring(now, now),
+			AnsweredUpTo:   c.AnsweredUpTo(),
 			SawQuorumError: c.sawQuorumError.Swap(false),
 			OnTime:         int(c.onTime.Swap(0)),
 			SlowOrFailed:   int(c.slowOrFailed.Swap(0)),
@@ -51,11 +54,14 @@ func (a *Attempt) record(result Result) {
 	a.answered()
 	if a.tracksHostHealth() {
 		c.answeredUpTo.Store(int64(a.started.Sub(c.Opened)))
+	} else if !c.Opened.IsZero() {
+		c.otherAnsweredUpTo.Store(int64(a.started.Sub(c.Opened)))
 	}
 	switch {
 	case !a.tracksHostHealth(), failure.NonRetryable():
 	case failure.HostFault(), result.Latency > a.lateAfter:
-		c.slowOrFailed.Add(1)
+		_, a.token, a.hasToken = a.request.Route()
+		a.blameHost(failure.HostFault())
 	default:
 		c.onTime.Add(1)
 	}
@@ -66,6 +72,17 @@ func (a *Attempt) record(result Result) {
 		c.served.set(true)
 	} else if a.request.CountsForQuorum && failure.NoQuorum() {
 		c.denied.set(true)
+	}
+}
+
+// blameHost counts a late or failed answer against the host, unless something
+// smaller explains it: a large frame on the connection, or the partition.
+func (a *Attempt) blameHost(failed bool) {
+	switch c := a.conn; {
+	case !failed && c.TransferredSince(a.started):
+	case a.hasToken && c.hooks.dialer.badPartitions.Explains(a.token, c.Addr, time.Now()):
+	default:
+		c.slowOrFailed.Add(1)
 	}
 }
 
@@ -93,6 +110,7 @@ func (a *Attempt) orphan() {
 	if a.stage.Load() != streaming {
 		return
 	}
+	_, a.token, a.hasToken = a.request.Route() // the request is the caller's again by the time of the answer
 	a.orphans = a.conn.youngOrphans()
 	a.orphans.Add(1)
 	if !a.stage.CompareAndSwap(streaming, orphaned) {
@@ -117,7 +135,7 @@ func (a *Attempt) StreamFinished(gocql.ObservedStream) {
 	a.orphans.Add(-1)
 	a.answered()
 	if a.tracksHostHealth() && time.Since(a.started) > a.lateAfter {
-		a.conn.slowOrFailed.Add(1)
+		a.blameHost(false)
 	}
 }
 

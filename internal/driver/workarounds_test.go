@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -218,11 +219,30 @@ func TestAFullWriteQueueFailsOnlyTheRequest(t *testing.T) {
 		}
 		must(f, write(1).Err)
 		resume := f.node.StopReading()
-		var result Result
-		for i := 0; i < 8 && !errors.Is(result.Err, errFull); i++ {
-			result = write(maxBacklog / 2)
+		for i := 0; i < 3; i++ {
+			write(maxBacklog)
 		}
-		equal(f, "outcome", result.Outcome, detect.Outcome{Failure: detect.Unconnected})
+		equal(f, "outcome of one that waited for room", write(1).Outcome, detect.Outcome{Failure: detect.Canceled})
+
+		// Those that wait all go ahead once there is room, and the node stops reading again.
+		conn.hooks.backlog.drain()
+		var full atomic.Int32
+		var admitted, writers sync.WaitGroup
+		const many = maxQueue/MaxValueBytes + 2
+		admitted.Add(many)
+		for range many {
+			r := f.request(writeName, make([]byte, MaxValueBytes-1024))
+			r.Verify = func() error { admitted.Done(); admitted.Wait(); return nil }
+			writers.Go(func() {
+				ctx, cancel := context.WithTimeout(f.Context(), time.Millisecond)
+				defer cancel()
+				if result := conn.Do(ctx, r); errors.Is(result.Err, errFull) && result.Outcome == (detect.Outcome{Failure: detect.Unconnected}) {
+					full.Add(1)
+				}
+			})
+		}
+		writers.Wait()
+		equal(f, "some are refused unsent", full.Load() > 0, true)
 		resume()
 		synctest.Wait()
 		must(f, write(1).Err)

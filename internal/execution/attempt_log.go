@@ -21,10 +21,11 @@ type attempt[H comparable] struct {
 	host   H
 	reason Reason
 
-	connectedAt time.Time // tells its connection from a later one to the same host
-	sentAt      time.Time
-	hedgeAt     time.Time
-	endedAt     time.Time // zero while it is in flight
+	connectedAt  time.Time // tells its connection from a later one to the same host
+	sentAt       time.Time
+	waitingSince time.Time // sentAt, or when bytes were last moving for it
+	hedgeAt      time.Time
+	endedAt      time.Time // zero while it is in flight
 
 	outcome  detect.Outcome
 	decision retryDecision // zero unless it failed while the call went on

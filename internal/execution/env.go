@@ -17,10 +17,12 @@ type liveEnv struct {
 	executor *Executor
 	call     *Call
 
-	turn     uint64 // the call's place in the round robin
+	turn     uint64               // the call's place in the round robin
+	class    *detect.RequestClass // of requests like the call's
 	snapshot *cluster.Snapshot
 	dc       *cluster.DC // nil if the call has none
-	halfOpen bool        // it holds the permit
+	halfOpen bool        // it holds that permit
+	hedging  bool        // and this one
 }
 
 // refresh reads the cluster anew, for the next step.
@@ -67,12 +69,16 @@ func (e *liveEnv) NewestConnection() (newest time.Time, anyUsable bool) {
 	return newest, !newest.IsZero()
 }
 
-func (*liveEnv) KeepingUp(h *cluster.Host, since, now time.Time) bool {
-	return h.Conn().KeepingUp(since, now)
+func (*liveEnv) Transferring(h *cluster.Host, sentAt, now time.Time) bool {
+	return h.Conn().Transferring(sentAt, now)
+}
+
+func (e *liveEnv) KeepingUp(h *cluster.Host, since, now time.Time) bool {
+	return h.Conn().KeepingUp(since, now, e.snapshot.LinkBusy(now))
 }
 
 func (e *liveEnv) Idempotent() bool          { return !e.call.NonIdempotent && e.call.Request.Idempotent() }
-func (e *liveEnv) HedgeDelay() time.Duration { return e.call.Latency.HedgeDelay(e.call.MinHedgeDelay) }
+func (e *liveEnv) HedgeDelay() time.Duration { return e.class.HedgeDelay(e.call.MinHedgeDelay) }
 func (*liveEnv) Backoff() time.Duration      { return minBackoff + rand.N(maxBackoff-minBackoff) }
 func (e *liveEnv) Closing() bool             { return e.executor.Closing.Load() }
 func (e *liveEnv) TakeRetryToken() bool      { return e.executor.Budget.TryWithdraw() }
@@ -90,10 +96,23 @@ func (e *liveEnv) TakeHalfOpenPermit() bool {
 	return e.halfOpen
 }
 
+func (e *liveEnv) TakeHedgePermit(now time.Time) bool {
+	e.hedging = e.hedging || e.class.StartHedge(now)
+	return e.hedging
+}
+
+func (*liveEnv) HugeReplySince(h *cluster.Host, since time.Time) bool {
+	return h.Conn().HugeReplySince(since)
+}
+
 // release lets go of what the call held.
 func (e *liveEnv) release() {
+	if e.hedging {
+		e.hedging = false
+		e.class.EndHedge()
+	}
 	if e.halfOpen {
 		e.executor.halfOpenTaken.Store(false)
 	}
-	e.snapshot, e.dc, e.halfOpen = nil, nil, false
+	e.class, e.snapshot, e.dc, e.halfOpen = nil, nil, nil, false
 }

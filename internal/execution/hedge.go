@@ -9,10 +9,17 @@ import (
 // maybeHedge looks at the newest attempt in flight. If that is late it may be
 // hedged, and if it is cut off it is rerouted. The older ones are still waited for.
 func (m *Machine[H]) maybeHedge(now time.Time, timerLag time.Duration, env Env[H]) Action[H] {
+	if action, dropped := m.dropSecondCopy(now, env); dropped {
+		return action
+	}
 	last := m.attempts.last((*attempt[H]).inFlight)
 	if grace := m.options.MinHedgeDelay; timerLag > grace && last.hedgeAt.Before(now) {
 		// It is this process that was slow. The answer may be waiting to be read.
 		last.hedgeAt = now.Add(grace)
+	}
+	if !now.Before(last.hedgeAt) && env.Transferring(last.host, last.sentAt, now) {
+		// A copy would only slow the bytes that it is waiting for.
+		last.waitingSince, last.hedgeAt = now, now.Add(env.HedgeDelay())
 	}
 	late := !now.Before(last.hedgeAt)
 	if !late {
@@ -28,6 +35,24 @@ func (m *Machine[H]) maybeHedge(now time.Time, timerLag time.Duration, env Env[H
 		return m.hedge(now, last, env)
 	}
 	return Action[H]{Kind: Wait}
+}
+
+// dropSecondCopy cancels a read's other attempts once one seems to be getting a huge
+// reply. No event tells of that, so it is looked for often while the copy is young.
+func (m *Machine[H]) dropSecondCopy(now time.Time, env Env[H]) (action Action[H], dropped bool) {
+	inFlight := (*attempt[H]).inFlight
+	if m.options.Writes || m.attempts.count(inFlight) < 2 {
+		return action, false
+	}
+	m.wakeBy(now.Add(max(time.Millisecond, (now.Sub(m.attempts.last(inFlight).sentAt) / 8).Truncate(time.Millisecond))))
+	receiving := m.attempts.first(func(a *attempt[H]) bool {
+		return a.inFlight() && env.HugeReplySince(a.host, a.sentAt) && env.Transferring(a.host, a.sentAt, now)
+	})
+	if receiving == nil {
+		return action, false
+	}
+	other := m.attempts.last(func(a *attempt[H]) bool { return a.inFlight() && a != receiving })
+	return Action[H]{Kind: Cancel, Attempt: other.id}, true
 }
 
 // cutOff reports whether an attempt is unlikely ever to be answered. A connection
@@ -78,7 +103,7 @@ func (m *Machine[H]) takeBackForBetterHost(last *attempt[H], env Env[H]) Action[
 // copy, and more only for an attempt that is taken for lost: a network fault too
 // short to mark a host down can still swallow a request.
 func (m *Machine[H]) hedge(now time.Time, last *attempt[H], env Env[H]) Action[H] {
-	lost := now.Sub(last.sentAt) >= m.options.Timeout/3
+	lost := now.Sub(last.waitingSince) >= m.options.Timeout/3
 	hedged := m.attempts.has(func(a *attempt[H]) bool { return a.reason == Hedge })
 	if hedged && !lost || m.attemptsExhausted() {
 		return Action[H]{Kind: Wait}
@@ -93,8 +118,8 @@ func (m *Machine[H]) hedge(now time.Time, last *attempt[H], env Env[H]) Action[H
 	if action, full := m.makeRoom(); full {
 		return action
 	}
-	if !lost && (!env.KeepingUp(host, last.sentAt, now) || env.Saturated()) {
-		// Every host is as slow, or this process is: a hedge would only queue.
+	// If every host is as slow, or this process is, a hedge would only queue.
+	if !lost && (!env.KeepingUp(host, last.waitingSince, now) || env.Saturated() || !m.options.Writes && !env.TakeHedgePermit(now)) {
 		m.wakeBy(now.Add(m.options.MinHedgeDelay))
 		return Action[H]{Kind: Wait}
 	}

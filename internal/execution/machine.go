@@ -153,7 +153,7 @@ func (m *Machine[H]) send(now time.Time, host H, reason Reason, env Env[H]) Acti
 	delay := env.HedgeDelay()
 	a := m.attempts.add()
 	a.host, a.reason, a.connectedAt = host, reason, env.ConnectedAt(host)
-	a.sentAt, a.hedgeAt = now, now.Add(delay)
+	a.sentAt, a.waitingSince, a.hedgeAt = now, now, now.Add(delay)
 	m.phase = WaitingForHost // once no attempt is in flight
 	m.wakeBy(a.hedgeAt)
 	return Action[H]{Kind: Send, Attempt: a.id, Host: host, Reason: reason, HedgeDelay: delay}

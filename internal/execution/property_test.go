@@ -157,7 +157,7 @@ func (c *randomCall) checkResult() {
 		c.t.Fatalf("the result is %q, but served is %t and %d other attempts may have been applied", describeResult(result), c.served, others)
 	}
 	for _, sent := range c.reachedWire {
-		if sent > c.options.MaxAttempts+1 { // the one more is that after a reconnect
+		if sent > c.options.MaxAttempts+1 { // the one more follows a reconnect, or a wait for a failover
 			c.t.Fatalf("%d attempts were sent in one datacenter, and the limit is %d", sent, c.options.MaxAttempts)
 		}
 	}

@@ -61,14 +61,14 @@ func (m *Machine[H]) nextAttempt(now time.Time, route Route, env Env[H]) Action[
 	case m.attempts.started == 0:
 		reason = First
 	case m.phase == WaitingForFailover:
-		return m.giveUpUnlessFailingOver(now)
+		return m.giveUpUnlessFailingOver(now, env)
 	case !m.attemptsExhausted():
 	case m.mayRetryAfterReconnect(env):
 		reason = AfterReconnect
 	case m.awaitsReconnect(env):
 		return m.wait(WaitingForHost)
 	default:
-		return m.giveUpUnlessFailingOver(now)
+		return m.giveUpUnlessFailingOver(now, env)
 	}
 	if now.Before(m.dc.backoffUntil) {
 		m.wakeBy(m.dc.backoffUntil)
@@ -92,7 +92,7 @@ func (m *Machine[H]) nextAttempt(now time.Time, route Route, env Env[H]) Action[
 	}
 
 	if m.dc.needsRetryToken && !env.TakeRetryToken() {
-		return m.giveUpUnlessFailingOver(now)
+		return m.giveUpUnlessFailingOver(now, env)
 	}
 	m.dc.refundOnSuccess = m.dc.needsRetryToken && m.result.Failure == detect.Unavailable
 	m.dc.needsRetryToken = false
@@ -124,13 +124,17 @@ func (m *Machine[H]) attemptsExhausted() bool {
 	return m.attempts.count(func(a *attempt[H]) bool { return m.madeHere(a) && !a.unsent() }) >= m.options.MaxAttempts
 }
 
-// hasReconnectRetry reports whether the call still has the one attempt that it
-// gets beyond its limit. An outage can swallow all the others before it is noticed,
-// so this one is for a call that no node has answered.
+// hasExtraAttempt reports whether the call still has the one attempt that it may get
+// beyond its limit: after a reconnect, or after a wait for a failover.
+func (m *Machine[H]) hasExtraAttempt() bool {
+	used := func(a *attempt[H]) bool { return (a.reason == AfterReconnect || a.reason == LastLocal) && !a.unsent() }
+	return m.options.MaxAttempts > 1 && !m.attempts.has(used) && !m.attempts.full()
+}
+
+// hasReconnectRetry is for a call that no node has answered. An outage can swallow
+// all its attempts before it is noticed.
 func (m *Machine[H]) hasReconnectRetry() bool {
-	used := func(a *attempt[H]) bool { return a.reason == AfterReconnect && !a.unsent() }
-	answered := func(a *attempt[H]) bool { return a.outcome.Failure.HostFault() }
-	return m.options.MaxAttempts > 1 && !m.attempts.has(used) && !m.attempts.has(answered)
+	return m.hasExtraAttempt() && !m.attempts.has(func(a *attempt[H]) bool { return a.outcome.Failure.HostFault() })
 }
 
 func (m *Machine[H]) mayRetryAfterReconnect(env Env[H]) bool {

@@ -1,6 +1,10 @@
 package execution
 
-import "time"
+import (
+	"time"
+
+	"github.com/cqlguard/cqlguard/internal/detect"
+)
 
 // startupWait is for how long after Open calls wait for a first connection that
 // has already failed once.
@@ -81,10 +85,25 @@ func (m *Machine[H]) madeHere(a *attempt[H]) bool { return a.id >= m.dc.firstAtt
 // giveUpUnlessFailingOver ends a call that can make no more attempts here, but
 // lets one that found replicas missing wait for a failover. The half-open call
 // does not wait, because the failover has had its time by then.
-func (m *Machine[H]) giveUpUnlessFailingOver(now time.Time) Action[H] {
+func (m *Machine[H]) giveUpUnlessFailingOver(now time.Time, env Env[H]) Action[H] {
 	denied := m.attempts.first(func(a *attempt[H]) bool { return m.madeHere(a) && a.outcome.Failure.NoQuorum() })
-	if denied != nil && !m.halfOpen && now.Sub(denied.endedAt) < m.options.FailoverWait {
-		return m.wait(WaitingForFailover)
+	if denied == nil || m.halfOpen {
+		return m.finish(Failed, nil)
 	}
-	return m.finish(Failed, nil)
+	waitOver := now.Sub(denied.endedAt) >= m.options.FailoverWait
+	if m.phase == WaitingForFailover && m.hasExtraAttempt() && (waitOver || m.deadlineNear(now, env)) {
+		// The likeliest reason that no failover came is that the replicas are back.
+		if host, rank := env.Choose(nil); rank < detect.Silent && env.TakeRetryToken() {
+			return m.send(now, host, LastLocal, env)
+		}
+	}
+	if waitOver {
+		return m.finish(Failed, nil)
+	}
+	return m.wait(WaitingForFailover)
+}
+
+// deadlineNear reports whether an attempt must go by the next tick to be answered in time.
+func (m *Machine[H]) deadlineNear(now time.Time, env Env[H]) bool {
+	return m.times.Deadline.Sub(now) <= env.HedgeDelay()+detect.Tick
 }

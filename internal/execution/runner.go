@@ -23,7 +23,6 @@ const (
 type Call struct {
 	Options
 	Request *driver.Request
-	Latency *detect.Latency // of its statement
 
 	DC               string // the one datacenter allowed, if any
 	NonIdempotent    bool   // the caller says so, whatever the request looks like
@@ -64,6 +63,7 @@ type Runner struct {
 	ctx      context.Context
 	wakeAt   time.Time
 	inFlight []running
+	winner   running // the attempt of the machine's Result
 	report   Report
 	reusable *driver.Attempt
 	bindHost *cluster.Host // whose prepared types the values did not fit
@@ -124,6 +124,7 @@ func (r *Runner) Run(ctx context.Context, now time.Time) {
 	r.ctx, r.wakeAt, r.Answer.Deadline, r.env.turn = ctx, now, deadline, executor.Calls.Add(1)
 	r.machine.Reset(call.Options, Times{SessionOpened: executor.Opened, Began: now, Deadline: deadline})
 	executor.Budget.Deposit()
+	r.env.class = call.Request.Class()
 
 	if action := r.step(Event{Kind: Start}, now); action.Kind == Send {
 		r.runFirst(action, now)
@@ -138,7 +139,7 @@ func (r *Runner) Run(ctx context.Context, now time.Time) {
 	r.Answer.Result, r.Answer.DC = r.machine.Result(), r.machine.DC()
 	r.env.release()
 	r.machine.Reset(Options{}, Times{}) // a pooled runner must not keep hosts alive
-	r.ctx, r.bindHost, r.bindErr, r.report = nil, nil, nil, Report{}
+	r.ctx, r.bindHost, r.bindErr, r.winner, r.report = nil, nil, nil, running{}, Report{}
 }
 
 // step feeds the machine one event, along with any interruption of the call.
@@ -168,7 +169,7 @@ func later(a, b time.Time) time.Time {
 // runFirst runs an attempt on the caller's goroutine, under the watchdog.
 func (r *Runner) runFirst(action Action[*cluster.Host], now time.Time) {
 	ctx, attempt := r.ctx, r.startAttempt(action, now)
-	usual := min(max(r.env.call.Latency.HighEstimate(), minWatchdogDelay), MaxWatchdogDelay)
+	usual := min(max(r.env.class.HighEstimate(), minWatchdogDelay), MaxWatchdogDelay)
 	delay := min(usual, action.HedgeDelay, r.Answer.Deadline.Sub(now))
 	r.wakeAt = now.Add(delay)
 	r.watchdog.Reset(delay)
@@ -228,7 +229,9 @@ func (r *Runner) perform(action Action[*cluster.Host]) {
 		id, attempt := action.Attempt, r.startAttempt(action, time.Now())
 		go func() { r.results <- attemptResult{id, attempt.Run()} }()
 	case Cancel:
-		r.inFlight[r.indexOf(action.Attempt)].attempt.Abort()
+		loser := r.inFlight[r.indexOf(action.Attempt)]
+		r.refuseSecondCopy(loser)
+		loser.attempt.Abort()
 	case CancelIfUnsent:
 		r.inFlight[r.indexOf(action.Attempt)].attempt.CancelIfUnsent()
 	}
@@ -241,11 +244,22 @@ func (r *Runner) awaitLosers() {
 		if ending := r.machine.Result().Ending; ending == Expired || ending == ExpiredNoHost {
 			loser.attempt.Expire()
 		}
+		r.refuseSecondCopy(loser)
 		loser.attempt.Abort()
 	}
 	for len(r.inFlight) > 0 {
 		ended := <-r.results
 		r.onResult(&ended)
+	}
+}
+
+// refuseSecondCopy keeps a read's reply from coming twice, if another attempt has shown it to be huge.
+func (r *Runner) refuseSecondCopy(loser running) {
+	huge := func(a running) bool { return a.id != loser.id && a.host.Conn().HugeReplySince(a.began) }
+	served := r.machine.Result().Ending == Served
+	if !r.env.call.Writes && (served && huge(r.winner) || slices.ContainsFunc(r.inFlight, huge)) {
+		loser.host.Conn().RefuseHugeOrphans()
+		r.env.class.SawHugeReply(time.Now())
 	}
 }
 
@@ -299,9 +313,9 @@ func (r *Runner) onResult(ended *attemptResult) Action[*cluster.Host] {
 		action = r.step(event, time.Now())
 	}
 	if r.machine.Result().Attempt == a.id {
-		r.Answer.Coordinator, r.Answer.Reply = a.host, *result
+		r.winner, r.Answer.Coordinator, r.Answer.Reply = a, a.host, *result
 		if result.Failure == detect.None {
-			r.env.call.Latency.Observe(result.Latency)
+			r.env.call.Request.Class().Observe(result.Latency) // its size may not have been known before
 		}
 	}
 	return action

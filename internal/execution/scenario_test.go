@@ -17,8 +17,8 @@ import (
 // The words of the scenario files, in the order of the constants that they stand for.
 const (
 	failureNames = "none unconnected connection-lost cancelled not-serving unavailable overloaded timed-out server-error invalid tombstones"
-	rankNames    = "ready slow-start ejected suspect silent unreachable"
-	reasonNames  = "first retry hedge reroute after-reconnect"
+	rankNames    = "ready busy slow-start ejected suspect silent unreachable"
+	reasonNames  = "first retry hedge reroute after-reconnect last-local"
 	phaseNames   = "waiting-to-connect waiting-for-a-host in-flight backoff waiting-for-failover done"
 	endingNames  = "- served failed no-host bad-datacenter expired expired-with-no-host caller-gone session-closed"
 )
@@ -191,6 +191,13 @@ func (s *scenario) setWorld(key, value string) {
 		w.hedgeDelay = s.duration(value)
 	case "idempotent":
 		w.idempotent = s.yes(value)
+	case "transferring":
+		w.transferring = s.yes(value)
+	case "huge-reply-from":
+		s.oneOf("a b c x y z", value)
+		w.hugeReplyFrom = value
+	case "hedge-permit-taken":
+		w.hedgePermitTaken = s.yes(value)
 	case "queued":
 		w.queued = s.yes(value)
 	case "saturated":

@@ -58,6 +58,7 @@ const (
 	Hedge                 // the one before it is slow
 	Reroute               // the one before it is on a host or in a datacenter that is gone
 	AfterReconnect        // no node answered the others, and there is a new connection
+	LastLocal             // the failover that it waited for has not come
 )
 
 // Action is the output of one step. H identifies a host.
@@ -86,6 +87,11 @@ type Env[H comparable] interface {
 	// NewestConnection is when the newest connection of a usable host was opened.
 	// It reports false if no host is usable.
 	NewestConnection() (time.Time, bool)
+	// Transferring reports whether an attempt that was sent to the host at the given
+	// time is a large frame on its way, or is waiting behind one.
+	Transferring(host H, sentAt, now time.Time) bool
+	// HugeReplySince reports whether a part of a huge reply has come from the host since the given time.
+	HugeReplySince(host H, since time.Time) bool
 	// KeepingUp reports whether the host would answer sooner than an attempt
 	// that has waited since the given time.
 	KeepingUp(host H, since, now time.Time) bool
@@ -106,6 +112,9 @@ type Env[H comparable] interface {
 	TakeRetryToken() bool
 	// ReturnRetryToken undoes that.
 	ReturnRetryToken()
+	// TakeHedgePermit is true for one read of a kind at a time, which keeps it until it
+	// ends, and for none of a kind whose replies have turned out to be huge.
+	TakeHedgePermit(now time.Time) bool
 	// TakeHalfOpenPermit is true for one call at a time, which keeps it until it ends.
 	TakeHalfOpenPermit() bool
 }

@@ -28,7 +28,9 @@ type world struct {
 	hedgeDelay  time.Duration
 	budget      int
 
-	idempotent, queued, saturated, closing, permitTaken bool
+	idempotent, transferring, queued, saturated, closing, permitTaken, hedgePermitTaken bool
+
+	hugeReplyFrom string
 }
 
 func newWorld() *world {
@@ -38,17 +40,20 @@ func newWorld() *world {
 	}
 }
 
-func (w *world) Route() Route                                { return w.route }
-func (w *world) Rank(host string) detect.Rank                { return w.ranks[host] }
-func (w *world) ConnectedAt(host string) time.Time           { return w.reconnected[host] }
-func (w *world) KeepingUp(string, time.Time, time.Time) bool { return !w.queued }
-func (w *world) Idempotent() bool                            { return w.idempotent }
-func (w *world) HedgeDelay() time.Duration                   { return w.hedgeDelay }
-func (w *world) Backoff() time.Duration                      { return 30 * time.Millisecond }
-func (w *world) Saturated() bool                             { return w.saturated }
-func (w *world) Closing() bool                               { return w.closing }
-func (w *world) ReturnRetryToken()                           { w.budget++ }
-func (w *world) TakeHalfOpenPermit() bool                    { return !w.permitTaken }
+func (w *world) Route() Route                                   { return w.route }
+func (w *world) Rank(host string) detect.Rank                   { return w.ranks[host] }
+func (w *world) ConnectedAt(host string) time.Time              { return w.reconnected[host] }
+func (w *world) KeepingUp(string, time.Time, time.Time) bool    { return !w.queued }
+func (w *world) Transferring(string, time.Time, time.Time) bool { return w.transferring }
+func (w *world) HugeReplySince(host string, _ time.Time) bool   { return host == w.hugeReplyFrom }
+func (w *world) TakeHedgePermit(time.Time) bool                 { return !w.hedgePermitTaken }
+func (w *world) Idempotent() bool                               { return w.idempotent }
+func (w *world) HedgeDelay() time.Duration                      { return w.hedgeDelay }
+func (w *world) Backoff() time.Duration                         { return 30 * time.Millisecond }
+func (w *world) Saturated() bool                                { return w.saturated }
+func (w *world) Closing() bool                                  { return w.closing }
+func (w *world) ReturnRetryToken()                              { w.budget++ }
+func (w *world) TakeHalfOpenPermit() bool                       { return !w.permitTaken }
 
 func (w *world) TakeRetryToken() bool {
 	if w.budget == 0 {

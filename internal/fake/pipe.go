@@ -57,6 +57,9 @@ func (s *stream) writeLocked(b []byte) {
 
 func (s *stream) dropInTransitLocked() {
 	s.unread.Truncate(s.unread.Len() - s.inTransit)
+	if s.inTransit > 0 {
+		s.written.Add(int64(-s.inTransit)) // they never crossed the link
+	}
 	s.inTransit = 0
 }
 
