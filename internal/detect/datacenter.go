@@ -151,7 +151,7 @@ func (d *Datacenter) someLostFor() int { return d.credited(d.quorum.SomeLostFor(
 
 // ProbeFails reports whether no probe has found a quorum for longer than one should
 // take. Either the datacenter or the probe's table is at fault.
-func (d *Datacenter) ProbeFails() bool { return d.quorum.AllLostFor() >= d.overdueAfter() }
+func (d *Datacenter) ProbeFails() bool { return d.quorum.twoLostFor() > d.overdueAfter()-int(Urgent) }
 
 // TableReplaced forgets what a table that was at fault said of the datacenter.
 func (d *Datacenter) TableReplaced() {

@@ -40,6 +40,7 @@ type Quorum struct {
 	pendingKey    uint8
 	pendingTicks  int  // ticks since the pending key was asked for in vain; 0 if there is none
 	allFor        int  // the same for every key that was asked for
+	secondFor     int  // and since the second of those was, which asked where a quorum is likeliest
 	focused       bool // the last probe went where the trouble is likeliest
 	probeNow      bool
 	probeRejected bool
@@ -86,6 +87,7 @@ func (q *Quorum) Tick(calls Calls, timeout time.Duration, transferring bool) {
 	if !transferring || q.keys.failing(q.pendingKey) {
 		q.pendingTicks += count(q.pendingTicks > 0)
 		q.allFor += count(q.allFor > 0)
+		q.secondFor += count(q.secondFor > 0)
 	}
 	q.probeNow = q.probeNow || calls.SawQuorumError
 	q.keys.tick()
@@ -136,6 +138,7 @@ func (q *Quorum) Due(interval Interval) (key uint8, due bool) {
 		q.keys.forgetSuccesses()
 		q.pendingKey, q.pendingTicks = key, 1
 	}
+	q.secondFor = max(q.secondFor, count(q.allFor > 0)) * count(q.allFor > 0)
 	q.sinceProbe, q.probeNow, q.allFor = 0, false, max(q.allFor, 1)
 	return key, true
 }
@@ -168,6 +171,10 @@ func (q *Quorum) SomeLostFor() int {
 // AllLostFor is for how many ticks no probe has found one, though half of them
 // ask where it is likeliest.
 func (q *Quorum) AllLostFor() int { return q.allFor }
+
+// twoLostFor is for how many ticks two probes in a row have found none. One alone may
+// have asked for a part of the ring that is known to be lost.
+func (q *Quorum) twoLostFor() int { return min(q.secondFor, q.allFor) }
 
 // ProbeRejected reports whether the last answer to a probe was an error that neither
 // proves a quorum nor disproves it.
