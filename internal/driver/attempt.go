@@ -65,6 +65,12 @@ func (a *Attempt) Start(parent context.Context, conn *Conn, r *Request, now time
 // Run sends the request and waits for the answer or for Abort. It starts no
 // goroutine, and reads no value of the request after it returns.
 func (a *Attempt) Run() Result {
+	a.conn.runningCalls.Add(1)
+	defer a.conn.runningCalls.Add(-1)
+	return a.run()
+}
+
+func (a *Attempt) run() Result {
 	c := a.conn
 	c.running.Add(1)
 	defer c.running.Add(-1)
@@ -238,5 +244,5 @@ func (c *Conn) Do(ctx context.Context, r *Request) Result {
 	a := NewAttempt()
 	a.Start(ctx, c, r, time.Now(), 0)
 	defer context.AfterFunc(ctx, a.Abort)()
-	return a.Run()
+	return a.run()
 }

@@ -33,7 +33,8 @@ type Conn struct {
 
 	refusesHugeOrphans, pausing atomic.Bool // see closeOnHugeOrphan
 
-	running atomic.Int32
+	running      atomic.Int32
+	runningCalls atomic.Int32 // of those, the ones that are not the session's own pings and probes
 	// orphans counts unanswered requests that no attempt waits for: abandoned
 	// ones, and gocql's own prepares and heartbeats. They are kept in two
 	// generations, so that HasStaleOrphans can tell old ones from recent ones.

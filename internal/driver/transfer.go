@@ -149,7 +149,7 @@ func (c *Conn) HugeReplySince(since time.Time) bool {
 
 // RefuseHugeOrphans tells c that a huge reply may come which nobody waits for. The
 // protocol cannot cancel a request, so c closes to stop that reply, if no other
-// attempt would be lost with it.
+// call would be lost with it.
 func (c *Conn) RefuseHugeOrphans() { c.refusesHugeOrphans.Store(true) }
 
 // closeOnHugeOrphan runs on the goroutine that reads the socket, after each read.
@@ -158,7 +158,7 @@ func (c *Conn) closeOnHugeOrphan() {
 		return
 	}
 	c.pausing.Store(true) // so that no attempt starts between the count and the close
-	if c.Running() == 0 {
+	if c.runningCalls.Load() == 0 {
 		c.hooks.close()
 	}
 	c.pausing.Store(false)
