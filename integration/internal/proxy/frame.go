@@ -67,12 +67,38 @@ func (f frame) selectsKeyspace() bool {
 
 // overloaded returns the Overloaded error that answers the request f.
 func (f frame) overloaded() frame {
-	const opError, code, text = 0x00, 0x1001, "overloaded (injected by the proxy)"
+	return f.errorReply(0x1001, "overloaded (injected by the proxy)", "")
+}
+
+// timedOut returns the timeout that takes the place of the reply f. That is f
+// itself unless it holds rows or acknowledges a write, with no flag set.
+func (f frame) timedOut() frame {
+	const (
+		opResult, void, rows = 0x08, 1, 2
+		text                 = "timed out (injected by the proxy)"
+		oneOfTwo             = "\x00\x06" + "\x00\x00\x00\x01" + "\x00\x00\x00\x02" // at LOCAL_QUORUM
+	)
+	if f.opcode() != opResult || f[1] != 0 || len(f) < headerSize+4 {
+		return f
+	}
+	switch binary.BigEndian.Uint32(f[headerSize:]) {
+	case void:
+		return f.errorReply(0x1100, text, oneOfTwo+"\x00\x06SIMPLE")
+	case rows:
+		return f.errorReply(0x1200, text, oneOfTwo+"\x00") // without the data
+	default:
+		return f
+	}
+}
+
+// errorReply returns an error on f's stream. details are the fields that its code calls for.
+func (f frame) errorReply(code uint32, text, details string) frame {
+	const opError = 0x00
 	reply := frame{f[0] | replyBit, 0, f[2], f[3], opError}
-	reply = binary.BigEndian.AppendUint32(reply, uint32(4+2+len(text)))
+	reply = binary.BigEndian.AppendUint32(reply, uint32(4+2+len(text)+len(details)))
 	reply = binary.BigEndian.AppendUint32(reply, code)
 	reply = binary.BigEndian.AppendUint16(reply, uint16(len(text)))
-	return append(reply, text...)
+	return append(reply, text+details...)
 }
 
 // splitter cuts a byte stream into frames. From the first byte that cannot

@@ -3,7 +3,9 @@ package proxy
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"net"
+	"slices"
 	"sync"
 	"time"
 )
@@ -23,6 +25,10 @@ type link struct {
 	stopForwarding context.CancelFunc
 
 	doomed sync.Map // stream ids whose next reply is to be lost
+	held   sync.Map // stream ids whose next reply is to be held, each with its *hold
+
+	goroutines sync.WaitGroup
+	replying   sync.Mutex // held while a message goes to the client, so that frames stay whole
 }
 
 type message struct {
@@ -45,14 +51,13 @@ func (l *link) reset() {
 
 // run returns when both sockets are closed and the link's goroutines are gone.
 func (l *link) run() {
-	var goroutines sync.WaitGroup
-	defer goroutines.Wait()
+	defer l.goroutines.Wait()
 
 	// The client is read even while nothing passes, so that its requests are
 	// counted and its socket is freed when it gives up.
 	requests := make(chan message, queueLength)
 	dial, abortDial := context.WithCancel(l.forwarding)
-	goroutines.Go(func() {
+	l.goroutines.Go(func() {
 		defer abortDial()
 		l.receive(l.client, requests, l.inspectRequest)
 		l.client.Close()
@@ -63,18 +68,22 @@ func (l *link) run() {
 		l.stopForwarding()
 		return
 	}
-	node, err := new(net.Dialer).DialContext(l.forwarding, "tcp", l.proxy.target)
+	socket, err := new(net.Dialer).DialContext(l.forwarding, "tcp", l.proxy.target)
 	if err != nil {
 		if l.forwarding.Err() == nil {
 			l.reset()
 		}
 		return
 	}
-	context.AfterFunc(l.forwarding, func() { node.Close() })
+	context.AfterFunc(l.forwarding, func() { socket.Close() })
+	node := socket
+	if config := l.proxy.faults.Load().nodeTLS; config != nil {
+		node = tls.Client(socket, config)
+	}
 
 	replies := make(chan message, queueLength)
-	goroutines.Go(func() { l.receive(node, replies, l.inspectReply) })
-	goroutines.Go(func() {
+	l.goroutines.Go(func() { l.receive(node, replies, l.inspectReply) })
+	l.goroutines.Go(func() {
 		if l.deliver(replies, l.client) {
 			l.client.Close()
 		}
@@ -116,11 +125,38 @@ func (l *link) deliver(queue <-chan message, dst net.Conn) bool {
 			}
 			to := dst
 			if m.refusal {
-				to = l.client // a Write is never split by another, so frames stay whole
+				to = l.client
 			}
-			_, _ = to.Write(m.data) // the socket's reader notices when it breaks
+			l.write(to, m.data)
 		case <-l.forwarding.Done():
 			return false
+		}
+	}
+}
+
+// write sends one message as fast as the bandwidth allows. It reports no error,
+// because the socket's reader notices when that breaks.
+func (l *link) write(dst net.Conn, data []byte) {
+	toClient := dst == l.client
+	if toClient {
+		l.replying.Lock()
+		defer l.replying.Unlock()
+	}
+	bandwidth := l.proxy.faults.Load().bandwidth
+	if bandwidth == nil {
+		_, _ = dst.Write(data)
+		return
+	}
+	way := &bandwidth.up
+	if toClient {
+		way = &bandwidth.down
+	}
+	for packet := range slices.Chunk(data, packetSize) {
+		if !way.carry(l.forwarding, len(packet)) {
+			return
+		}
+		if _, err := dst.Write(packet); err != nil {
+			return
 		}
 	}
 }
@@ -138,6 +174,8 @@ func (l *link) inspectRequest(data []byte, isFrame bool) (message, bool) {
 		return message{data: f.overloaded(), refusal: true}, true
 	case faults.dropReply != nil && faults.dropReply(request):
 		l.doomed.Store(f.stream(), struct{}{})
+	case faults.hold != nil && faults.hold.match(request):
+		l.held.Store(f.stream(), faults.hold)
 	}
 	return message{data: data}, true
 }
@@ -148,6 +186,20 @@ func (l *link) inspectReply(data []byte, isFrame bool) (message, bool) {
 			l.proxy.counters.dropped.Add(1)
 			return message{}, false
 		}
+		if h, held := l.held.LoadAndDelete(frame(data).stream()); held {
+			l.goroutines.Go(func() { l.deliverLate(data, h.(*hold)) })
+			return message{}, false
+		}
 	}
 	return message{data: data, replyAt: time.Now()}, true
+}
+
+// deliverLate keeps a held reply out of the queue, where it would delay those behind it.
+func (l *link) deliverLate(reply frame, h *hold) {
+	if h.timeOut {
+		reply = reply.timedOut()
+	}
+	if sleepUntil(l.forwarding, time.Now().Add(h.delay)) && l.proxy.admit(l.forwarding, time.Time{}) {
+		l.write(l.client, reply)
+	}
 }

@@ -7,6 +7,7 @@ package proxy
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/netip"
@@ -35,7 +36,17 @@ type faults struct {
 	overload  bool
 	delay     time.Duration
 	dropReply func(Request) bool
+	hold      *hold
+	bandwidth *Bandwidth
+	nodeTLS   *tls.Config
 	replaced  chan struct{} // closed when a newer snapshot takes over
+}
+
+// hold keeps back the replies to some requests, while others overtake them.
+type hold struct {
+	match   func(Request) bool
+	delay   time.Duration
+	timeOut bool
 }
 
 // Start forwards listen to target until Close. Both are a loopback "ip:port";
@@ -81,6 +92,34 @@ func (p *Proxy) Delay(d time.Duration) {
 // reply, and so does everything sent over TLS or a protocol later than v4.
 func (p *Proxy) DropReplies(match func(Request) bool) {
 	p.change(func(f *faults) { f.dropReply = match })
+}
+
+// DelayReplies holds the reply to each request for which match returns true
+// until d after the node sent it. Other replies overtake it, as they do a slow
+// statement's. match is as for DropReplies, and replaces that of TimeOut.
+func (p *Proxy) DelayReplies(match func(Request) bool, d time.Duration) {
+	p.change(func(f *faults) { f.hold = &hold{match: match, delay: d} })
+}
+
+// TimeOut is DelayReplies, except that rows turn into a read timeout and an
+// acknowledgement into a write timeout: what a coordinator says when one replica
+// of a quorum of two has answered. The node has run the statement all the same.
+// Compressed replies are only delayed.
+func (p *Proxy) TimeOut(match func(Request) bool, d time.Duration) {
+	p.change(func(f *faults) { f.hold = &hold{match: match, delay: d, timeOut: true} })
+}
+
+// Throttle sends all traffic across b. The proxy goes on reading what a client
+// sends, so it hides the progress of a request as large buffers do.
+func (p *Proxy) Throttle(b *Bandwidth) {
+	p.change(func(f *faults) { f.bandwidth = b })
+}
+
+// OriginateTLS makes new connections speak TLS to the node, until Heal. Clients
+// of a node that demands TLS can then speak plain CQL, which the faults that
+// pick requests must be able to read.
+func (p *Proxy) OriginateTLS(config *tls.Config) {
+	p.change(func(f *faults) { f.nodeTLS = config })
 }
 
 // Overload answers every statement with an Overloaded error, as a node does that

@@ -368,3 +368,45 @@ func TestWatchOutlastsHeal(t *testing.T) {
 		t.Errorf("saw %d requests, want 1", got)
 	}
 }
+
+func TestOtherRepliesOvertakeADelayedOne(t *testing.T) {
+	const delay = 200 * time.Millisecond
+	p, _ := start(t)
+	c := connect(t, p)
+	slow := func(r proxy.Request) bool { return bytes.HasSuffix(r.Body, []byte("slow")) }
+
+	p.DelayReplies(slow, time.Hour) // which Close must not wait for
+	c.send(request(1, proxy.Execute, "slow"))
+	c.expect(c.send(request(2, proxy.Execute, "quick")))
+
+	p.DelayReplies(slow, delay)
+	began := time.Now()
+	c.expect(c.send(request(3, proxy.Execute, "slow")))
+	if took := time.Since(began); took < delay {
+		t.Errorf("the reply came after %v, want %v or more", took, delay)
+	}
+}
+
+func TestThrottledProxiesShareTheirBandwidth(t *testing.T) {
+	const size, speed = 100_000, 1_000_000
+	link := proxy.NewBandwidth(speed)
+	var clients []client
+	for range 4 {
+		p, _ := start(t)
+		clients = append(clients, connect(t, p))
+		p.Throttle(link)
+	}
+	large, began := request(1, proxy.Execute, string(make([]byte, size))), time.Now()
+	for _, c := range clients {
+		c.send(large)
+	}
+	for _, c := range clients {
+		c.expect(large)
+	}
+	if took, least := time.Since(began), 4*size*time.Second/speed; took < least {
+		t.Errorf("the replies came after %v, want %v or more", took, least)
+	}
+	if got, want := link.Carried(), 2*4*len(large); got != want {
+		t.Errorf("the link carried %d bytes, want %d", got, want)
+	}
+}
