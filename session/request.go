@@ -111,7 +111,7 @@ func (c *cursor) setOptions() {
 	probed := statement.Prepared() && s.isProbed(c.keyspace())
 	r.CountsForQuorum = probed && plain && level == LocalQuorum
 	localQuorum := plain && level == LocalQuorum || serial == LocalSerial
-	c.level = level
+	c.level, r.NonIdempotent = level, q.idempotence == idempotentNo
 	c.call = execution.Call{
 		Options: execution.Options{
 			Timeout:       cmp.Or(q.timeout, timeout),
@@ -125,7 +125,7 @@ func (c *cursor) setOptions() {
 			PinnedToLocalDC:            serial == LocalSerial && !s.cfg.Failover.MoveConditions,
 		},
 		Request: r,
-		DC:      q.dc, NonIdempotent: q.idempotence == idempotentNo, TracksHostHealth: plain && level.local(),
+		DC:      q.dc, TracksHostHealth: plain && level.local(),
 	}
 	// A failover helps a call that may follow it and needs a local quorum of the application's data.
 	if len(s.cfg.Failover.DCs) > 0 && q.dc == "" && !c.call.PinnedToLocalDC && localQuorum && (probed || !isSystem(c.keyspace())) {

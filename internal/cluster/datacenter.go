@@ -28,7 +28,8 @@ type datacenter struct {
 	roundTrip time.Duration          // the hosts' median time to answer a ping
 	logged    detect.DCHealth        // what the log was last told
 
-	firstLoginAt time.Time // when a login last went ahead of the others
+	failingFastSince time.Time // zero unless it is down or has no quorum
+	firstLoginAt     time.Time // when a login last went ahead of the others
 
 	keys       []detect.Key // the probe's synthetic keys, one for each set of replicas
 	otherTable otherTable

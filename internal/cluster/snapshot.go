@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,9 @@ type DC struct {
 	Down error
 	// NoQuorum is the same for a datacenter whose coordinators do answer.
 	NoQuorum error
+	// StalledSince is when one of those was set, if silence is its only ground: a
+	// connection is still open, and no node has said that replicas are missing.
+	StalledSince time.Time
 	// NeedsRepair is set while it may lack writes that hints no longer hold.
 	NeedsRepair error
 
@@ -115,6 +119,15 @@ func (m *Manager) describeLocked(dc *datacenter) *DC {
 	}
 	if health.NoQuorum {
 		d.NoQuorum = dc.whyNoQuorumLocked()
+	}
+	if !health.Down && !health.NoQuorum {
+		dc.failingFastSince = time.Time{}
+	} else if dc.failingFastSince.IsZero() {
+		dc.failingFastSince = time.Now()
+	}
+	connected := slices.ContainsFunc(dc.hosts, func(h *Host) bool { return h.Conn().Alive() })
+	if connected && (health.Down || dc.probeErr == nil) {
+		d.StalledSince = dc.failingFastSince
 	}
 	if health.NeedsRepair {
 		d.NeedsRepair = fmt.Errorf("datacenter %s was away for longer than the hint window, and a condition could miss "+

@@ -81,10 +81,12 @@ func (q *Quorum) Resume() {
 // Tick takes what real calls saw, once the hosts have been evaluated. timeout is that of
 // a call. transferring says that a probe may be waiting behind a large frame.
 func (q *Quorum) Tick(calls Calls, timeout time.Duration, transferring bool) {
-	q.sinceProbe++
+	// A probe that may be waiting behind a large frame is not failing, and needs no second.
+	excused := transferring && q.pendingTicks > 0 && !q.keys.failing(q.pendingKey)
+	q.sinceProbe += count(!excused)
 	q.sinceDenial++
 	q.sinceProbeOK = min(q.sinceProbeOK+1, math.MaxInt32-1)
-	if !transferring || q.keys.failing(q.pendingKey) {
+	if !excused {
 		q.pendingTicks += count(q.pendingTicks > 0)
 		q.allFor += count(q.allFor > 0)
 		q.secondFor += count(q.secondFor > 0)

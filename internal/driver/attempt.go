@@ -67,6 +67,9 @@ func (a *Attempt) Start(parent context.Context, conn *Conn, r *Request, now time
 func (a *Attempt) Run() Result {
 	a.conn.runningCalls.Add(1)
 	defer a.conn.runningCalls.Add(-1)
+	if a.conn.Busy() && a.request.Idempotent() {
+		defer a.conn.hooks.transfers.countMovable()()
+	}
 	return a.run()
 }
 
@@ -77,7 +80,7 @@ func (a *Attempt) run() Result {
 	if c.draining.Load() || c.pausing.Load() || !c.Alive() {
 		return Result{Outcome: detect.Outcome{Failure: detect.Unconnected}, Err: gocql.ErrNoConnections}
 	}
-	c.waiting.set(true)
+	a.expectAnswer()
 
 	result := a.send()
 	result.Latency = time.Since(a.started)

@@ -45,6 +45,7 @@ type Conn struct {
 	served, denied, ignored, sawQuorumError flag
 	onTime, slowOrFailed                    atomic.Int32
 
+	slowAnswerAt      atomic.Int64 // when a slow request that began since the last answer is due, from Opened; or 0
 	answeredUpTo      atomic.Int64 // when the statement that was last answered began, from Opened
 	otherAnsweredUpTo atomic.Int64 // the same for pings, probes and whatever else does not track the host's health
 }

@@ -62,6 +62,8 @@ type Header struct {
 
 	// CountsForQuorum says that the result shows whether the datacenter has a quorum.
 	CountsForQuorum bool
+	// NonIdempotent is the caller's word that it must not be sent twice, whatever it looks like.
+	NonIdempotent bool
 	// Verify, if set, can veto each attempt once the values are bound.
 	Verify func() error
 }
@@ -169,6 +171,9 @@ func partitionToken(columns []int, values *codec.Values) int64 {
 // Idempotent reports whether r is known to be safe to send twice. For a write that
 // depends on its bind types, which are known by the time it is sent.
 func (r *Request) Idempotent() bool {
+	if r.NonIdempotent {
+		return false
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i := range r.entries {

@@ -28,7 +28,7 @@ func (c *Conn) TakeStats(now time.Time) Stats {
 		Sample: detect.Sample{
 			Connected:      true,
 			Responded:      c.responded.Swap(false) || received,
-			Waiting:        c.waiting.Load() && c.Running()+c.Orphans() > 0,
+			Waiting:        c.answerDue(now) && c.Running()+c.Orphans() > 0,
 			Transferring:   c.Transferring(now, now),
 			AnsweredUpTo:   c.AnsweredUpTo(),
 			SawQuorumError: c.sawQuorumError.Swap(false),
@@ -44,6 +44,22 @@ func (c *Conn) TakeStats(now time.Time) Stats {
 }
 
 func (a *Attempt) tracksHostHealth() bool { return a.lateAfter > 0 }
+
+// expectAnswer starts the wait that becomes silence. For a request that is always slow
+// it starts only when that is nearly late, or each would draw a ping.
+func (a *Attempt) expectAnswer() {
+	const maxDelay = 500 * time.Millisecond
+	if c, delay := a.conn, a.lateAfter-2*detect.Tick; delay > 0 {
+		c.slowAnswerAt.CompareAndSwap(0, int64(a.started.Sub(c.Opened)+min(delay, maxDelay)))
+	} else {
+		c.waiting.set(true)
+	}
+}
+
+func (c *Conn) answerDue(now time.Time) bool {
+	at := time.Duration(c.slowAnswerAt.Load())
+	return c.waiting.Load() || at != 0 && now.Sub(c.Opened) >= at
+}
 
 // record adds the attempt's result to its connection's statistics.
 func (a *Attempt) record(result Result) {
@@ -89,6 +105,9 @@ func (a *Attempt) blameHost(failed bool) {
 func (a *Attempt) answered() {
 	a.conn.responded.set(true)
 	a.conn.waiting.set(false)
+	if a.conn.slowAnswerAt.Load() != 0 {
+		a.conn.slowAnswerAt.Store(0)
+	}
 	if a.tracksHostHealth() {
 		a.conn.replied.set(true)
 	}

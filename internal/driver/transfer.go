@@ -43,6 +43,8 @@ type transfers struct {
 	receiving   bool
 	received    bool      // since takeReceived
 	hugeAt      time.Time // when a part of a huge reply last came
+	hugeReplies int       // that have begun
+	movable     int32     // idempotent attempts that began during the latest of them, and still wait
 	receivedAt  time.Time // when a part of a large reply last came
 	sending     int       // large requests that an attempt waits for
 	sendingFrom time.Time // when the first of them began
@@ -52,6 +54,7 @@ type transfers struct {
 // read follows the frames in what the socket has received.
 func (t *transfers) read(p []byte) {
 	large := t.receiving // only this goroutine writes it
+	beganHuge := false
 	sawLarge, sawHuge := large && len(p) > 0, large && t.huge
 	for len(p) > 0 {
 		if t.bodyLeft == 0 {
@@ -62,6 +65,7 @@ func (t *transfers) read(p []byte) {
 			t.headerLen, t.bodyLeft = 0, int(binary.BigEndian.Uint32(t.header[5:])&math.MaxInt32)
 			large = t.bodyLeft >= largeFrame
 			t.huge = t.bodyLeft >= hugeReply
+			beganHuge = beganHuge || t.huge
 			sawLarge, sawHuge = sawLarge || large, sawHuge || t.huge
 		}
 		n := min(len(p), t.bodyLeft)
@@ -79,6 +83,9 @@ func (t *transfers) read(p []byte) {
 		t.active.Add(-1)
 	}
 	t.receiving, t.receivedAt, t.received = large, time.Now(), true
+	if beganHuge {
+		t.hugeReplies, t.movable = t.hugeReplies+1, 0
+	}
 	if sawHuge {
 		t.hugeAt = t.receivedAt
 	}
@@ -149,8 +156,24 @@ func (c *Conn) HugeReplySince(since time.Time) bool {
 
 // RefuseHugeOrphans tells c that a huge reply may come which nobody waits for. The
 // protocol cannot cancel a request, so c closes to stop that reply, if no other
-// call would be lost with it.
+// call would be lost with it. Those that are movable are sent again elsewhere.
 func (c *Conn) RefuseHugeOrphans() { c.refusesHugeOrphans.Store(true) }
+
+// countMovable counts an idempotent attempt that begins now, until undo. The huge
+// reply that is coming, if any, began earlier and so cannot be its own.
+func (t *transfers) countMovable() (undo func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.movable++
+	during := t.hugeReplies
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.hugeReplies == during {
+			t.movable--
+		}
+	}
+}
 
 // closeOnHugeOrphan runs on the goroutine that reads the socket, after each read.
 func (c *Conn) closeOnHugeOrphan() {
@@ -158,7 +181,11 @@ func (c *Conn) closeOnHugeOrphan() {
 		return
 	}
 	c.pausing.Store(true) // so that no attempt starts between the count and the close
-	if c.runningCalls.Load() == 0 {
+	t := &c.hooks.transfers
+	t.mu.Lock()
+	allMovable := c.runningCalls.Load() <= t.movable
+	t.mu.Unlock()
+	if allMovable {
 		c.hooks.close()
 	}
 	c.pausing.Store(false)

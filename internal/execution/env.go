@@ -44,7 +44,10 @@ func (e *liveEnv) Route() Route {
 	case dc == nil:
 		return Route{UnknownDC: e.snapshot.UnknownDC(e.call.DC)}
 	default:
-		return Route{DC: dc.Name, Down: dc.Down, NoQuorum: dc.NoQuorum, NeedsRepair: dc.NeedsRepair, FailoverImminent: e.snapshot.FailoverImminent}
+		return Route{
+			DC: dc.Name, Down: dc.Down, NoQuorum: dc.NoQuorum, NeedsRepair: dc.NeedsRepair,
+			StalledSince: dc.StalledSince, FailoverImminent: e.snapshot.FailoverImminent,
+		}
 	}
 }
 
@@ -77,7 +80,7 @@ func (e *liveEnv) KeepingUp(h *cluster.Host, since, now time.Time) bool {
 	return h.Conn().KeepingUp(since, now, e.snapshot.LinkBusy(now))
 }
 
-func (e *liveEnv) Idempotent() bool          { return !e.call.NonIdempotent && e.call.Request.Idempotent() }
+func (e *liveEnv) Idempotent() bool          { return e.call.Request.Idempotent() }
 func (e *liveEnv) HedgeDelay() time.Duration { return e.class.HedgeDelay(e.call.MinHedgeDelay) }
 func (*liveEnv) Backoff() time.Duration      { return minBackoff + rand.N(maxBackoff-minBackoff) }
 func (e *liveEnv) Closing() bool             { return e.executor.Closing.Load() }

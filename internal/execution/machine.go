@@ -105,6 +105,9 @@ func (m *Machine[H]) decide(now time.Time, event Event, env Env[H]) Action[H] {
 	case event.is(Closed):
 		return m.finish(SessionClosed, nil)
 	}
+	if m.outwaitsStall(route, env) {
+		route.Down, route.NoQuorum = nil, nil
+	}
 	if action, held := m.followRoute(route, env); held {
 		return action
 	}

@@ -67,6 +67,18 @@ func (m *Machine[H]) enterDC(route Route) {
 	m.phase = WaitingForHost
 }
 
+// outwaitsStall reports whether the call should wait although others fail at once.
+//
+// A network that stalls for a few seconds then delivers what was sent meanwhile, so a
+// call that is refused might have been served. A caller who allows more than a second
+// would rather wait than fail. Such calls are refused only once the silence has lasted
+// for about twice their own time. A write that cannot be repeated is never risked on a
+// silent node, and its caller is told at once that it was not applied.
+func (m *Machine[H]) outwaitsStall(route Route, env Env[H]) bool {
+	allowed := m.times.Deadline.Sub(m.times.Began)
+	return allowed > time.Second && m.times.Began.Sub(route.StalledSince) < 2*allowed-time.Second && env.Idempotent()
+}
+
 // mayTryDC lets one new call at a time find out whether a datacenter still has no
 // quorum. The rest fail without waiting for the server's timeout.
 func (m *Machine[H]) mayTryDC(route Route, env Env[H]) bool {

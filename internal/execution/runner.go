@@ -25,7 +25,6 @@ type Call struct {
 	Request *driver.Request
 
 	DC               string // the one datacenter allowed, if any
-	NonIdempotent    bool   // the caller says so, whatever the request looks like
 	TracksHostHealth bool   // slowness or failure says something of the coordinator
 }
 

@@ -181,6 +181,8 @@ func (s *scenario) setWorld(key, value string) {
 		w.route.Down = errorIfYes(errDown)
 	case "no-quorum":
 		w.route.NoQuorum = errorIfYes(errNoQuorum)
+	case "stalled-for":
+		w.route.StalledSince = s.now.Add(-s.duration(value))
 	case "needs-repair":
 		w.route.NeedsRepair = errorIfYes(errNeedsRepair)
 	case "failover-imminent":

@@ -131,6 +131,9 @@ type Route struct {
 	NoQuorum    error // its hosts answer, but have long been without a quorum
 	NeedsRepair error // it may lack writes that were made elsewhere
 
+	// StalledSince is when Down or NoQuorum was set, if silence is its only ground.
+	StalledSince time.Time
+
 	BadConfig        bool // ConnectErr will not pass by itself
 	FailoverImminent bool // the active datacenter has stopped serving, and another is ready
 }
