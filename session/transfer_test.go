@@ -141,3 +141,47 @@ func TestAReplyThatStopsHalfwayIsFetchedElsewhere(t *testing.T) {
 		equal(t, "second copies", s.Stats().Hedges+s.Stats().Retries, 1)
 	})
 }
+
+func TestSteadyLargeWritesHideNoSilentDatacenter(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		c, cfg := twoDCs(t, 3)
+		for _, n := range c.Nodes() {
+			n.Latency(5 * time.Millisecond)
+		}
+		s, value := open(t, cfg), strings.Repeat("x", 10*kib)
+		time.AfterFunc(2*time.Second, func() { outages["silence"].strike(c.Nodes("ORD")) })
+		noFailures(t, atRate(300, 4*time.Second, func(n int) error {
+			return s.Query(writeName, n, value).Timeout(time.Second).Exec(t.Context())
+		}))
+		equal(t, "failovers", s.Stats().Failovers, 1)
+	})
+}
+
+func TestModestValuesGoToReplicas(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		c, s := twelveNodes(t)
+		value := strings.Repeat("x", 10*kib)
+		noFailures(t, atRate(4000, time.Second, func(int) error { return s.Query(writeName, 7, value).Exec(t.Context()) }))
+		onReplicas := 0
+		for _, n := range c.Replicas("app", "ORD", fake.Token([]byte{0, 0, 0, 7})) {
+			onReplicas += n.Counts().Requests
+		}
+		atLeast(t, "writes that went to a replica", onReplicas, 3900)
+	})
+}
+
+func TestAStallOfTheNetworkFailsOnlyTheCallsThatItOutlasts(t *testing.T) {
+	withLink(t, 0, 0, func(t *testing.T, _ *fake.Cluster, client *fake.Client, s *session.Session) {
+		time.AfterFunc(3*time.Second, client.CutOff())
+		var calls sync.WaitGroup
+		defer calls.Wait()
+		for id := range 30 {
+			calls.Go(func() {
+				if err := read(t, s, id); id > 11 {
+					equal(t, "the error of a call with time to spare", err, nil)
+				}
+			})
+			time.Sleep(100 * time.Millisecond)
+		}
+	})
+}

@@ -80,8 +80,8 @@ type Datacenter struct {
 	unservedTicks     int // since a call last got a quorum
 	rebuiltForNoReply bool
 
-	outweighed        bool // calls were served while the probe failed
-	callsFailingTicks int  // since a call was denied or left waiting, with none served
+	outweighed  bool // calls were served while the probe failed
+	atRiskTicks int  // for which some key has had too few healthy replicas, with no call served
 }
 
 // Health is what was decided at the last tick.
@@ -115,7 +115,8 @@ func (d *Datacenter) countCalls() {
 	// A coordinator's own timeout comes after its callers have left, so nobody hears it.
 	s.Denied = s.Denied || s.Ignored && !s.Replied && d.noReplyTicks >= Ticks(d.timeout/2)
 	d.quorum.Tick(s.Calls, d.timeout, s.Transferring)
-	d.weighCallsAgainstProbes(s)
+	d.outweighed = d.outweighed || s.Served && d.ProbeFails()
+	d.atRiskTicks = (d.atRiskTicks + 1) * count(!s.Served && d.quorum.keys.atRisk())
 
 	if s.Replied {
 		d.resetNoReply()
@@ -127,22 +128,13 @@ func (d *Datacenter) countCalls() {
 	}
 }
 
-// weighCallsAgainstProbes sets the probe aside if calls are served while it finds
-// no quorum anywhere, because then its table is at fault. It counts again from when
-// calls begin to fail too.
-func (d *Datacenter) weighCallsAgainstProbes(s DCSample) {
-	switch {
-	case s.Served:
-		d.outweighed, d.callsFailingTicks = d.outweighed || d.ProbeFails(), 0
-	case s.Denied, d.noReplyTicks >= 2, d.callsFailingTicks > 0:
-		d.callsFailingTicks++
-	}
-}
-
 // credited is how many ticks of the probe's failure count against the datacenter.
+//
+// If calls were served while the probe found no quorum anywhere, then its table is at
+// fault. Calls then decide, as they do with no table, unless replicas are seen to be down.
 func (d *Datacenter) credited(ticks int) int {
 	if d.outweighed {
-		return min(ticks, d.callsFailingTicks)
+		return min(ticks, max(d.quorum.deniedFor, d.atRiskTicks))
 	}
 	return ticks
 }

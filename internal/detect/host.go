@@ -39,6 +39,7 @@ type Sample struct {
 	SawQuorumError bool // a call found replicas missing, or ran out of time
 	OnTime         int  // statements answered within their usual latency
 	SlowOrFailed   int  // statements answered late, or with the host's failure
+	Failed         bool // some of those were failures
 
 	Transferring bool      // a large frame is on its way on this connection
 	LinkBusy     bool      // or on any of the session's
@@ -117,7 +118,8 @@ func (h *HostDetector) Record(now time.Time, s Sample) {
 	if s.OnTime > s.SlowOrFailed {
 		h.sinceOnTime = 0
 	} else if s.SlowOrFailed > s.OnTime {
-		h.slowWeight, h.sinceSlow = min(h.sinceSlow, maxSlowWeight), 0
+		// A burst makes a healthy host late for a moment, so lateness must last. Errors need not.
+		h.slowWeight, h.sinceSlow = min(h.sinceSlow+count(s.Failed)*maxSlowWeight, maxSlowWeight), 0
 	}
 	if h.quorumErrorTicksLeft = max(h.quorumErrorTicksLeft-1, 0); s.SawQuorumError {
 		h.quorumErrorTicksLeft = int(Steady)

@@ -72,6 +72,7 @@ func TestAHostIsComparedWithItsPeers(t *testing.T) {
 		"behind a large frame":     {Sample{Connected: true, Waiting: true, Transferring: true}, healthy, 100, Ready, false},
 		"on a busy link":           {onBusyLink, healthy, 100, Ready, false},
 		"overtaken on a busy link": {onBusyLink, Sample{Connected: true, Responded: true, AnsweredUpTo: time.Unix(2, 0)}, 22, Silent, true},
+		"failing again and again":  {Sample{Connected: true, Responded: true, SlowOrFailed: 1, Failed: true}, healthy, 4, Suspect, true},
 		"late like its peers":      {late, late, 100, Ready, false},
 		"gone":                     {gone, healthy, 20, Ejected, true},
 		"gone like its peers":      {gone, gone, 100, Ready, false},

@@ -93,3 +93,7 @@ func (r probeKeys) forgetSuccesses() {
 func (r probeKeys) failing(n uint8) bool {
 	return slices.ContainsFunc(r, func(k probeKey) bool { return k.N == n && (k.lost || k.quorumAtRisk) })
 }
+
+func (r probeKeys) atRisk() bool {
+	return slices.ContainsFunc(r, func(k probeKey) bool { return k.quorumAtRisk })
+}

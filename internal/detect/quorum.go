@@ -41,6 +41,7 @@ type Quorum struct {
 	pendingTicks  int  // ticks since the pending key was asked for in vain; 0 if there is none
 	allFor        int  // the same for every key that was asked for
 	secondFor     int  // and since the second of those was, which asked where a quorum is likeliest
+	excused       bool // the pending probe may be waiting behind a large frame
 	focused       bool // the last probe went where the trouble is likeliest
 	probeNow      bool
 	probeRejected bool
@@ -81,12 +82,11 @@ func (q *Quorum) Resume() {
 // Tick takes what real calls saw, once the hosts have been evaluated. timeout is that of
 // a call. transferring says that a probe may be waiting behind a large frame.
 func (q *Quorum) Tick(calls Calls, timeout time.Duration, transferring bool) {
-	// A probe that may be waiting behind a large frame is not failing, and needs no second.
-	excused := transferring && q.pendingTicks > 0 && !q.keys.failing(q.pendingKey)
-	q.sinceProbe += count(!excused)
+	q.excused = transferring && q.pendingTicks > 0 && !q.keys.failing(q.pendingKey)
+	q.sinceProbe++
 	q.sinceDenial++
 	q.sinceProbeOK = min(q.sinceProbeOK+1, math.MaxInt32-1)
-	if !excused {
+	if !q.excused {
 		q.pendingTicks += count(q.pendingTicks > 0)
 		q.allFor += count(q.allFor > 0)
 		q.secondFor += count(q.secondFor > 0)
@@ -111,7 +111,7 @@ func (q *Quorum) Due(interval Interval) (key uint8, due bool) {
 	}
 	suspect := q.keys.suspect()
 	switch {
-	case interval == Standby && (q.pendingTicks > 0 || q.probeRejected):
+	case q.excused, interval == Standby && (q.pendingTicks > 0 || q.probeRejected):
 		interval = Steady
 	case q.pendingTicks > int(Steady):
 		interval = degradedInterval

@@ -10,6 +10,8 @@ const (
 	maxClasses = 16
 	// hugeReplyMemory is for how long a class is not hedged after a huge reply.
 	hugeReplyMemory = 10 * time.Minute
+	// Its hedges are unprovenHedgeGap apart, unless one met a small reply within smallReplyMemory.
+	unprovenHedgeGap, smallReplyMemory = 250 * time.Millisecond, time.Minute
 )
 
 // RequestClass is what has been learnt of the requests of one kind. It is safe for
@@ -17,25 +19,34 @@ const (
 type RequestClass struct {
 	Latency
 
-	key         atomic.Uint32 // zero while the slot is free
-	hedging     atomic.Bool
-	hugeReplyAt atomic.Int64 // in Unix seconds
+	key atomic.Uint32 // zero while the slot is free
+
+	// In Unix milliseconds.
+	hedgedAt, smallReplyAt, hugeReplyAt atomic.Int64
 }
 
-// StartHedge reports whether a read may be hedged now. If so, EndHedge must follow.
+// TakeHedgePermit reports whether a read may be hedged now.
 //
 // A node says nothing while it prepares a huge reply, so such a read looks like one
-// that is stuck, and its copy would bring the reply twice. Reads of one class are
-// therefore hedged one at a time, and not at all once that has happened.
-func (c *RequestClass) StartHedge(now time.Time) bool {
-	return now.Sub(time.Unix(c.hugeReplyAt.Load(), 0)) > hugeReplyMemory && c.hedging.CompareAndSwap(false, true)
+// that is stuck, and its copy would bring the reply twice. Hedges of a class are
+// therefore spaced out until a hedged read has had a small reply, and stop after a huge one.
+func (c *RequestClass) TakeHedgePermit(now time.Time) bool {
+	since := func(millis int64) time.Duration { return now.Sub(time.UnixMilli(millis)).Abs() }
+	switch last := c.hedgedAt.Load(); {
+	case since(c.hugeReplyAt.Load()) < hugeReplyMemory:
+		return false
+	case since(c.smallReplyAt.Load()) < smallReplyMemory:
+		return true
+	default:
+		return since(last) >= unprovenHedgeGap && c.hedgedAt.CompareAndSwap(last, now.UnixMilli())
+	}
 }
 
-// EndHedge lets the next read be hedged.
-func (c *RequestClass) EndHedge() { c.hedging.Store(false) }
+// SawSmallReply tells that a read which was sent twice was not slow for its size.
+func (c *RequestClass) SawSmallReply(now time.Time) { c.smallReplyAt.Store(now.UnixMilli()) }
 
 // SawHugeReply tells that a read which was sent twice was only slow for its size.
-func (c *RequestClass) SawHugeReply(now time.Time) { c.hugeReplyAt.Store(now.Unix()) }
+func (c *RequestClass) SawHugeReply(now time.Time) { c.hugeReplyAt.Store(now.UnixMilli()) }
 
 // RequestClasses are those that one statement is used in. The zero value is ready,
 // and it is safe for concurrent use.
@@ -57,6 +68,7 @@ func (l *RequestClasses) Of(key uint32) *RequestClass {
 	class.key.Store(key)
 	class.mean.Store(0)
 	class.deviation.Store(0)
+	class.smallReplyAt.Store(0)
 	class.hugeReplyAt.Store(0)
 	return class
 }

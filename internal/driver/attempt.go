@@ -85,7 +85,7 @@ func (a *Attempt) run() Result {
 	result := a.send()
 	result.Latency = time.Since(a.started)
 	a.classify(&result)
-	if a.upload.Begun() {
+	if a.upload.Size > 0 {
 		c.hooks.transfers.endUpload(a.upload, result.Failure == detect.None, result.Latency)
 		a.upload = detect.Upload{}
 	}
@@ -160,6 +160,10 @@ func (a *Attempt) binder(i int) func(*gocql.QueryInfo) ([]any, error) {
 // on it counts as sent, whether or not gocql reports the write.
 func (a *Attempt) commit() error {
 	a.conn.hooks.backlog.awaitRoom(a.done, a.conn.Broken())
+	if !a.conn.Alive() {
+		a.sent = false
+		return gocql.ErrNoConnections
+	}
 	size := a.request.size()
 	if a.refusal = a.request.check(size); a.refusal != nil {
 		return a.refusal
@@ -173,7 +177,7 @@ func (a *Attempt) commit() error {
 		return context.Canceled
 	}
 	a.sent = true
-	if size >= largeFrame && !a.upload.Begun() {
+	if size >= largeFrame && a.upload.Size == 0 {
 		a.upload = a.conn.hooks.transfers.beginUpload(size, a.started)
 	}
 	return nil

@@ -31,7 +31,9 @@ type Conn struct {
 	hooks    *gocqlHooks
 	draining atomic.Bool
 
-	refusesHugeOrphans, pausing atomic.Bool // see closeOnHugeOrphan
+	// See closeOnHugeOrphan.
+	refusingUntil atomic.Int64 // from Opened
+	pausing       atomic.Bool
 
 	running      atomic.Int32
 	runningCalls atomic.Int32 // of those, the ones that are not the session's own pings and probes
@@ -41,9 +43,9 @@ type Conn struct {
 	orphans    [2]orphans
 	generation atomic.Uint32
 
-	waiting, responded, asked, replied      flag
-	served, denied, ignored, sawQuorumError flag
-	onTime, slowOrFailed                    atomic.Int32
+	waiting, responded, asked, replied, failed flag
+	served, denied, ignored, sawQuorumError    flag
+	onTime, slowOrFailed                       atomic.Int32
 
 	slowAnswerAt      atomic.Int64 // when a slow request that began since the last answer is due, from Opened; or 0
 	answeredUpTo      atomic.Int64 // when the statement that was last answered began, from Opened

@@ -32,6 +32,7 @@ func (c *Conn) TakeStats(now time.Time) Stats {
 			Transferring:   c.Transferring(now, now),
 			AnsweredUpTo:   c.AnsweredUpTo(),
 			SawQuorumError: c.sawQuorumError.Swap(false),
+			Failed:         c.failed.Swap(false),
 			OnTime:         int(c.onTime.Swap(0)),
 			SlowOrFailed:   int(c.slowOrFailed.Swap(0)),
 		},
@@ -99,6 +100,9 @@ func (a *Attempt) blameHost(failed bool) {
 	case a.hasToken && c.hooks.dialer.badPartitions.Explains(a.token, c.Addr, time.Now()):
 	default:
 		c.slowOrFailed.Add(1)
+		if failed {
+			c.failed.set(true)
+		}
 	}
 }
 

@@ -11,10 +11,16 @@ import (
 )
 
 const (
-	// largeFrame is the size from which a frame can take a noticeable time to cross a link.
+	// largeFrame is the size from which a frame can take a noticeable time on a slow link.
 	largeFrame = 8 << 10
+	// bulkFrame is the size from which it can on an ordinary one, so that other requests
+	// do better to avoid its connection.
+	bulkFrame = 128 << 10
 	// hugeReply is the size from which a second copy of a reply costs more than a new connection.
 	hugeReply = 512 << 10
+
+	// noticeable is how long a reply must have been arriving to have delayed anything.
+	noticeable = 2 * time.Millisecond
 	// maxReadGap is how long a reply may stand still and yet be on its way. It allows
 	// for a retransmission, and for other connections' turns on a slow link.
 	maxReadGap = 500 * time.Millisecond
@@ -26,68 +32,79 @@ const (
 // answered while such a frame is ahead of it, so the wait says nothing of the node.
 //
 // A reply can be seen arriving. A request vanishes into the buffers of the kernel
-// and the network, so it is taken to be on its way for as long as the session's
-// uploads should need.
+// and the network, so it is taken to be on its way for as long as it should need.
 type transfers struct {
 	uploads *detect.Uploads // the session's, since its connections share a link
 
-	active atomic.Int32 // the large frames under way, so that a healthy call needs no lock
+	bulk atomic.Int32 // the bulk frames under way, so that a healthy call needs no lock
 
 	// These belong to the goroutine that reads the socket.
 	header    [frameHeaderSize]byte
 	headerLen int
+	bodySize  int
 	bodyLeft  int
-	huge      bool // the frame that is being read
 
-	mu          sync.Mutex // guards the fields below
-	receiving   bool
-	received    bool      // since takeReceived
-	hugeAt      time.Time // when a part of a huge reply last came
-	hugeReplies int       // that have begun
-	movable     int32     // idempotent attempts that began during the latest of them, and still wait
-	receivedAt  time.Time // when a part of a large reply last came
+	mu sync.Mutex // guards the fields below
+
+	receivingFrom time.Time // when the large reply that is coming began; zero if none is
+	receivedAt    time.Time // when a part of one last came
+	received      bool      // the same, since takeReceived
+	hugeAt        time.Time // the same, for a huge one
+	hugeReplies   int       // that have begun
+	movable       int32     // idempotent attempts that began during the latest of them, and still wait
+
 	sending     int       // large requests that an attempt waits for
+	largest     int       // the size of the largest since there was none
 	sendingFrom time.Time // when the first of them began
 	sentAt      time.Time // when one last began on an idle connection, advanced or was answered
+
+	delayedAt time.Time // when a frame last held others up
 }
 
 // read follows the frames in what the socket has received.
 func (t *transfers) read(p []byte) {
-	large := t.receiving // only this goroutine writes it
-	beganHuge := false
-	sawLarge, sawHuge := large && len(p) > 0, large && t.huge
 	for len(p) > 0 {
-		if t.bodyLeft == 0 {
+		began := t.bodyLeft == 0
+		if began {
 			n := copy(t.header[t.headerLen:], p)
 			if p, t.headerLen = p[n:], t.headerLen+n; t.headerLen < frameHeaderSize {
-				break
+				return
 			}
-			t.headerLen, t.bodyLeft = 0, int(binary.BigEndian.Uint32(t.header[5:])&math.MaxInt32)
-			large = t.bodyLeft >= largeFrame
-			t.huge = t.bodyLeft >= hugeReply
-			beganHuge = beganHuge || t.huge
-			sawLarge, sawHuge = sawLarge || large, sawHuge || t.huge
+			t.bodySize = int(binary.BigEndian.Uint32(t.header[5:]) & math.MaxInt32)
+			t.headerLen, t.bodyLeft = 0, t.bodySize
 		}
 		n := min(len(p), t.bodyLeft)
-		p, t.bodyLeft = p[n:], t.bodyLeft-n
-		large = large && t.bodyLeft > 0
+		if p, t.bodyLeft = p[n:], t.bodyLeft-n; t.bodySize >= largeFrame {
+			t.largeReplyAdvanced(began, time.Now())
+		}
 	}
-	if !sawLarge {
-		return
-	}
+}
+
+func (t *transfers) largeReplyAdvanced(began bool, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if large && !t.receiving {
-		t.active.Add(1)
-	} else if !large && t.receiving {
-		t.active.Add(-1)
+	if began {
+		t.receivingFrom = now
+		t.countBulk(t.bodySize, 1)
 	}
-	t.receiving, t.receivedAt, t.received = large, time.Now(), true
-	if beganHuge {
-		t.hugeReplies, t.movable = t.hugeReplies+1, 0
+	t.receivedAt, t.received = now, true
+	if now.Sub(t.receivingFrom) >= noticeable {
+		t.delayedAt = now
 	}
-	if sawHuge {
-		t.hugeAt = t.receivedAt
+	if t.bodySize >= hugeReply {
+		if t.hugeAt = now; began {
+			t.hugeReplies, t.movable = t.hugeReplies+1, 0
+		}
+	}
+	if t.bodyLeft == 0 {
+		t.receivingFrom = time.Time{}
+		t.countBulk(t.bodySize, -1)
+	}
+}
+
+func (t *transfers) countBulk(size int, change int32) {
+	if size >= bulkFrame {
+		t.bulk.Add(change)
 	}
 }
 
@@ -101,12 +118,14 @@ func (t *transfers) takeReceived() (received bool) {
 
 // beginUpload tells of a large request, whose attempt began at the given time.
 func (t *transfers) beginUpload(size int, began time.Time) detect.Upload {
-	t.active.Add(1)
+	t.countBulk(size, 1)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.sending++; t.sending == 1 {
-		t.sendingFrom, t.sentAt = began, time.Now()
+		t.largest, t.sendingFrom, t.sentAt = 0, began, time.Now()
+		t.uploads.CountConnection(1)
 	}
+	t.largest = max(t.largest, size)
 	return t.uploads.Begin(size)
 }
 
@@ -119,82 +138,43 @@ func (t *transfers) uploadAdvanced() {
 
 func (t *transfers) endUpload(upload detect.Upload, answered bool, took time.Duration) {
 	t.uploads.End(upload, answered, took)
-	t.active.Add(-1)
+	t.countBulk(upload.Size, -1)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.sending--; answered {
-		t.sentAt = time.Now()
+	if t.sending--; t.sending == 0 {
+		t.uploads.CountConnection(-1)
 	}
-}
-
-// Busy reports whether a large frame is on c, so that a new request would wait behind it.
-func (c *Conn) Busy() bool { return c.hooks.transfers.active.Load() > 0 }
-
-// Transferring reports whether a request that began at the given time is a large
-// frame on its way, or may be waiting behind one.
-func (c *Conn) Transferring(began, now time.Time) bool {
-	t := &c.hooks.transfers
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	switch {
-	case t.receiving && now.Sub(t.receivedAt) < maxReadGap:
-		return true
-	case t.sending > 0 && !began.Before(t.sendingFrom) && now.Sub(t.sentAt) < t.uploads.TimeNeeded():
-		return true
-	default: // what waited behind a frame needs a moment once that is through
-		return now.Sub(t.receivedAt) < detect.Tick || t.sending == 0 && now.Sub(t.sentAt) < detect.Tick
-	}
-}
-
-// HugeReplySince reports whether a part of a huge reply has come on c since the given time.
-func (c *Conn) HugeReplySince(since time.Time) bool {
-	t := &c.hooks.transfers
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.hugeAt.After(since)
-}
-
-// RefuseHugeOrphans tells c that a huge reply may come which nobody waits for. The
-// protocol cannot cancel a request, so c closes to stop that reply, if no other
-// call would be lost with it. Those that are movable are sent again elsewhere.
-func (c *Conn) RefuseHugeOrphans() { c.refusesHugeOrphans.Store(true) }
-
-// countMovable counts an idempotent attempt that begins now, until undo. The huge
-// reply that is coming, if any, began earlier and so cannot be its own.
-func (t *transfers) countMovable() (undo func()) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.movable++
-	during := t.hugeReplies
-	return func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if t.hugeReplies == during {
-			t.movable--
+	if answered {
+		if t.sentAt = time.Now(); upload.Size >= bulkFrame {
+			t.delayedAt = t.sentAt
 		}
 	}
 }
 
-// closeOnHugeOrphan runs on the goroutine that reads the socket, after each read.
-func (c *Conn) closeOnHugeOrphan() {
-	if !c.refusesHugeOrphans.Load() || c.hooks.transfers.bodyLeft < hugeReply/2 || !c.hooks.transfers.huge {
-		return
-	}
-	c.pausing.Store(true) // so that no attempt starts between the count and the close
+// Busy reports whether a bulk frame is on c, so that a new request would wait behind it.
+func (c *Conn) Busy() bool { return c.hooks.transfers.bulk.Load() > 0 }
+
+// Transferring reports whether a request that began at the given time is a large
+// frame on its way, or may be waiting behind one.
+func (c *Conn) Transferring(began, now time.Time) bool {
+	arrived := c.AnsweredUpTo().After(began) // or a later one could not have been answered
 	t := &c.hooks.transfers
 	t.mu.Lock()
-	allMovable := c.runningCalls.Load() <= t.movable
-	t.mu.Unlock()
-	if allMovable {
-		c.hooks.close()
+	defer t.mu.Unlock()
+	switch {
+	case !t.receivingFrom.IsZero() && now.Sub(t.receivedAt) < maxReadGap:
+		return true
+	case t.sending > 0 && !arrived && !began.Before(t.sendingFrom) && now.Sub(t.sentAt) < t.uploads.TimeNeeded(t.largest):
+		return true
+	default: // what waited behind a frame needs a moment once that is through
+		return now.Sub(t.delayedAt) < detect.Tick
 	}
-	c.pausing.Store(false)
 }
 
-// TransferredSince reports whether a large frame has been on c since the given time.
+// TransferredSince reports whether a frame on c has held others up since the given time.
 func (c *Conn) TransferredSince(since time.Time) bool {
 	t := &c.hooks.transfers
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.sending > 0 || t.receivedAt.After(since) || t.sentAt.After(since)
+	return t.bulk.Load() > 0 || t.delayedAt.After(since)
 }

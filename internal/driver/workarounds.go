@@ -21,6 +21,8 @@ import (
 	"runtime"
 
 	"github.com/gocql/gocql"
+
+	"github.com/cqlguard/cqlguard/internal/codec"
 )
 
 // Configuration.
@@ -360,6 +362,25 @@ func resultOf(iter *gocql.Iter) Result {
 		result.Err = iter.Close()
 	}
 	return result
+}
+
+// replySize reads the length of a reply's frame, which gocql keeps to itself. Its
+// observer of frame headers does not say whose frame each is.
+//
+//	gocql: conn.go:1435 Conn.executeQuery: framer,
+//	test:  TestAReplyKnowsItsOwnSize
+func replySize(rows codec.Source) int {
+	field := reflect.ValueOf(rows)
+	for _, name := range []string{"framer", "header", "length"} {
+		if field = reflect.Indirect(field); field.Kind() != reflect.Struct {
+			return 0
+		}
+		field = field.FieldByName(name)
+	}
+	if !field.CanInt() {
+		return 0
+	}
+	return int(field.Int())
 }
 
 // The page state is set even when it is empty, which turns automatic paging off.

@@ -21,8 +21,7 @@ type liveEnv struct {
 	class    *detect.RequestClass // of requests like the call's
 	snapshot *cluster.Snapshot
 	dc       *cluster.DC // nil if the call has none
-	halfOpen bool        // it holds that permit
-	hedging  bool        // and this one
+	halfOpen bool        // it holds the permit
 }
 
 // refresh reads the cluster anew, for the next step.
@@ -99,10 +98,7 @@ func (e *liveEnv) TakeHalfOpenPermit() bool {
 	return e.halfOpen
 }
 
-func (e *liveEnv) TakeHedgePermit(now time.Time) bool {
-	e.hedging = e.hedging || e.class.StartHedge(now)
-	return e.hedging
-}
+func (e *liveEnv) TakeHedgePermit(now time.Time) bool { return e.class.TakeHedgePermit(now) }
 
 func (*liveEnv) HugeReplySince(h *cluster.Host, since time.Time) bool {
 	return h.Conn().HugeReplySince(since)
@@ -110,10 +106,6 @@ func (*liveEnv) HugeReplySince(h *cluster.Host, since time.Time) bool {
 
 // release lets go of what the call held.
 func (e *liveEnv) release() {
-	if e.hedging {
-		e.hedging = false
-		e.class.EndHedge()
-	}
 	if e.halfOpen {
 		e.executor.halfOpenTaken.Store(false)
 	}

@@ -62,7 +62,7 @@ type Runner struct {
 	ctx      context.Context
 	wakeAt   time.Time
 	inFlight []running
-	winner   running // the attempt of the machine's Result
+	raced    bool // two attempts of the call have been in flight at once
 	report   Report
 	reusable *driver.Attempt
 	bindHost *cluster.Host // whose prepared types the values did not fit
@@ -138,7 +138,7 @@ func (r *Runner) Run(ctx context.Context, now time.Time) {
 	r.Answer.Result, r.Answer.DC = r.machine.Result(), r.machine.DC()
 	r.env.release()
 	r.machine.Reset(Options{}, Times{}) // a pooled runner must not keep hosts alive
-	r.ctx, r.bindHost, r.bindErr, r.winner, r.report = nil, nil, nil, running{}, Report{}
+	r.ctx, r.bindHost, r.bindErr, r.report = nil, nil, nil, Report{}
 }
 
 // step feeds the machine one event, along with any interruption of the call.
@@ -255,10 +255,17 @@ func (r *Runner) awaitLosers() {
 // refuseSecondCopy keeps a read's reply from coming twice, if another attempt has shown it to be huge.
 func (r *Runner) refuseSecondCopy(loser running) {
 	huge := func(a running) bool { return a.id != loser.id && a.host.Conn().HugeReplySince(a.began) }
-	served := r.machine.Result().Ending == Served
-	if !r.env.call.Writes && (served && huge(r.winner) || slices.ContainsFunc(r.inFlight, huge)) {
+	if !r.env.call.Writes && (r.Answer.Reply.Huge() || slices.ContainsFunc(r.inFlight, huge)) {
 		loser.host.Conn().RefuseHugeOrphans()
+	}
+}
+
+// learnFromRace tells the request's class of a reply to a call that was sent twice.
+func (r *Runner) learnFromRace(reply *driver.Result) {
+	if reply.Huge() {
 		r.env.class.SawHugeReply(time.Now())
+	} else {
+		r.env.class.SawSmallReply(time.Now())
 	}
 }
 
@@ -274,6 +281,8 @@ func (r *Runner) startAttempt(action Action[*cluster.Host], now time.Time) *driv
 	}
 	attempt.Start(r.ctx, action.Host.Conn(), call.Request, now, lateAfter)
 	r.inFlight = append(r.inFlight, running{action.Attempt, attempt, action.Host, r.machine.DC(), action.Reason, now})
+
+	r.raced = len(r.inFlight) > 1 || r.raced && action.Reason != First
 
 	switch action.Reason {
 	case First:
@@ -297,6 +306,9 @@ func (r *Runner) onResult(ended *attemptResult) Action[*cluster.Host] {
 	if a.attempt.Reusable() {
 		r.reusable = a.attempt
 	}
+	if r.raced && (result.Failure == detect.None || result.Failure.HostFault()) {
+		r.learnFromRace(result)
+	}
 	if result.BindError {
 		r.bindHost, r.bindErr = a.host, result.Err
 	}
@@ -312,7 +324,7 @@ func (r *Runner) onResult(ended *attemptResult) Action[*cluster.Host] {
 		action = r.step(event, time.Now())
 	}
 	if r.machine.Result().Attempt == a.id {
-		r.winner, r.Answer.Coordinator, r.Answer.Reply = a, a.host, *result
+		r.Answer.Coordinator, r.Answer.Reply = a.host, *result
 		if result.Failure == detect.None {
 			r.env.call.Request.Class().Observe(result.Latency) // its size may not have been known before
 		}

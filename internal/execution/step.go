@@ -112,8 +112,7 @@ type Env[H comparable] interface {
 	TakeRetryToken() bool
 	// ReturnRetryToken undoes that.
 	ReturnRetryToken()
-	// TakeHedgePermit is true for one read of a kind at a time, which keeps it until it
-	// ends, and for none of a kind whose replies have turned out to be huge.
+	// TakeHedgePermit is false if reads of this kind may only be slow for their size.
 	TakeHedgePermit(now time.Time) bool
 	// TakeHalfOpenPermit is true for one call at a time, which keeps it until it ends.
 	TakeHalfOpenPermit() bool
