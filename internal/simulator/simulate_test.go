@@ -23,10 +23,28 @@ import (
 var (
 	firstSeed = flag.Uint64("seeds.from", 1, "the first seed to simulate")
 	seedCount = flag.Uint64("seeds.count", 0, "how many seeds to simulate")
+	sample    = flag.Bool("seeds.sample", false, "simulate the quick sample that CI runs")
 	replay    = flag.Bool("seeds.replay", false, "print the logs, errors and timeline of each seed")
 	inProcess = flag.Bool("seeds.inprocess", false, "start no workers, so that a profile or a debugger sees the runs")
 	isWorker  = flag.Bool("seeds.worker", false, "simulate the seeds on standard input; for the simulator's own use")
 )
+
+// sampleSeeds are the first hundred, and worlds in which a rule has misfired. Each
+// passes by a wide margin, since a seed does not fix the scheduler.
+func sampleSeeds() []uint64 {
+	seeds := []uint64{
+		1302,     // many processes log in together
+		115, 848, // large values on a healthy cluster
+		607, 827, 860, // a table that nobody reads times out
+		872, 922, // the hot partition times out
+		234, 1295, // the network stalls for a few seconds
+		2216, // a statement is always slow
+	}
+	for seed := range uint64(100) {
+		seeds = append(seeds, seed+1)
+	}
+	return seeds
+}
 
 // TestSeeds is `make simulate`. Seeds run in worker processes, one to a core, because
 // nothing but the end of its process stops a busy loop.
@@ -35,7 +53,14 @@ func TestSeeds(t *testing.T) {
 		serveSeeds(t)
 		return
 	}
-	if *seedCount == 0 {
+	var chosen []uint64
+	if *sample {
+		chosen = sampleSeeds()
+	}
+	for i := range *seedCount {
+		chosen = append(chosen, *firstSeed+i)
+	}
+	if len(chosen) == 0 {
 		t.Skip("give -seeds.count, or run `make simulate`")
 	}
 	began, seeds, verdicts := time.Now(), make(chan uint64), make(chan verdict)
@@ -52,8 +77,8 @@ func TestSeeds(t *testing.T) {
 		}
 	}
 	go func() {
-		for i := range *seedCount {
-			seeds <- *firstSeed + i
+		for _, seed := range chosen {
+			seeds <- seed
 		}
 		close(seeds)
 		workers.Wait()
