@@ -23,7 +23,7 @@ import (
 var (
 	firstSeed = flag.Uint64("seeds.from", 1, "the first seed to simulate")
 	seedCount = flag.Uint64("seeds.count", 0, "how many seeds to simulate")
-	sample    = flag.Bool("seeds.sample", false, "simulate the quick sample that CI runs")
+	runSample = flag.Bool("seeds.sample", false, "simulate the quick sample that CI runs")
 	replay    = flag.Bool("seeds.replay", false, "print the logs, errors and timeline of each seed")
 	inProcess = flag.Bool("seeds.inprocess", false, "start no workers, so that a profile or a debugger sees the runs")
 	isWorker  = flag.Bool("seeds.worker", false, "simulate the seeds on standard input; for the simulator's own use")
@@ -54,7 +54,7 @@ func TestSeeds(t *testing.T) {
 		return
 	}
 	var chosen []uint64
-	if *sample {
+	if *runSample {
 		chosen = sampleSeeds()
 	}
 	for i := range *seedCount {
