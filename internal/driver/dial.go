@@ -16,6 +16,7 @@ import (
 	"github.com/gocql/gocql"
 	"go.uber.org/zap"
 
+	"github.com/cqlguard/cqlguard/internal/codec"
 	"github.com/cqlguard/cqlguard/internal/detect"
 )
 
@@ -53,6 +54,11 @@ type Dialer struct {
 	newSession    func(gocql.ClusterConfig) (*gocql.Session, error) // gocql's, except in tests
 	uploads       detect.Uploads
 	badPartitions detect.BadPartitions
+
+	// Pings are frequent, so the reads of system tables are parsed and mapped once.
+	systemStatements Statements
+	systemLayouts    codec.Cache
+
 	everConnected atomic.Bool            // some node has been connected to, so the port and TLS are right
 	peerName      atomic.Pointer[string] // the name that the last peer's certificate held
 }

@@ -71,7 +71,8 @@ func uuidText(id gocql.UUID) string {
 
 // readSystem reads a whole system table. ONE is a level that hosted services accept too.
 func readSystem[T any](ctx context.Context, c *Conn, text string, args ...any) ([]T, error) {
-	statement, err := Parse(text)
+	dialer := c.hooks.dialer
+	statement, err := dialer.systemStatements.Get(text)
 	if err != nil {
 		return nil, err
 	}
@@ -82,9 +83,9 @@ func readSystem[T any](ctx context.Context, c *Conn, text string, args ...any) (
 		return nil, fmt.Errorf("read %s.%s: %w", statement.Keyspace, statement.Table, result.Err)
 	}
 	var (
-		page   codec.Page
+		page   = codec.Page{Cache: &dialer.systemLayouts}
 		rows   = make([]T, result.Rows.NumRows())
-		mapper = codec.NewMapper[T](nil, true)
+		mapper = codec.NewMapper[T](&dialer.systemLayouts, true)
 	)
 	page.Reset(result.Rows)
 	for i := 0; page.Next(); i++ {
