@@ -57,7 +57,10 @@ func (e *evaluator) step(stats *session.Stats, calls sample) {
 		recent = recent.last(e.age) // failures from before the recovery must not count twice
 	}
 	failing := recent.failing(e.cfg.FailureShare) && e.history.widespread(e.cfg.FailureShare, e.quorum.partial)
-	if e.sinceImpaired++; failing || e.quorum.lostTicks > 0 {
+	// The loss of a part of the ring looks like that of all until the next probe finds a
+	// quorum elsewhere. That must not start the wait for Rise afresh.
+	rising := e.verdict.State == Unhealthy && e.sinceImpaired > 0 && e.quorum.lostTicks <= partialProofTicks
+	if e.sinceImpaired++; failing || e.quorum.lostTicks > 0 && !rising {
 		e.sinceImpaired = 0
 	}
 
@@ -79,7 +82,7 @@ func (e *evaluator) step(stats *session.Stats, calls sample) {
 	case failing && e.quorum.lostTicks == 0:
 		e.markUnhealthy(reasonFailing)
 	case state == Unhealthy:
-		if e.sinceImpaired >= ticks(e.cfg.Rise)<<e.relapses {
+		if e.sinceImpaired >= ticks(e.cfg.Rise)<<e.relapses && e.quorum.lostTicks == 0 {
 			e.markHealthy()
 		}
 	default:

@@ -11,6 +11,9 @@ import (
 // has none. Most probes and calls may then go to the lost part, so successes are far apart.
 const partialLossTicks = int(30 * time.Second / tick)
 
+// partialProofTicks is how long the probe takes to find the part that has a quorum.
+const partialProofTicks = 2
+
 // probeOverdueTicks is longer than the gap between two probes of a healthy datacenter.
 const probeOverdueTicks = int(3 * time.Second / tick)
 

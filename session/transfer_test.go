@@ -87,7 +87,7 @@ func TestLargeValuesOnAHealthyLinkRaiseNoAlarmAndGoOnce(t *testing.T) {
 
 func TestAHugeReplyThatIsSlowToBeginComesOnce(t *testing.T) {
 	for _, test := range []struct{ count, size, speed int }{
-		{1, 10 * mib, 100 * megabit}, {16, mib, 100 * megabit}, {1, 10 * mib, 10_000 * megabit},
+		{1, 10 * mib, 100 * megabit}, {3, 3 * mib, 100 * megabit}, {16, mib, 100 * megabit}, {1, 10 * mib, 10_000 * megabit},
 	} {
 		t.Run(fmt.Sprintf("%+v", test), func(t *testing.T) {
 			withLink(t, test.speed, test.size, func(t *testing.T, c *fake.Cluster, client *fake.Client, s *session.Session) {
@@ -103,7 +103,7 @@ func TestAHugeReplyThatIsSlowToBeginComesOnce(t *testing.T) {
 					calls.Wait()
 					time.Sleep(3 * time.Second)
 					atMost(t, "bytes, as a multiple of the values'", float64(client.Traffic().Received)/float64(round*test.count*test.size), 1.1)
-					equal(t, "hedges", s.Stats().Hedges, 1)
+					atMost(t, "hedges", s.Stats().Hedges, 1)
 				}
 				noFailures(t, stop())
 				noAlarm(t, s)

@@ -30,7 +30,9 @@ type RequestClass struct {
 // A node says nothing while it prepares a huge reply, so such a read looks like one
 // that is stuck, and its copy would bring the reply twice. Hedges of a class are
 // therefore spaced out until a hedged read has had a small reply, and stop after a huge one.
-func (c *RequestClass) TakeHedgePermit(now time.Time) bool {
+// Until then none goes to a host that has a late read itself, since a connection that
+// brings a wanted reply cannot be closed on the unwanted one.
+func (c *RequestClass) TakeHedgePermit(now time.Time, targetIsLate bool) bool {
 	since := func(millis int64) time.Duration { return now.Sub(time.UnixMilli(millis)).Abs() }
 	switch last := c.hedgedAt.Load(); {
 	case since(c.hugeReplyAt.Load()) < hugeReplyMemory:
@@ -38,7 +40,7 @@ func (c *RequestClass) TakeHedgePermit(now time.Time) bool {
 	case since(c.smallReplyAt.Load()) < smallReplyMemory:
 		return true
 	default:
-		return since(last) >= unprovenHedgeGap && c.hedgedAt.CompareAndSwap(last, now.UnixMilli())
+		return !targetIsLate && since(last) >= unprovenHedgeGap && c.hedgedAt.CompareAndSwap(last, now.UnixMilli())
 	}
 }
 

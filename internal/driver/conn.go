@@ -31,7 +31,8 @@ type Conn struct {
 	hooks    *gocqlHooks
 	draining atomic.Bool
 
-	// See closeOnHugeOrphan.
+	// See second_copy.go.
+	lateReadUntil atomic.Int64 // from Opened
 	refusingUntil atomic.Int64 // from Opened
 	pausing       atomic.Bool
 

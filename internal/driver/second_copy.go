@@ -1,6 +1,10 @@
 package driver
 
-import "time"
+import (
+	"time"
+
+	"github.com/cqlguard/cqlguard/internal/detect"
+)
 
 // refusalMemory is for how long a cancelled read's reply may yet begin: longer than
 // Cassandra's own timeout for a read.
@@ -17,6 +21,16 @@ func (c *Conn) HugeReplySince(since time.Time) bool {
 
 // Huge reports whether the reply itself was huge.
 func (r *Result) Huge() bool { return replySize(r.Rows) >= hugeReply }
+
+// NoteLateRead tells c that a read on it is late, and wants to be hedged.
+func (c *Conn) NoteLateRead(now time.Time) {
+	c.lateReadUntil.Store(int64(now.Sub(c.Opened) + detect.Tick))
+}
+
+// HasLateRead reports whether one has said so within the last tick.
+func (c *Conn) HasLateRead(now time.Time) bool {
+	return now.Sub(c.Opened) < time.Duration(c.lateReadUntil.Load())
+}
 
 // RefuseHugeOrphans tells c that a huge reply may come which nobody waits for. The
 // protocol cannot cancel a request, so c closes to stop that reply, if no other

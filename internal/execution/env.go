@@ -98,7 +98,11 @@ func (e *liveEnv) TakeHalfOpenPermit() bool {
 	return e.halfOpen
 }
 
-func (e *liveEnv) TakeHedgePermit(now time.Time) bool { return e.class.TakeHedgePermit(now) }
+func (e *liveEnv) TakeHedgePermit(late, target *cluster.Host, now time.Time) bool {
+	late.Conn().NoteLateRead(now)
+	runtime.Gosched() // reads that began together are late together, and each must see the others
+	return e.class.TakeHedgePermit(now, target.Conn().HasLateRead(now))
+}
 
 func (*liveEnv) HugeReplySince(h *cluster.Host, since time.Time) bool {
 	return h.Conn().HugeReplySince(since)

@@ -113,7 +113,7 @@ type Env[H comparable] interface {
 	// ReturnRetryToken undoes that.
 	ReturnRetryToken()
 	// TakeHedgePermit is false if reads of this kind may only be slow for their size.
-	TakeHedgePermit(now time.Time) bool
+	TakeHedgePermit(late, target H, now time.Time) bool
 	// TakeHalfOpenPermit is true for one call at a time, which keeps it until it ends.
 	TakeHalfOpenPermit() bool
 }

@@ -46,7 +46,7 @@ func (w *world) ConnectedAt(host string) time.Time              { return w.recon
 func (w *world) KeepingUp(string, time.Time, time.Time) bool    { return !w.queued }
 func (w *world) Transferring(string, time.Time, time.Time) bool { return w.transferring }
 func (w *world) HugeReplySince(host string, _ time.Time) bool   { return host == w.hugeReplyFrom }
-func (w *world) TakeHedgePermit(time.Time) bool                 { return !w.hedgePermitTaken }
+func (w *world) TakeHedgePermit(string, string, time.Time) bool { return !w.hedgePermitTaken }
 func (w *world) Idempotent() bool                               { return w.idempotent }
 func (w *world) HedgeDelay() time.Duration                      { return w.hedgeDelay }
 func (w *world) Backoff() time.Duration                         { return 30 * time.Millisecond }
