@@ -53,10 +53,11 @@ type transfers struct {
 	hugeReplies   int       // that have begun
 	movable       int32     // idempotent attempts that began during the latest of them, and still wait
 
-	sending     int       // large requests that an attempt waits for
-	largest     int       // the size of the largest since there was none
-	sendingFrom time.Time // when the first of them began
-	sentAt      time.Time // when one last began on an idle connection, advanced or was answered
+	sending     int           // large requests that an attempt waits for
+	lag         time.Duration // the longest that one waited to be written, as for its statement to be prepared
+	largest     int           // the size of the largest since there was none
+	sendingFrom time.Time     // when the first of them began
+	sentAt      time.Time     // when one last began on an idle connection, advanced or was answered
 
 	delayedAt time.Time // when a frame last held others up
 }
@@ -122,10 +123,10 @@ func (t *transfers) beginUpload(size int, began time.Time) detect.Upload {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.sending++; t.sending == 1 {
-		t.largest, t.sendingFrom, t.sentAt = 0, began, time.Now()
+		t.lag, t.largest, t.sendingFrom, t.sentAt = 0, 0, began, time.Now()
 		t.uploads.CountConnection(1)
 	}
-	t.largest = max(t.largest, size)
+	t.lag, t.largest = max(t.lag, time.Since(began)), max(t.largest, size)
 	return t.uploads.Begin(size)
 }
 
@@ -157,10 +158,10 @@ func (c *Conn) Busy() bool { return c.hooks.transfers.bulk.Load() > 0 }
 // Transferring reports whether a request that began at the given time is a large
 // frame on its way, or may be waiting behind one.
 func (c *Conn) Transferring(began, now time.Time) bool {
-	arrived := c.AnsweredUpTo().After(began) // or a later one could not have been answered
 	t := &c.hooks.transfers
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	arrived := c.AnsweredUpTo().After(began.Add(t.lag)) // or a later one could not have been answered
 	switch {
 	case !t.receivingFrom.IsZero() && now.Sub(t.receivedAt) < maxReadGap:
 		return true

@@ -33,8 +33,8 @@ var (
 // passes by a wide margin, since a seed does not fix the scheduler.
 func sampleSeeds() []uint64 {
 	seeds := []uint64{
-		1302,     // many processes log in together
-		115, 848, // large values on a healthy cluster
+		1302,          // many processes log in together
+		115, 487, 848, // large values on a healthy cluster
 		607, 827, 860, // a table that nobody reads times out
 		872, 922, // the hot partition times out
 		234, 1295, // the network stalls for a few seconds
