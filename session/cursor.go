@@ -28,7 +28,6 @@ type cursor struct {
 	warnings  []Warning
 
 	// Of the latest call.
-	observed bool
 	attempts []Attempt // kept only if it is observed
 	failures []attemptError
 }
@@ -73,7 +72,7 @@ func (c *cursor) fetch(ctx context.Context) error {
 	c.page.Reset(nil)
 	c.forgetCall()
 	observers, began := c.session.observers.current(), time.Now()
-	c.observed = len(observers) > 0
+	c.call.ReportSuccess = len(observers) > 0
 	err := c.session.acquire()
 	if err != nil {
 		err = c.fail(err)
@@ -82,7 +81,7 @@ func (c *cursor) fetch(ctx context.Context) error {
 		c.warn(ctx, c.runner.Answer.Reply.Warnings)
 		c.noteTombstones(err)
 	}
-	if c.observed {
+	if c.call.ReportSuccess {
 		c.report(ctx, observers, began, err)
 	}
 	return err

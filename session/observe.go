@@ -93,17 +93,14 @@ func (o *observers) edit(change func([]*observerEntry) []*observerEntry) {
 }
 
 // noteAttempt keeps what observers and the call's error will say of an attempt.
-func (c *cursor) noteAttempt(a *execution.Report) {
-	if !c.observed && a.Result.Err == nil {
-		return
-	}
-	attempt := Attempt{Host: a.Host.Addr, DC: a.DC, Hedge: a.Reason == execution.Hedge, Began: a.Began, Took: a.Result.Latency}
-	if err := a.Result.Err; err != nil {
+func (c *cursor) noteAttempt(a execution.Report) {
+	attempt := Attempt{Host: a.Host.Addr, DC: a.DC, Hedge: a.Reason == execution.Hedge, Began: a.Began, Took: a.Took}
+	if err := a.Err; err != nil {
 		failure := attemptError{host: a.Host.Addr, message: c.request.Describe(err), err: err}
 		c.failures = appendBounded(c.failures, failure, keptFailures)
 		attempt.Took, attempt.Err = time.Since(a.Began), failure
 	}
-	if c.observed {
+	if c.call.ReportSuccess {
 		c.attempts = appendBounded(c.attempts, attempt, keptAttempts)
 	}
 }

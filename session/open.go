@@ -56,7 +56,7 @@ func start(cfg Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{cfg: cfg, log: rateLimited(cfg.logger()), probeKeyspace: plan.Keyspace, idle: make(chan struct{}, 1)}
+	s := &Session{cfg: cfg, log: cfg.rateLimited(cfg.logger()), probeKeyspace: plan.Keyspace, idle: make(chan struct{}, 1)}
 	s.executor.Budget, s.executor.Opened = plan.Budget, time.Now()
 	s.executor.Closed, s.abort = context.WithCancel(context.Background())
 	s.cursors.New = func() any { return newCursor(s) }
@@ -81,7 +81,7 @@ func (c *Config) clusterConfig() (cluster.Config, error) {
 
 	// Background work logs through a queue. A call logs on its caller's goroutine.
 	queue := cluster.NewLogQueue(c.logger())
-	log, sockets := rateLimited(queue.Logger()), c.Dialer
+	log, sockets := c.rateLimited(queue.Logger()), c.Dialer
 	if sockets == nil {
 		sockets = new(net.Dialer)
 	}
@@ -112,7 +112,10 @@ func (c *Config) logger() *zap.Logger {
 	return c.Logger.Named("cqlguard")
 }
 
-func rateLimited(log *zap.Logger) *zap.Logger {
+func (c *Config) rateLimited(log *zap.Logger) *zap.Logger {
+	if c.Logger == nil {
+		return log // a sampler takes half a MiB
+	}
 	return log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 		return zapcore.NewSamplerWithOptions(core, logPeriod, logBurst, 0)
 	}))

@@ -3,7 +3,6 @@ package driver
 import (
 	"net"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,6 +55,9 @@ func (b *backlog) fill() {
 }
 
 func (b *backlog) drain() {
+	if b.room.Load() == nil {
+		return
+	}
 	if room := b.room.Swap(nil); room != nil {
 		close(*room)
 	}
@@ -133,7 +135,9 @@ func (s *socket) flush() {
 		if closed {
 			return
 		}
-		for chunk := range slices.Chunk(batch, writeChunk) {
+		for rest := batch; len(rest) > 0; {
+			chunk := rest[:min(len(rest), writeChunk)]
+			rest = rest[len(chunk):]
 			if _, err := s.Conn.Write(chunk); err != nil {
 				s.Close()
 				return

@@ -45,6 +45,9 @@ type attemptLog[H comparable] struct {
 }
 
 func (l *attemptLog[H]) reset() {
+	if l.started == 0 {
+		return
+	}
 	clear(l.entries)
 	clear(l.scratch[:cap(l.scratch)])
 	l.entries, l.started = l.entries[:0], 0

@@ -61,6 +61,12 @@ func (m *Machine[H]) Reset(options Options, times Times) {
 	m.phase, m.dc, m.result, m.halfOpen = WaitingToConnect, dcState{}, Result{}, false
 }
 
+// Release lets go of the hosts and errors of a call that is done.
+func (m *Machine[H]) Release() {
+	m.attempts.reset()
+	m.result.Cause = nil
+}
+
 // Phase is what the call is waiting for.
 func (m *Machine[H]) Phase() Phase {
 	if m.phase != Done && m.attempts.has((*attempt[H]).inFlight) {
@@ -101,20 +107,20 @@ func (m *Machine[H]) decide(now time.Time, event Event, env Env[H]) Action[H] {
 	case event.is(Canceled):
 		return m.finish(CallerGone, nil)
 	case !now.Before(m.times.Deadline):
-		return m.expire(route, env)
+		return m.expire(&route, env)
 	case event.is(Closed):
 		return m.finish(SessionClosed, nil)
 	}
-	if m.outwaitsStall(route, env) {
+	if m.outwaitsStall(&route, env) {
 		route.Down, route.NoQuorum = nil, nil
 	}
-	if action, held := m.followRoute(route, env); held {
+	if action, held := m.followRoute(&route, env); held {
 		return action
 	}
 	if m.Phase() == InFlight {
 		return m.maybeHedge(now, event.TimerLag, env)
 	}
-	return m.nextAttempt(now, route, env)
+	return m.nextAttempt(now, &route, env)
 }
 
 // onResult takes the end of an attempt. The first success serves the call, even
@@ -179,7 +185,7 @@ func (m *Machine[H]) finish(ending Ending, cause error) Action[H] {
 }
 
 // expire ends a call at its deadline, and says so if an outage is what took the time.
-func (m *Machine[H]) expire(route Route, env Env[H]) Action[H] {
+func (m *Machine[H]) expire(route *Route, env Env[H]) Action[H] {
 	if !m.times.Began.Before(m.times.Deadline) {
 		return m.finish(Expired, nil) // it came with no time, which is not the cluster's fault
 	}

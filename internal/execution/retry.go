@@ -55,7 +55,7 @@ func (m *Machine[H]) onFailure(now time.Time, a *attempt[H], env Env[H]) {
 }
 
 // nextAttempt starts an attempt when none is in flight.
-func (m *Machine[H]) nextAttempt(now time.Time, route Route, env Env[H]) Action[H] {
+func (m *Machine[H]) nextAttempt(now time.Time, route *Route, env Env[H]) Action[H] {
 	reason := Retry
 	switch {
 	case m.attempts.started == 0:

@@ -27,7 +27,7 @@ type dcState struct {
 
 // followRoute takes the call to its datacenter. It reports true, with the action,
 // if the call can send nothing there at present.
-func (m *Machine[H]) followRoute(route Route, env Env[H]) (action Action[H], held bool) {
+func (m *Machine[H]) followRoute(route *Route, env Env[H]) (action Action[H], held bool) {
 	switch {
 	case route.UnknownDC != nil:
 		return m.finish(BadDC, route.UnknownDC), true
@@ -48,7 +48,7 @@ func (m *Machine[H]) followRoute(route Route, env Env[H]) (action Action[H], hel
 	return Action[H]{Kind: Wait}, route.FailoverImminent && m.canFailOver()
 }
 
-func (m *Machine[H]) awaitConnection(route Route, env Env[H]) Action[H] {
+func (m *Machine[H]) awaitConnection(route *Route, env Env[H]) Action[H] {
 	switch {
 	case route.BadConfig:
 		return m.finish(NoHost, route.ConnectErr)
@@ -61,7 +61,7 @@ func (m *Machine[H]) awaitConnection(route Route, env Env[H]) Action[H] {
 	}
 }
 
-func (m *Machine[H]) enterDC(route Route) {
+func (m *Machine[H]) enterDC(route *Route) {
 	next := m.attempts.nextID()
 	m.dc = dcState{name: route.DC, firstAttempt: next, firstOfRound: next, waitForReady: route.Down == nil}
 	m.phase = WaitingForHost
@@ -74,14 +74,17 @@ func (m *Machine[H]) enterDC(route Route) {
 // would rather wait than fail. Such calls are refused only once the silence has lasted
 // for about twice their own time. A write that cannot be repeated is never risked on a
 // silent node, and its caller is told at once that it was not applied.
-func (m *Machine[H]) outwaitsStall(route Route, env Env[H]) bool {
+func (m *Machine[H]) outwaitsStall(route *Route, env Env[H]) bool {
+	if route.StalledSince.IsZero() {
+		return false
+	}
 	allowed := m.times.Deadline.Sub(m.times.Began)
 	return allowed > time.Second && m.times.Began.Sub(route.StalledSince) < 2*allowed-time.Second && env.Idempotent()
 }
 
 // mayTryDC lets one new call at a time find out whether a datacenter still has no
 // quorum. The rest fail without waiting for the server's timeout.
-func (m *Machine[H]) mayTryDC(route Route, env Env[H]) bool {
+func (m *Machine[H]) mayTryDC(route *Route, env Env[H]) bool {
 	if route.NoQuorum == nil || !m.options.NeedsQuorum || m.attempts.started > 0 {
 		return true
 	}

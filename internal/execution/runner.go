@@ -26,6 +26,7 @@ type Call struct {
 
 	DC               string // the one datacenter allowed, if any
 	TracksHostHealth bool   // slowness or failure says something of the coordinator
+	ReportSuccess    bool   // attempts that succeed are reported too
 }
 
 // Report is an attempt that has ended.
@@ -34,7 +35,8 @@ type Report struct {
 	DC     string
 	Reason Reason
 	Began  time.Time
-	Result driver.Result
+	Took   time.Duration
+	Err    error
 }
 
 // Answer is what came of a call.
@@ -57,13 +59,12 @@ type Runner struct {
 
 	machine   Machine[*cluster.Host]
 	env       liveEnv
-	onAttempt func(*Report)
+	onAttempt func(Report)
 
 	ctx      context.Context
 	wakeAt   time.Time
 	inFlight []running
 	raced    bool // two attempts of the call have been in flight at once
-	report   Report
 	reusable *driver.Attempt
 	bindHost *cluster.Host // whose prepared types the values did not fit
 	bindErr  error
@@ -90,8 +91,8 @@ type attemptResult struct {
 }
 
 // NewRunner returns a runner for whatever call holds when Run is called. onAttempt
-// is told of each attempt that ends, and must not keep the report.
-func NewRunner(executor *Executor, call *Call, onAttempt func(*Report)) *Runner {
+// is told of each attempt that ends.
+func NewRunner(executor *Executor, call *Call, onAttempt func(Report)) *Runner {
 	r := &Runner{
 		env: liveEnv{executor: executor, call: call}, onAttempt: onAttempt,
 		results: make(chan attemptResult, maxInFlight), watchdogDone: make(chan struct{}, 1), watchdogWoken: make(chan struct{}, 1),
@@ -137,8 +138,8 @@ func (r *Runner) Run(ctx context.Context, now time.Time) {
 
 	r.Answer.Result, r.Answer.DC = r.machine.Result(), r.machine.DC()
 	r.env.release()
-	r.machine.Reset(Options{}, Times{}) // a pooled runner must not keep hosts alive
-	r.ctx, r.bindHost, r.bindErr, r.report = nil, nil, nil, Report{}
+	r.machine.Release() // a pooled runner must not keep hosts alive
+	r.ctx, r.bindHost, r.bindErr = nil, nil, nil
 }
 
 // step feeds the machine one event, along with any interruption of the call.
@@ -312,8 +313,9 @@ func (r *Runner) onResult(ended *attemptResult) Action[*cluster.Host] {
 	if result.BindError {
 		r.bindHost, r.bindErr = a.host, result.Err
 	}
-	r.report = Report{Host: a.host, DC: a.dc, Reason: a.reason, Began: a.began, Result: *result}
-	r.onAttempt(&r.report)
+	if result.Err != nil || r.env.call.ReportSuccess {
+		r.onAttempt(Report{Host: a.host, DC: a.dc, Reason: a.reason, Began: a.began, Took: result.Latency, Err: result.Err})
+	}
 
 	var action Action[*cluster.Host]
 	if event := (Event{Kind: AttemptEnded, Attempt: a.id, Outcome: result.Outcome}); result.Failure == detect.None {
@@ -326,7 +328,10 @@ func (r *Runner) onResult(ended *attemptResult) Action[*cluster.Host] {
 	if r.machine.Result().Attempt == a.id {
 		r.Answer.Coordinator, r.Answer.Reply = a.host, *result
 		if result.Failure == detect.None {
-			r.env.call.Request.Class().Observe(result.Latency) // its size may not have been known before
+			if r.env.class.HighEstimate() == 0 { // a statement's first call learns its size on the way
+				r.env.class = r.env.call.Request.Class()
+			}
+			r.env.class.Observe(result.Latency)
 		}
 	}
 	return action
