@@ -28,7 +28,7 @@ type cursor struct {
 	warnings  []Warning
 
 	// Of the latest call.
-	attempts []Attempt // kept only if it is observed
+	attempts []Attempt // kept only if the call is observed
 	failures []attemptError
 }
 
