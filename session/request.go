@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cqlguard/cqlguard/internal/cluster"
+	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/driver"
 	"github.com/cqlguard/cqlguard/internal/execution"
 )
@@ -129,7 +129,7 @@ func (c *cursor) setOptions() {
 	}
 	// A failover helps a call that may follow it and needs a local quorum of the application's data.
 	if len(s.cfg.Failover.DCs) > 0 && q.dc == "" && !c.call.PinnedToLocalDC && localQuorum && (probed || !isSystem(c.keyspace())) {
-		c.call.FailoverWait = s.cfg.Failover.After + cluster.FailoverGrace
+		c.call.FailoverWait = s.cfg.Failover.After + detect.FailoverGrace
 	}
 }
 

@@ -10,9 +10,6 @@ import (
 	"github.com/cqlguard/cqlguard/internal/ring"
 )
 
-// FailoverGrace is how much longer than Failover.After calls wait for a failover.
-const FailoverGrace = detect.FailoverGrace
-
 // datacenter is what the manager knows of one datacenter. Manager.mu guards it.
 type datacenter struct {
 	name   string

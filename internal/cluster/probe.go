@@ -175,13 +175,14 @@ func (dc *datacenter) keysOfLocked(probe *driver.Probe, keyspace string) (keys [
 	covered := make(map[string]bool)
 	for n := range math.MaxUint8 + 1 {
 		key := detect.Key{N: uint8(n)}
-		nodes := slices.Sorted(slices.Values(dc.rings[keyspace].Replicas(probe.Token(key.N))))
+		token := probe.Token(key.N)
+		nodes := slices.Sorted(slices.Values(dc.rings[keyspace].Replicas(token)))
 		for _, node := range nodes {
 			if h := dc.byNode[node]; h != nil {
 				key.Replicas = append(key.Replicas, h.detector)
 			}
 		}
-		if set := fmt.Sprint(nodes, probe.Token(key.N)>>62); !covered[set] {
+		if set := fmt.Sprint(nodes, token>>62); !covered[set] {
 			covered[set], keys = true, append(keys, key)
 		}
 	}

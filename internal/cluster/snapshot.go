@@ -56,7 +56,7 @@ func (s *Snapshot) DC(name string) *DC {
 	return nil
 }
 
-// LinkBusy reports whether a large frame is on its way on any connection. They all
+// LinkBusy reports whether a bulk frame is on its way on any connection. They all
 // share this process's link, so it may be delaying the others.
 func (s *Snapshot) LinkBusy(now time.Time) bool {
 	for _, dc := range s.DCs {

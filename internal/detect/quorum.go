@@ -140,7 +140,11 @@ func (q *Quorum) Due(interval Interval) (key uint8, due bool) {
 		q.keys.forgetSuccesses()
 		q.pendingKey, q.pendingTicks = key, 1
 	}
-	q.secondFor = max(q.secondFor, count(q.allFor > 0)) * count(q.allFor > 0)
+	if q.allFor == 0 {
+		q.secondFor = 0
+	} else {
+		q.secondFor = max(q.secondFor, 1)
+	}
 	q.sinceProbe, q.probeNow, q.allFor = 0, false, max(q.allFor, 1)
 	return key, true
 }

@@ -9,6 +9,8 @@ import (
 
 // This file has the little of the protocol, version 4, that is spoken without gocql.
 
+const frameHeaderSize = 9
+
 // The first byte of a frame.
 const (
 	requestV4  = 0x04
@@ -37,7 +39,7 @@ type frameHeader struct {
 
 // skipFrame reads one frame of the given version, and discards its body.
 func skipFrame(r io.Reader, version byte) (frameHeader, error) {
-	var b [9]byte
+	var b [frameHeaderSize]byte
 	if _, err := io.ReadFull(r, b[:1]); err != nil {
 		return frameHeader{}, err
 	}

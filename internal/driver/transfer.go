@@ -24,8 +24,6 @@ const (
 	// maxReadGap is how long a reply may stand still and yet be on its way. It allows
 	// for a retransmission, and for other connections' turns on a slow link.
 	maxReadGap = 500 * time.Millisecond
-
-	frameHeaderSize = 9
 )
 
 // transfers follows the large frames on one connection. Nothing on a connection is

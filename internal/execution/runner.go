@@ -91,7 +91,7 @@ type attemptResult struct {
 }
 
 // NewRunner returns a runner for whatever call holds when Run is called. onAttempt
-// is told of each attempt that ends.
+// is told of each attempt that fails, and of the others if Call.ReportSuccess is set.
 func NewRunner(executor *Executor, call *Call, onAttempt func(Report)) *Runner {
 	r := &Runner{
 		env: liveEnv{executor: executor, call: call}, onAttempt: onAttempt,
@@ -139,7 +139,7 @@ func (r *Runner) Run(ctx context.Context, now time.Time) {
 	r.Answer.Result, r.Answer.DC = r.machine.Result(), r.machine.DC()
 	r.env.release()
 	r.machine.Release() // a pooled runner must not keep hosts alive
-	r.ctx, r.bindHost, r.bindErr = nil, nil, nil
+	r.ctx, r.bindHost, r.bindErr, r.raced = nil, nil, nil, false
 }
 
 // step feeds the machine one event, along with any interruption of the call.
@@ -282,8 +282,7 @@ func (r *Runner) startAttempt(action Action[*cluster.Host], now time.Time) *driv
 	}
 	attempt.Start(r.ctx, action.Host.Conn(), call.Request, now, lateAfter)
 	r.inFlight = append(r.inFlight, running{action.Attempt, attempt, action.Host, r.machine.DC(), action.Reason, now})
-
-	r.raced = len(r.inFlight) > 1 || r.raced && action.Reason != First
+	r.raced = r.raced || len(r.inFlight) > 1
 
 	switch action.Reason {
 	case First:
