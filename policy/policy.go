@@ -1,5 +1,5 @@
 // Package policy holds the settings behind a session's decisions: when to
-// retry, when to hedge, when to eject a host and when to leave a datacenter.
+// retry, hedge, eject a host, shed load and leave a datacenter.
 //
 // Every zero value is the default, and the defaults are meant for production.
 // Only [Failover] is off until it is asked for. session.Open refuses a setting
@@ -55,6 +55,14 @@ type Breaker struct {
 	// doubles each time that the host is ejected again, up to 64 times this
 	// setting. The default is 1 s.
 	Hold time.Duration
+}
+
+// Admission keeps a swamped cluster serving. When answers come ever later, the session
+// limits the calls that it has in flight. Calls past the limit wait, and fail unsent
+// with session.ErrTooManyCalls once they can no longer meet their deadline.
+type Admission struct {
+	// Off sends every call at once, background calls too, up to Config.MaxCalls.
+	Off bool
 }
 
 // Failover moves the whole session to another datacenter while the local one

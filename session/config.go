@@ -66,10 +66,11 @@ type Config struct {
 	// as that takes. What Open would have returned is then the calls' error.
 	Lazy bool
 
-	// Retry, Hedge and Breaker have defaults that are meant for production.
-	Retry   policy.Retry
-	Hedge   policy.Hedge
-	Breaker policy.Breaker
+	// Retry, Hedge, Breaker and Admission have defaults that are meant for production.
+	Retry     policy.Retry
+	Hedge     policy.Hedge
+	Breaker   policy.Breaker
+	Admission policy.Admission
 	// Failover is off unless it names datacenters.
 	Failover policy.Failover
 	// ProbeTable is where the quorum probe reads its made-up keys: "table" in

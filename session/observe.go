@@ -25,6 +25,7 @@ type Call struct {
 	BatchSize       int    // the entries of a [Session.Batch], and otherwise 0
 	Consistency     Consistency
 	DC              string // where it was last routed; empty if nowhere
+	Background      bool   // see [Query.Background]
 
 	// Partition is equal for calls with the same partition key, and TokenRange for calls
 	// whose keys lie between the same two tokens of DC's ring, and so share their
@@ -116,7 +117,7 @@ func appendBounded[T any](list []T, item T, limit int) []T {
 func (c *cursor) report(ctx context.Context, observers []*observerEntry, began time.Time, err error) {
 	call := Call{
 		Operation: c.statement.Verb, Statement: c.statement.Redacted(), Keyspace: c.keyspace(), Table: c.statement.Table,
-		Consistency: c.level, DC: c.runner.Answer.DC,
+		Consistency: c.level, DC: c.runner.Answer.DC, Background: c.query.background,
 		Began: began, Took: time.Since(began), Attempts: c.attempts, Err: err,
 	}
 	if c.query.batch != nil {

@@ -32,6 +32,7 @@ type options struct {
 	pageSize     int
 	timeout      time.Duration
 	dc           string
+	background   bool
 }
 
 type idempotence uint8
@@ -88,6 +89,13 @@ func (q Query) Timeout(d time.Duration) Query {
 // the session's clock once, for all its attempts.
 func (q Query) Timestamp(t time.Time) Query {
 	q.hasTimestamp, q.timestamp = !t.IsZero(), t.UnixMicro()
+	return q
+}
+
+// Background marks q as work that no user waits for, such as an export. It runs at a
+// pace that leaves other calls their usual latency, is shed first, and is never hedged.
+func (q Query) Background() Query {
+	q.background = true
 	return q
 }
 

@@ -120,7 +120,7 @@ func (c *cursor) setOptions() {
 
 			Writes:                     statement.Writes(),
 			UnavailableMeansNotApplied: c.checksReplicasOnce(),
-			MayHedge:                   plain && !s.cfg.Hedge.Off,
+			MayHedge:                   plain && !s.cfg.Hedge.Off && !q.background,
 			NeedsQuorum:                localQuorum && probed,
 			PinnedToLocalDC:            serial == LocalSerial && !s.cfg.Failover.MoveConditions,
 		},

@@ -18,6 +18,7 @@ type Stats struct {
 	Retries  uint64 // attempts that followed one that failed or was cut off
 	Hedges   uint64 // attempts that raced a slow one
 	Warnings uint64 // from the server
+	Shed     uint64 // calls refused unsent with ErrTooManyCalls; they are in neither Calls nor Failures
 
 	Rebuilds  uint64 // times that the connections were replaced after an outage
 	Ejections uint64 // times that a host's breaker opened
@@ -27,9 +28,12 @@ type Stats struct {
 	// is zero unless the clock has stepped back since a write.
 	TimestampDrift time.Duration
 
-	InFlight int
-	DCs      []DCStats // by preference; empty until the session has connected
-	Hosts    []HostStats
+	InFlight  int
+	CallLimit int // how many calls may be in flight now: Config.MaxCalls, or fewer while the cluster is overloaded
+	Waiting   int // calls that wait for their turn, and are not in InFlight
+
+	DCs   []DCStats // by preference; empty until the session has connected
+	Hosts []HostStats
 
 	Tombstones []TombstoneStats // of the last 100 statements to meet too many
 }

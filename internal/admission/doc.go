@@ -1,0 +1,2 @@
+// Package admission decides when a call may start: now, after a wait, or not at all.
+package admission
