@@ -9,8 +9,12 @@ type memberStatus struct {
 	Reason     string `json:"reason"`
 	InGrace    bool   `json:"excused"`  // starting or draining, and within its grace
 	Impaired   bool   `json:"troubled"` // it has no quorum or its calls fail now, whatever the state
-	Serving    bool   `json:"serving"`  // it has had calls recently, and none failed
+	Serving    bool   `json:"serving"`  // it has had calls recently, and none failed or was shed
 	LocalFault bool   `json:"blamed"`   // it became unhealthy while a sibling did not
+
+	// Served is how many calls it served in the last errorRateTicks, if it lost none. A
+	// release that does not shed leaves it out, and so is never taken to have spare room.
+	Served int `json:"served,omitempty"`
 }
 
 func (s memberStatus) verdict() Verdict { return Verdict{s.State, s.Reason} }

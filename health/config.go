@@ -32,7 +32,8 @@ type Config struct {
 	Rise time.Duration
 	// FailureShare is the share of calls, above 0 and up to 1, that must keep
 	// failing to make the process unhealthy. Failures that are confined to some statements,
-	// tables, partitions or token ranges only degrade it. The default is 0.25.
+	// tables, partitions or token ranges only degrade it. The same share of shed calls makes
+	// it unhealthy only while a sibling serves as many calls and sheds none. The default is 0.25.
 	FailureShare float64
 	// Grace is how long this process may be starting or draining before its group
 	// counts it as unhealthy. The default is 10 s.

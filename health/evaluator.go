@@ -40,6 +40,7 @@ type evaluator struct {
 
 	localFault    bool // see memberStatus.LocalFault
 	isolatedTicks int  // ticks for which it has been impaired while a sibling was not
+	siblingServed int  // the highest memberStatus.Served of an unimpaired sibling
 }
 
 func newEvaluator(cfg *Config) *evaluator {
@@ -57,10 +58,11 @@ func (e *evaluator) step(stats *session.Stats, calls sample) {
 		recent = recent.last(e.age) // failures from before the recovery must not count twice
 	}
 	failing := recent.failing(e.cfg.FailureShare) && e.history.widespread(e.cfg.FailureShare, e.quorum.partial)
+	shedsAlone := recent.shedsAlone(e.cfg.FailureShare, e.siblingServed)
 	// The loss of a part of the ring looks like that of all until the next probe finds a
 	// quorum elsewhere. That must not start the wait for Rise afresh.
 	rising := e.verdict.State == Unhealthy && e.sinceImpaired > 0 && e.quorum.lostTicks <= partialProofTicks
-	if e.sinceImpaired++; failing || e.quorum.lostTicks > 0 && !rising {
+	if e.sinceImpaired++; failing || shedsAlone || e.quorum.lostTicks > 0 && !rising {
 		e.sinceImpaired = 0
 	}
 
@@ -81,12 +83,14 @@ func (e *evaluator) step(stats *session.Stats, calls sample) {
 		e.markUnhealthy(reasonNoQuorum)
 	case failing && e.quorum.lostTicks == 0:
 		e.markUnhealthy(reasonFailing)
+	case shedsAlone && e.quorum.lostTicks == 0:
+		e.markUnhealthy(reasonShedsAlone)
 	case state == Unhealthy:
 		if e.sinceImpaired >= ticks(e.cfg.Rise)<<e.relapses && e.quorum.lostTicks == 0 {
 			e.markHealthy()
 		}
 	default:
-		e.updateDegraded(cmp.Or(recent.errorRateReason(), degradedReason(stats, e.quorum.sinceProbed >= probeOverdueTicks)))
+		e.updateDegraded(cmp.Or(recent.lossReason(), degradedReason(stats, e.quorum.sinceProbed >= probeOverdueTicks)))
 	}
 }
 
@@ -127,17 +131,25 @@ func (e *evaluator) updateDegraded(reason string) {
 // compare decides whether a failure is local to this process, by comparing it with its
 // siblings. Call it after each step.
 func (e *evaluator) compare(siblings []member) {
+	e.siblingServed = 0
+	for _, s := range siblings {
+		if s.unimpaired() {
+			e.siblingServed = max(e.siblingServed, s.Served)
+		}
+	}
+
 	self := e.status()
+	losesCalls := self.Reason == reasonFailing || self.Reason == reasonShedsAlone
 	unready := self.State == Unhealthy || self.State == Starting
 	// An idle sibling does not show that calls can succeed.
 	siblingHealthier := unready && self.Impaired && slices.ContainsFunc(siblings, func(s member) bool {
-		return s.unimpaired() && (s.Serving || self.Reason != reasonFailing)
+		return s.unimpaired() && (s.Serving || !losesCalls)
 	})
 	e.localFault = siblingHealthier || e.localFault && unready && slices.ContainsFunc(siblings, member.unimpaired)
 
 	// Once the balancer removes a process its calls stop, and so do its failures. Such a
 	// process never stays impaired for long. It keeps relapsing instead.
-	keepsRelapsing := e.localFault && self.Reason == reasonFailing && e.relapses == maxRelapses
+	keepsRelapsing := e.localFault && losesCalls && e.relapses == maxRelapses
 	switch {
 	case keepsRelapsing:
 		e.isolatedTicks = ticks(e.cfg.RestartAfter)
@@ -171,6 +183,7 @@ func (e *evaluator) status() memberStatus {
 		Impaired:   e.sinceImpaired < impairedTicks || e.verdict.State == Starting,
 		Serving:    e.window.serving(),
 		LocalFault: e.localFault,
+		Served:     e.window.servedWithoutLoss(),
 	}
 }
 

@@ -15,7 +15,7 @@ const (
 	slots       = 256
 	slotsToTry  = 8
 	cacheLine   = 64
-	slotContent = 24
+	slotContent = 32
 
 	// A deadline under twice the typical latency is too short to meet, so missing it is
 	// the caller's fault. These constants bound that threshold.
@@ -42,6 +42,7 @@ type scope struct{ dc, keyspace string }
 type slot struct {
 	statement      atomic.Uint64 // its hash, or noStatement
 	served, failed atomic.Uint32
+	shed           atomic.Uint32
 	text           atomic.Pointer[string] // set by the first failure of a tick
 	_              [cacheLine - slotContent]byte
 }
@@ -64,8 +65,13 @@ func (r *recorder) record(_ context.Context, call session.Call) {
 		}
 	case r.callerAtFault(call.Err, call.Took):
 		return
+	case call.Background && errors.Is(call.Err, session.ErrTooManyCalls):
+		return // no user waits for it, and it is meant to give way
+	case errors.Is(call.Err, session.ErrTooManyCalls) && errors.Is(call.Err, session.ErrNoHostAvailable):
+		r.slot(call.Statement).shed.Add(1)
+		return
 	case errors.Is(call.Err, session.ErrTombstones), errors.Is(call.Err, session.ErrTooManyCalls), call.DC != "" && call.DC != scope.dc:
-		// The data is at fault, or the load, or a datacenter that the session has left.
+		// The data is at fault, or the cap on calls, or a datacenter that the session has left.
 		// Sending these calls to the other servers would only make them fail there.
 		r.ignoredFailures.Add(1)
 		return
@@ -125,7 +131,8 @@ func (r *recorder) drain() sample {
 	for i := range r.slots {
 		s := &r.slots[i]
 		calls := counts{served: int(s.served.Swap(0)), failed: int(s.failed.Swap(0))}
-		if calls.total() == 0 {
+		shed := int(s.shed.Swap(0))
+		if calls.total()+shed == 0 {
 			s.statement.Store(noStatement)
 			continue
 		}
@@ -135,8 +142,8 @@ func (r *recorder) drain() sample {
 			}
 			drained.failedTexts[max(s.statement.Load(), 1)] = *text
 		}
-		drained.counts = drained.plus(calls)
-		drained.statements = append(drained.statements, statementCounts{max(s.statement.Load(), 1), calls})
+		drained.counts, drained.shed = drained.plus(calls), drained.shed+shed
+		drained.statements = append(drained.statements, statementCounts{max(s.statement.Load(), 1), calls, shed})
 	}
 	return drained
 }

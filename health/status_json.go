@@ -46,6 +46,10 @@ func (r *report) writeJSON(w io.Writer) error {
 		doc.Notes = append(doc.Notes, e.At.UTC().Format(time.RFC3339)+" "+e.Text)
 	}
 	add("cassandra:failures", r.failures())
+	add("cassandra:callLimit", callCount(float64(r.Stats.CallLimit), ""))
+	add("cassandra:activeCalls", callCount(float64(r.Stats.InFlight), ""))
+	add("cassandra:waitingCalls", callCount(float64(r.Stats.Waiting), ""))
+	add("cassandra:shedCalls", callCount(float64(r.Stats.Shed), r.window.sheddingReason()))
 	for _, dc := range r.Stats.DCs {
 		c := check{ComponentID: dc.Name, ComponentType: "datastore", Status: pass, State: "standby"}
 		if dc.Active {
@@ -79,9 +83,18 @@ func (r *report) writeJSON(w io.Writer) error {
 func (r *report) failures() check {
 	calls := r.window.calls()
 	percent := 100 * float64(calls.failed) / float64(max(calls.total(), 1))
-	c := check{ComponentType: "datastore", Status: pass, Output: r.window.errorRateReason(), ObservedValue: &percent, ObservedUnit: "percent"}
+	c := check{ComponentType: "datastore", Status: pass, Output: r.window.lossReason(), ObservedValue: &percent, ObservedUnit: "percent"}
 	if c.Output != "" {
 		c.Status, c.Statement = warn, r.FailingStatement()
+	}
+	return c
+}
+
+// callCount is a check that shows a number of calls, and warns if there is a reason to.
+func callCount(calls float64, reason string) check {
+	c := check{ComponentType: "datastore", Status: pass, Output: reason, ObservedValue: &calls, ObservedUnit: "calls"}
+	if reason != "" {
+		c.Status = warn
 	}
 	return c
 }

@@ -36,6 +36,8 @@ const (
 	reasonClosed       = "its database session is closed"
 	reasonNoQuorum     = "the database cannot be reached at quorum"
 	reasonFailing      = "a large share of database calls fail"
+	reasonShedding     = "the database is overloaded, so some calls are shed"
+	reasonShedsAlone   = "it sheds database calls while a sibling serves all of its own"
 	reasonProbe        = "the quorum probe fails"
 	reasonOneStatement = "one statement's calls fail"
 	reasonSomeCalls    = "some database calls fail"

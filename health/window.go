@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -47,12 +48,14 @@ type sample struct {
 	failedTexts     map[uint64]string // of the statements that had failures, without their literals
 	outcomes        []outcome         // some of the calls in counts; a window does not keep them
 	ignoredFailures int               // failures that are left out of counts: they can only degrade
+	shed            int               // calls refused unsent for overload, background ones aside; not in counts
 	quorumSeen      bool              // some call reached the quorum that the probe asks for
 }
 
 type statementCounts struct {
 	statement uint64
 	counts
+	shed int
 }
 
 // window is the latest samples, oldest first.
@@ -82,32 +85,42 @@ func (w window) interval(ticks int) (end window, enough bool) {
 // failing reports whether the given share of calls has kept failing up to now, and
 // would have even without the worst statement.
 func (w window) failing(share float64) bool {
+	streak, bad := w.badStreak(share)
+	return bad && streak.without(streak.worstStatement()).failed >= minFailures
+}
+
+// badStreak returns the latest intervals if the given share of calls failed in each. The
+// share must also hold without the worst statement, wherever there are others.
+func (w window) badStreak(share float64) (streak window, bad bool) {
 	if len(w) == 0 || w[len(w)-1].failed == 0 {
-		return false
+		return nil, false
 	}
 	var parts [badIntervals]window
 	earlier := w
 	for i := range parts {
 		part, enough := earlier.interval(intervalTicks)
 		if !enough || !part.without(noStatement).fails(share) {
-			return false
+			return nil, false
 		}
 		parts[i], earlier = part, earlier[:len(earlier)-len(part)]
 	}
-	recent := w[len(earlier):]
-	worst := recent.worstStatement()
+	streak = w[len(earlier):]
+	worst := streak.worstStatement()
 	for _, part := range parts {
 		if rest := part.without(worst); rest.total() > 0 && !rest.fails(share) {
-			return false
+			return nil, false
 		}
 	}
-	return recent.without(worst).failed >= minFailures
+	return streak, true
 }
+
+// lossReason returns a reason to be degraded if many calls fail or are shed, or "".
+func (w window) lossReason() string { return cmp.Or(w.errorRateReason(), w.sheddingReason()) }
 
 // errorRateReason returns a reason to be degraded if the error rate is high, or "".
 func (w window) errorRateReason() string {
 	recent, _ := w.interval(errorRateTicks)
-	switch all := recent.calls(); {
+	switch all := recent.admitted(); {
 	case all.failed < 2 || !all.fails(degradedErrorRate):
 		return ""
 	case all == recent.without(noStatement) && recent.without(recent.worstStatement()).failed == 0:
@@ -135,12 +148,16 @@ func (w window) failingStatement() string {
 
 // serving reports whether there have recently been calls, and all were served.
 func (w window) serving() bool {
-	recent := w.last(errorRateTicks).without(noStatement)
-	return recent.served > 0 && recent.failed == 0
+	recent := w.last(errorRateTicks)
+	calls := recent.without(noStatement)
+	return calls.served > 0 && calls.failed == 0 && recent.shed() == 0
 }
 
 // calls adds up the samples as users see them, with every failure counted.
-func (w window) calls() (all counts) {
+func (w window) calls() counts { return w.admitted().plus(counts{failed: w.shed()}) }
+
+// admitted adds up all but the shed calls.
+func (w window) admitted() (all counts) {
 	for _, s := range w {
 		all = all.plus(counts{s.served, s.failed + s.ignoredFailures})
 	}

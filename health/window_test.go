@@ -14,7 +14,7 @@ import (
 func repeated(ticks int, calls ...counts) (w window) {
 	var s sample
 	for i, c := range calls {
-		s.counts, s.statements = s.plus(c), append(s.statements, statementCounts{uint64(i + 1), c})
+		s.counts, s.statements = s.plus(c), append(s.statements, statementCounts{statement: uint64(i + 1), counts: c})
 	}
 	for range ticks {
 		w = append(w, s)
