@@ -37,6 +37,8 @@ func errorType(err error) string {
 		return "canceled"
 	case errors.Is(err, session.ErrAuthentication):
 		return "authentication"
+	case errors.Is(err, session.ErrTooManyCalls): // a shed call also matches ErrNoHostAvailable
+		return "too_many_calls"
 	case errors.Is(err, session.ErrNoHostAvailable):
 		return "no_host_available"
 	case errors.Is(err, session.ErrOperationTimedOut):
@@ -45,8 +47,6 @@ func errorType(err error) string {
 		return "tombstones"
 	case errors.Is(err, session.ErrInvalidQuery):
 		return "invalid_query"
-	case errors.Is(err, session.ErrTooManyCalls):
-		return "too_many_calls"
 	case errors.Is(err, session.ErrClosed):
 		return "closed"
 	default:

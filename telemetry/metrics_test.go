@@ -62,6 +62,7 @@ func TestPrometheusScrape(t *testing.T) {
 		`le="0.001"`, `span_id="`+k.spans.Ended()[0].SpanContext().SpanID().String(),
 		"cqlguard_retries_total 0", "cqlguard_hedges_total 0", "cqlguard_ejections_total 0", "cqlguard_rebuilds_total 0",
 		"cqlguard_failovers_total 0", "cqlguard_warnings_total 0", "cqlguard_calls_active 0",
+		"cqlguard_calls_limit ", "cqlguard_calls_waiting 0", "cqlguard_calls_shed_total 0",
 		`cqlguard_dc_active{cqlguard_dc="dc1"} 1`, `cqlguard_dc_available{cqlguard_dc="dc1"} 1`,
 		`cqlguard_hosts{cqlguard_dc="dc1",cqlguard_state="down"} 0`,
 		`cqlguard_health_state{cqlguard_state="draining"} 1`, `cqlguard_health_state{cqlguard_state="healthy"} 0`)

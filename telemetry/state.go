@@ -25,7 +25,8 @@ type state struct {
 	common  []attribute.KeyValue
 
 	retries, hedges, ejections, rebuilds, failovers, warnings metric.Int64Observable
-	inFlight, hosts, dcActive, dcAvailable, health            metric.Int64Observable
+	inFlight, limit, waiting, shed                            metric.Int64Observable
+	hosts, dcActive, dcAvailable, health                      metric.Int64Observable
 }
 
 func watchState(meter metric.Meter, s *session.Session, monitor *health.Monitor, common []attribute.KeyValue) (metric.Registration, error) {
@@ -50,6 +51,9 @@ func watchState(meter metric.Meter, s *session.Session, monitor *health.Monitor,
 		failovers:   total("cqlguard.failovers", "{failover}", "Changes of the active datacenter, returns included."),
 		warnings:    total("cqlguard.warnings", "{warning}", "Warnings from the server."),
 		inFlight:    level("cqlguard.calls.active", "{call}", "Calls in flight."),
+		limit:       level("cqlguard.calls.limit", "{call}", "Calls that may be in flight."),
+		waiting:     level("cqlguard.calls.waiting", "{call}", "Calls that wait for their turn to be sent."),
+		shed:        total("cqlguard.calls.shed", "{call}", "Calls refused unsent because there were too many."),
 		hosts:       level("cqlguard.hosts", "{host}", "Hosts by datacenter and state."),
 		dcActive:    level("cqlguard.dc.active", "{session}", "1 for the datacenter that calls go to, and 0 for the others."),
 		dcAvailable: level("cqlguard.dc.available", "{session}", "1 for a datacenter that can serve calls at quorum, and otherwise 0."),
@@ -74,6 +78,9 @@ func (st *state) collect(_ context.Context, o metric.Observer) error {
 	observe(st.failovers, int64(stats.Failovers))
 	observe(st.warnings, int64(stats.Warnings))
 	observe(st.inFlight, int64(stats.InFlight))
+	observe(st.limit, int64(stats.CallLimit))
+	observe(st.waiting, int64(stats.Waiting))
+	observe(st.shed, int64(stats.Shed))
 
 	for _, dc := range stats.DCs {
 		name := dcKey.String(dc.Name)
