@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cqlguard/cqlguard/internal/admission"
 	"github.com/cqlguard/cqlguard/internal/tablecheck"
 	"github.com/cqlguard/cqlguard/session"
 )
@@ -88,6 +89,12 @@ func create(ctx context.Context, s *session.Session, name string, wanted groupSe
 	agreed, err := session.One[groupSettings](ctx, s.Query(query, name).Consistency(session.Serial))
 	return &Group{s, name, agreed}, err
 }
+
+// neverShed is for the calls by which a member keeps its place in the group and its shards.
+// If overload shed them, the shards would change hands, and loading them would add to the
+// overload. They need no limit from the session, because a member has at most one in flight
+// for each shard and one for the member list, however many requests it serves.
+func neverShed(ctx context.Context) context.Context { return admission.Exempt(ctx) }
 
 // quorum sets the consistency and datacenter at which the group's reads and writes
 // overlap.

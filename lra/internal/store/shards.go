@@ -28,6 +28,7 @@ type Slot struct {
 
 // Take fences off the shard's owner, and returns its slots.
 func (g *Group) Take(ctx context.Context, shard int) (Lease, []Slot, error) {
+	ctx = neverShed(ctx)
 	old, err := g.lease(ctx, shard)
 	if err != nil {
 		return Lease{}, nil, err
@@ -64,7 +65,7 @@ func (g *Group) Write(ctx context.Context, shard int, lease Lease, slots []Slot)
 	for _, slot := range slots {
 		entries = append(entries, g.session.Query(fill, format, slot.Record, g.name, shard, slot.Index))
 	}
-	applied, err := g.execCAS(ctx, g.session.Batch(session.UnloggedBatch, entries...))
+	applied, err := g.execCAS(neverShed(ctx), g.session.Batch(session.UnloggedBatch, entries...))
 	if applied || err != nil {
 		return err
 	}
@@ -73,7 +74,7 @@ func (g *Group) Write(ctx context.Context, shard int, lease Lease, slots []Slot)
 
 // Confirm proves that lease is still the shard's.
 func (g *Group) Confirm(ctx context.Context, shard int, lease Lease) error {
-	current, err := g.lease(ctx, shard)
+	current, err := g.lease(neverShed(ctx), shard)
 	if err == nil && current != lease {
 		return ErrReplaced
 	}
