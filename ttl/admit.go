@@ -2,7 +2,11 @@ package ttl
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"github.com/cqlguard/cqlguard/internal/admission"
+	"github.com/cqlguard/cqlguard/session"
 )
 
 const (
@@ -121,6 +125,10 @@ func (l *Limiter) denyFull(state *keyState, overLimit bool, b batch) (again batc
 func (l *Limiter) admit(ctx context.Context, state *keyState, attempts batch, reserved int64) (again batch) {
 	reservation := state.add(reserved)
 	err := l.rows.save(ctx, state)
+	if errors.Is(err, session.ErrTooManyCalls) && !errors.Is(err, session.ErrOutcomeUnknown) {
+		attempts.answer(err) // nothing was sent, so there is nothing to release
+		return nil
+	}
 	if err == nil {
 		err = l.rows.refresh(ctx, state)
 	}
@@ -152,10 +160,13 @@ func (l *Limiter) admit(ctx context.Context, state *keyState, attempts batch, re
 
 // release returns the unused part of a reservation. If the write fails, that part stays
 // counted, which can only deny too much.
+//
+// The write is never shed, or overload would lock out users whose attempts it had turned
+// away. Each such write follows one that the session admitted, which bounds them.
 func (l *Limiter) release(ctx context.Context, state *keyState, reservation entry, unused int64) {
 	if unused > 0 {
 		state.subtract(reservation, unused)
-		_ = l.rows.save(ctx, state)
+		_ = l.rows.save(admission.Exempt(ctx), state)
 	}
 	l.timeouts.observe(state)
 }

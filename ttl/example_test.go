@@ -58,7 +58,10 @@ func ExampleLimiter_Allow_failOpen() {
 	ctx, _, logins := application()
 	d, err := logins.Allow(ctx, "ada")
 	down := errors.Is(err, session.ErrNoHostAvailable) || errors.Is(err, session.ErrOperationTimedOut)
-	if d.Allowed || down && !errors.Is(err, session.ErrBadConfig) {
+	switch {
+	case errors.Is(err, session.ErrTooManyCalls):
+		fmt.Println("answer 503, with Retry-After")
+	case d.Allowed, down && !errors.Is(err, session.ErrBadConfig):
 		fmt.Println("check the password")
 	}
 }

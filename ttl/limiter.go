@@ -95,6 +95,10 @@ func newLimiter(rows *rowStore, limit int) *Limiter {
 // denied with no error. A caller that turns the attempt away should give the Decision
 // that came with the error to [Limiter.Refund].
 //
+// An attempt that is shed under overload takes nothing, and ends in
+// [session.ErrTooManyCalls]. Unlike the session's own error, this one does not match
+// [session.ErrNoHostAvailable]: a client can cause it, so it is no reason to fail open.
+//
 // A denial is cached for half a second, so another process's Reset or Refund can take that
 // long to be seen.
 func (l *Limiter) Allow(ctx context.Context, key string) (Decision, error) {
@@ -130,9 +134,19 @@ func (l *Limiter) decide(ctx context.Context, key string, kind op) (Decision, er
 	case r.state.Load() == abandoned && errors.Is(err, context.DeadlineExceeded) && l.denyCache.contended(key, l.rows.now()):
 		// Contention with other attempts used up the deadline. Cassandra has not failed.
 		return Decision{RetryAfter: undecidedRetryAfter}, nil
+	case errors.Is(err, session.ErrTooManyCalls):
+		return Decision{}, shedError{err}
 	default:
 		return Decision{}, err
 	}
+}
+
+// shedError hides that a shed call also matches [session.ErrNoHostAvailable]. Callers fail
+// open on that error with no limit, and a client can cause shedding with a flood of keys.
+type shedError struct{ error }
+
+func (e shedError) Is(target error) bool {
+	return !errors.Is(target, session.ErrNoHostAvailable) && errors.Is(e.error, target)
 }
 
 // Refund gives back the attempt that d allowed, once however often it is called.

@@ -16,7 +16,8 @@ type decisionKey struct{ limiter *Limiter }
 
 // Middleware passes on the requests that l allows, by the key that key gives. It
 // answers 429 with Retry-After to those that it denies, 400 for a bad key, and 503
-// when Cassandra cannot answer. A request that gets 503 does not count.
+// with Retry-After when Cassandra cannot answer or is overloaded. A request that gets 503
+// does not count.
 func (l *Limiter) Middleware(key func(*http.Request) string) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -27,6 +28,7 @@ func (l *Limiter) Middleware(key func(*http.Request) string) func(http.Handler) 
 				if r.Context().Err() == nil {
 					l.log.Warn("cannot count attempts, so they get 503", zap.Error(err))
 				}
+				w.Header().Set("Retry-After", "1")
 				http.Error(w, "try again later", http.StatusServiceUnavailable)
 			case !d.Allowed:
 				w.Header().Set("Retry-After", strconv.FormatInt(ceilDiv(int64(d.RetryAfter), int64(time.Second)), 10))

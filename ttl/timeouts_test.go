@@ -145,6 +145,7 @@ func TestOnlyAllowsThatTimeOutCount(t *testing.T) {
 			recorder := httptest.NewRecorder()
 			handler.ServeHTTP(recorder, httptest.NewRequestWithContext(ctx, http.MethodPost, "/", nil))
 			testutil.Equal(t, "the middleware's answer", recorder.Code, http.StatusServiceUnavailable)
+			testutil.Equal(t, "its Retry-After", recorder.Header().Get("Retry-After"), "1")
 			_, err := l.Peek(ctx, "k")
 			testutil.Equal(t, "the peek timed out", errors.Is(err, session.ErrOperationTimedOut), true)
 			cancel()

@@ -132,8 +132,10 @@ func TestALockOutReadsNoAccount(t *testing.T) {
 
 	f.byAddress.lockedFor, f.byAccount.lockedFor = 0, time.Minute
 	f.request(t, "POST /login", adaForm, "", http.StatusTooManyRequests)
-	f.byAccount.lockedFor, f.byAccount.allowErr = 0, session.ErrNoHostAvailable
-	f.request(t, "POST /login", adaForm, "", http.StatusServiceUnavailable)
+	for _, err := range []error{session.ErrNoHostAvailable, session.ErrTooManyCalls} {
+		f.byAccount.lockedFor, f.byAccount.allowErr = 0, err
+		equal(t, "Retry-After", f.request(t, "POST /login", adaForm, "", http.StatusServiceUnavailable).Header().Get("Retry-After"), "1")
+	}
 }
 
 func TestBadRequestsCostNothing(t *testing.T) {
