@@ -78,8 +78,8 @@ type Config struct {
 	// that can be read. With no table, real calls decide.
 	ProbeTable string
 
-	// MaxCalls bounds the calls in flight. Past it they fail at once with
-	// [ErrTooManyCalls]. The default is 8,192.
+	// MaxCalls bounds the calls that are in flight or wait for their turn. Past it
+	// they fail at once with [ErrTooManyCalls]. The default is 8,192.
 	MaxCalls int
 	// MaxRows bounds what [All] returns. The default is 100,000.
 	MaxRows int

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/cqlguard/cqlguard/internal/admission"
 	"github.com/cqlguard/cqlguard/internal/codec"
 	"github.com/cqlguard/cqlguard/internal/cql"
 	"github.com/cqlguard/cqlguard/internal/driver"
@@ -25,6 +26,7 @@ type cursor struct {
 	call      execution.Call
 	runner    *execution.Runner
 	page      codec.Page
+	pages     int // fetched so far
 	warnings  []Warning
 
 	// Of the latest call.
@@ -54,7 +56,7 @@ func (q *Query) open() (*cursor, error) {
 
 // close lets go of the caller's memory, and of the reply's.
 func (c *cursor) close() {
-	c.query, c.statement, c.warnings = Query{}, nil, nil
+	c.query, c.statement, c.pages, c.warnings = Query{}, nil, 0, nil
 	c.request.Reset()
 	c.page.Reset(nil)
 	c.forgetCall()
@@ -73,11 +75,13 @@ func (c *cursor) fetch(ctx context.Context) error {
 	c.forgetCall()
 	observers, began := c.session.observers.current(), time.Now()
 	c.call.ReportSuccess = len(observers) > 0
-	err := c.session.acquire()
-	if err != nil {
-		err = c.fail(err)
-	} else {
-		err = c.execute(ctx, began)
+	deadline := began.Add(c.call.Timeout)
+	if sooner, ok := ctx.Deadline(); ok && sooner.Before(deadline) {
+		deadline = sooner
+	}
+	permit, err := c.admit(ctx, began, deadline)
+	if err == nil {
+		err = c.execute(ctx, permit, began, deadline)
 		c.warn(ctx, c.runner.Answer.Reply.Warnings)
 		c.noteTombstones(err)
 	}
@@ -88,14 +92,19 @@ func (c *cursor) fetch(ctx context.Context) error {
 }
 
 // execute makes a call that has been admitted.
-func (c *cursor) execute(ctx context.Context, began time.Time) error {
-	defer c.session.release()
-	c.runner.Run(ctx, began)
+func (c *cursor) execute(ctx context.Context, permit admission.Permit, began, deadline time.Time) error {
+	started := began
+	if permit.Waited {
+		started, c.call.MayHedge = time.Now(), false // a copy would take the place of a call that waits
+	}
+	defer c.release(permit, started, deadline.Sub(began))
+	c.runner.Run(ctx, started, deadline)
 	answer := &c.runner.Answer
 	if answer.Ending != execution.Served {
 		c.session.failures.Add(1)
 		return &callError{subject: c.subject(), reasons: finalErrors(ctx, answer.Result), attempts: c.failures}
 	}
+	c.pages++
 	c.page.Reset(answer.Reply.Rows)
 	c.request.PageState = answer.Reply.PageState
 	if c.statement.Kind == cql.Schema {

@@ -26,7 +26,9 @@ var (
 	// ErrNoHostAvailable means that no node could serve the call: none could be
 	// reached, or those tried lacked replicas, were overloaded or failed.
 	ErrNoHostAvailable = errors.New("no host available")
-	// ErrTooManyCalls means that [Config.MaxCalls] were in flight. Nothing was sent.
+	// ErrTooManyCalls means that the call was refused, and nothing was sent. If the
+	// cluster is overloaded it is also ErrNoHostAvailable. If not, the session held
+	// [Config.MaxCalls] already.
 	ErrTooManyCalls = errors.New("too many calls in flight")
 	// ErrClosed means that [Session.Close] was called.
 	ErrClosed = errors.New("the session is closed")

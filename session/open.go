@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/cqlguard/cqlguard/internal/address"
+	"github.com/cqlguard/cqlguard/internal/admission"
 	"github.com/cqlguard/cqlguard/internal/cluster"
 	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/driver"
@@ -59,6 +60,7 @@ func start(cfg Config) (*Session, error) {
 	s := &Session{cfg: cfg, log: cfg.rateLimited(cfg.logger()), probeKeyspace: plan.Keyspace, idle: make(chan struct{}, 1)}
 	s.executor.Budget, s.executor.Opened = plan.Budget, time.Now()
 	s.executor.Closed, s.abort = context.WithCancel(context.Background())
+	s.gate = admission.NewGate(admission.Config{MaxCalls: cfg.MaxCalls, Timeout: cfg.Timeout, Off: cfg.Admission.Off})
 	s.cursors.New = func() any { return newCursor(s) }
 	s.cluster = cluster.Start(plan)
 	s.executor.Cluster = s.cluster

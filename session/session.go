@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/cqlguard/cqlguard/internal/admission"
 	"github.com/cqlguard/cqlguard/internal/cluster"
 	"github.com/cqlguard/cqlguard/internal/codec"
 	"github.com/cqlguard/cqlguard/internal/driver"
@@ -26,6 +27,7 @@ type Session struct {
 	log           *zap.Logger
 	cluster       *cluster.Manager
 	executor      execution.Executor
+	gate          *admission.Gate
 	probeKeyspace string // the keyspace whose quorum is probed
 
 	statements driver.Statements
@@ -37,7 +39,8 @@ type Session struct {
 	abort context.CancelFunc // ends executor.Closed
 	idle  chan struct{}      // signalled when the last call leaves a closing session
 
-	inFlight      atomic.Int64
+	inFlight      atomic.Int64 // waiting calls included
+	loggedShedAt  atomic.Int64 // in Unix milliseconds
 	lastTimestamp atomic.Int64
 	loggedDrift   atomic.Int64 // in microseconds; zero once the clock has caught up
 
@@ -79,6 +82,7 @@ func (s *Session) Close() {
 		return
 	}
 	s.awaitIdle(s.cfg.Timeout)
+	s.gate.Close()
 	s.abort()
 	s.awaitIdle(abortGrace)
 	s.cluster.Close()
@@ -94,15 +98,11 @@ func (s *Session) awaitIdle(limit time.Duration) {
 	}
 }
 
-// acquire admits a call, which must then be released.
+// acquire counts a call that Close must wait for. It must then be released.
 func (s *Session) acquire() error {
-	switch n := s.inFlight.Add(1); {
-	case s.executor.Closing.Load():
+	if s.inFlight.Add(1); s.executor.Closing.Load() {
 		s.release()
 		return ErrClosed
-	case n > int64(s.cfg.MaxCalls):
-		s.release()
-		return fmt.Errorf("%w: the limit is %d, so shed load or raise Config.MaxCalls", ErrTooManyCalls, s.cfg.MaxCalls)
 	}
 	return nil
 }

@@ -73,10 +73,12 @@ const (
 // Stats describes the session now. It sends no query.
 func (s *Session) Stats() Stats {
 	counts, dcs, hosts := s.cluster.Report()
+	load := s.gate.Stats()
 	stats := Stats{
 		Calls: s.executor.Calls.Load(), Failures: s.failures.Load(), Retries: s.executor.Retries.Load(), Hedges: s.executor.Hedges.Load(), Warnings: s.warnings.Load(),
 		Rebuilds: counts.Rebuilds, Ejections: counts.Ejections, Failovers: counts.Failovers,
-		InFlight: int(s.inFlight.Load()), Tombstones: s.tombstones.list(), TimestampDrift: s.timestampDrift(),
+		InFlight: load.Running, CallLimit: load.Limit, Waiting: load.Waiting, Shed: load.Shed,
+		Tombstones: s.tombstones.list(), TimestampDrift: s.timestampDrift(),
 	}
 	for _, dc := range dcs {
 		stats.DCs = append(stats.DCs, DCStats(dc))

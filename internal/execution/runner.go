@@ -115,12 +115,8 @@ func NewRunner(executor *Executor, call *Call, onAttempt func(Report)) *Runner {
 func (r *Runner) Reset() { r.Answer = Answer{} }
 
 // Run returns when the call is done and none of its attempts is running.
-func (r *Runner) Run(ctx context.Context, now time.Time) {
+func (r *Runner) Run(ctx context.Context, now, deadline time.Time) {
 	executor, call := r.env.executor, r.env.call
-	deadline := now.Add(call.Timeout)
-	if sooner, ok := ctx.Deadline(); ok && sooner.Before(deadline) {
-		deadline = sooner
-	}
 	r.ctx, r.wakeAt, r.Answer.Deadline, r.env.turn = ctx, now, deadline, executor.Calls.Add(1)
 	r.machine.Reset(call.Options, Times{SessionOpened: executor.Opened, Began: now, Deadline: deadline})
 	executor.Budget.Deposit()
