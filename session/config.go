@@ -41,6 +41,10 @@ type Config struct {
 	// LocalDC is the datacenter that calls go to. It may be empty only when
 	// the cluster has just one.
 	LocalDC string
+	// LocalRack is the rack of LocalDC that this process is in, which in a cloud is
+	// its availability zone. Calls go to the replica there while it is healthy.
+	// Its case matters. The default prefers no rack.
+	LocalRack string
 	// Keyspace is where statements that name none run. Its case matters.
 	Keyspace string
 
@@ -103,7 +107,7 @@ type Config struct {
 	// to dial, for clusters behind NAT or forwarded ports.
 	Translate func(advertised string) string
 	// ContactsOnly uses Hosts and no other node, for a cluster behind one
-	// endpoint. It rules out Failover and routing by token.
+	// endpoint. It rules out Failover, LocalRack and routing by token.
 	ContactsOnly bool
 	// Driver adjusts gocql, once: for compression, another authenticator or
 	// ConnectTimeout (5 s). Routing, retries and deadlines stay the session's.

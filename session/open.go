@@ -98,11 +98,14 @@ func (c *Config) clusterConfig() (cluster.Config, error) {
 	if contactsOnly && len(c.Failover.DCs) > 0 {
 		return cluster.Config{}, errors.New("Config.Failover needs the nodes that Config.ContactsOnly hides: use Config.Translate to reach them")
 	}
+	if contactsOnly && c.LocalRack != "" {
+		return cluster.Config{}, errors.New("Config.LocalRack needs the nodes that Config.ContactsOnly hides: leave it empty, or use Config.Translate to reach them")
+	}
 	keyspace, table := c.probe()
 	return cluster.Config{
 		Dialer: dialer, Contacts: contacts, ContactPort: cmp.Or(c.Port, defaultPort), PeerPort: cmp.Or(peerPort, defaultPort),
 		Lookup: c.lookup(sockets), Translate: c.Translate, ContactsOnly: contactsOnly,
-		LocalDC: c.LocalDC, Keyspace: keyspace, ProbeTable: table, Timeout: c.Timeout,
+		LocalDC: c.LocalDC, LocalRack: c.LocalRack, Keyspace: keyspace, ProbeTable: table, Timeout: c.Timeout,
 		Settings: c.settings(), Budget: detect.NewBudget(c.Retry.Budget), Log: log, LogQueue: queue,
 	}, nil
 }

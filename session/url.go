@@ -26,6 +26,7 @@ import (
 // serves those that have none. The parameters are:
 //
 //	dc           Config.LocalDC
+//	rack         Config.LocalRack
 //	failover     Config.Failover.DCs, separated by commas
 //	timeout      Config.Timeout, such as 500ms
 //	consistency  Config.Consistency, such as LOCAL_ONE
@@ -114,7 +115,8 @@ func (c *Config) readParams(params url.Values) error {
 		}
 	}
 	readers := map[string]func(string) error{
-		"dc": text(&c.LocalDC), "ca": text(&ca), "cert": text(&cert), "key": text(&key), "servername": text(&serverName),
+		"dc": text(&c.LocalDC), "rack": text(&c.LocalRack),
+		"ca": text(&ca), "cert": text(&cert), "key": text(&key), "servername": text(&serverName),
 		"lazy": flag(&c.Lazy), "tls": flag(&secure), "discover": flag(&discover),
 		"consistency": func(v string) error { return c.Consistency.UnmarshalText([]byte(v)) },
 		"failover": func(v string) error {

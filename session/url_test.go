@@ -19,6 +19,7 @@ func TestParseURL(t *testing.T) {
 		" Cassandra://DB/App/?\n":              {Hosts: db, Keyspace: "App"},
 		"cassandra://db?DC=us-east%201&":       {Hosts: db, LocalDC: "us-east 1"},
 		"cassandra://a, b:9043,/app?dc=ORD":    {Hosts: []string{"a", "b:9043"}, Port: 9043, Keyspace: "app", LocalDC: "ORD"},
+		"cassandra://db?rack=us-east-1a":       {Hosts: db, LocalRack: "us-east-1a"},
 		"cassandra://a:1,b":                    {Hosts: []string{"a:1", "b"}},
 		"cassandra://a:1,b:2,a:1":              {Hosts: []string{"a:1", "b:2"}, Port: 2},
 		"cassandra://::1,[fe80::1%25lo]:9043":  {Hosts: []string{"::1", "[fe80::1%lo]:9043"}, Port: 9043},

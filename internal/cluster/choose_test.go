@@ -24,7 +24,7 @@ func BenchmarkChoose(b *testing.B) {
 			for turn := uint64(0); b.Loop(); turn++ {
 				binary.BigEndian.PutUint64(key[:], turn)
 				var room [8]*Host
-				if _, rank := detect.Choose(dc.AppendReplicas(room[:0], "app", ring.Token(key[:])), dc.Hosts, nil, turn); rank != detect.Ready {
+				if _, rank := dc.Choose(dc.AppendReplicas(room[:0], "app", ring.Token(key[:])), nil, detect.Read, turn); rank != detect.Ready {
 					b.Fatal("no host is ready")
 				}
 			}

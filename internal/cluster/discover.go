@@ -126,6 +126,9 @@ func (m *Manager) applyLocked(t *topology, names []string, rings []map[string]*r
 		}
 		adopted = m.reconcileHostsLocked(dc, t, contact, known != nil) || adopted
 	}
+	if rack := m.cfg.LocalRack; rack != "" && known != nil && slices.Contains(known.racks(names[0]), rack) && !slices.Contains(t.racks(names[0]), rack) {
+		m.cfg.Log.Warn("the local rack has no nodes left, so calls go to other racks", zap.String("rack", rack), zap.String("dc", names[0]))
+	}
 	if known == nil || !slices.EqualFunc(known.probes, t.probes, (*driver.Probe).Same) {
 		m.useProbesLocked(t.probes)
 	} else if rings != nil {
@@ -165,6 +168,7 @@ func (m *Manager) reconcileHostsLocked(dc *datacenter, t *topology, contact *dri
 		case conn != nil:
 			m.adoptLocked(h, conn)
 		}
+		h.detector.SetInRack(dc == m.dcs[0] && m.cfg.LocalRack != "" && n.Rack == m.cfg.LocalRack)
 		hosts, byNode[i] = append(hosts, h), h
 	}
 

@@ -56,15 +56,23 @@ type Host struct {
 func (h *Host) Conn() *driver.Conn { return h.conn.Load() }
 
 // Rank implements detect.Candidate.
-func (h *Host) Rank(turn uint64) detect.Rank {
+func (h *Host) Rank(turn uint64) detect.Rank { return h.withConn(h.detector.Rank(turn)) }
+
+// RankFor is Rank for a call of the given kind.
+func (h *Host) RankFor(kind detect.Kind, turn uint64) detect.Rank {
+	return h.withConn(h.detector.RankFor(kind, turn))
+}
+
+// withConn worsens the detector's rank by the present state of the connection.
+func (h *Host) withConn(rank detect.Rank) detect.Rank {
 	conn := h.Conn()
 	if !conn.Alive() {
 		return detect.Unreachable
 	}
 	if conn.Busy() {
-		return max(h.detector.Rank(turn), detect.Busy)
+		return max(rank, detect.Busy)
 	}
-	return h.detector.Rank(turn)
+	return rank
 }
 
 // Unanswered implements detect.Candidate, for a host that has been connected.

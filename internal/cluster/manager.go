@@ -44,6 +44,7 @@ type Config struct {
 	ContactsOnly bool
 
 	LocalDC    string
+	LocalRack  string // may be empty
 	Keyspace   string // whose replicas decide whether a datacenter has a quorum
 	ProbeTable string
 	Timeout    time.Duration // of a call

@@ -36,6 +36,7 @@ type DC struct {
 	// NeedsRepair is set while it may lack writes that hints no longer hold.
 	NeedsRepair error
 
+	rack   []*Host // those in Config.LocalRack; none in any other datacenter than the local one
 	byNode []*Host // by index in the rings; nil for a node that is not among Hosts
 	rings  map[string]*ring.Ring
 }
@@ -112,7 +113,7 @@ func (m *Manager) publishLocked() {
 }
 
 func (m *Manager) describeLocked(dc *datacenter) *DC {
-	d := &DC{Name: dc.name, Hosts: dc.hosts, byNode: dc.byNode, rings: dc.rings}
+	d := &DC{Name: dc.name, Hosts: dc.hosts, rack: inRack(dc.hosts), byNode: dc.byNode, rings: dc.rings}
 	health := dc.detector.Health()
 	if health.Down {
 		d.Down = m.whyDownLocked(dc)

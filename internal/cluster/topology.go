@@ -156,6 +156,17 @@ func (t *topology) dcs() []string {
 	return slices.Sorted(maps.Keys(found))
 }
 
+// racks names those of a datacenter, whether or not their nodes are up.
+func (t *topology) racks(dc string) []string {
+	found := make(map[string]bool)
+	for _, n := range t.nodes {
+		if n.DC == dc && n.Rack != "" {
+			found[n.Rack] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(found))
+}
+
 // chooseDCs checks the configuration against the cluster, and returns the
 // datacenters to use, by preference.
 func (t *topology) chooseDCs(cfg Config) ([]string, error) {
@@ -180,6 +191,10 @@ func (t *topology) chooseDCs(cfg Config) ([]string, error) {
 			return nil, fmt.Errorf("%s %q, where keyspace %q has no replicas: its replication is %v; choose another datacenter, or alter the keyspace",
 				setting, dc, cfg.Keyspace, replication)
 		}
+	}
+	if racks := t.racks(used[0]); cfg.LocalRack != "" && !slices.Contains(racks, cfg.LocalRack) {
+		return nil, fmt.Errorf("Config.LocalRack is %q, but the racks of datacenter %s are %s: use one of those (case matters), or leave it empty",
+			cfg.LocalRack, used[0], cmp.Or(strings.Join(racks, ", "), "not named"))
 	}
 	if cfg.ProbeTable != "" && len(t.probes) == 0 {
 		return nil, fmt.Errorf("Config.ProbeTable is %q, but keyspace %q has no such table with a partition key of native types: create it, or leave the setting empty",

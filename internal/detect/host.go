@@ -41,16 +41,20 @@ type Sample struct {
 	SlowOrFailed   int  // statements answered late, or with the host's failure
 	Failed         bool // some of those were failures
 
+	Calls Tallies // by kind
+
 	Transferring bool      // a large frame is on its way on this connection
 	LinkBusy     bool      // or on any of the session's
 	AnsweredUpTo time.Time // when the request that was last answered began
 }
 
-// HostDetector tracks the health of one host. Rank is safe for concurrent use. The rest belongs to
-// whoever calls [Evaluate].
+// HostDetector tracks the health of one host. Rank and RankFor are safe for concurrent use.
+// The rest, unless it says otherwise, belongs to whoever calls [Evaluate].
 type HostDetector struct {
 	rank               atomic.Uint32
 	slowStartTicksLeft atomic.Uint32 // until it gets a full share of calls
+	errors             [kinds]errorRecord
+	rack               rackState
 
 	settings      policy.Breaker
 	breaker       *gobreaker.TwoStepCircuitBreaker
@@ -91,8 +95,7 @@ func NewHostDetector(settings policy.Breaker) *HostDetector {
 // back from ejection is Ready for a growing share of turns.
 func (h *HostDetector) Rank(turn uint64) Rank {
 	rank := Rank(h.rank.Load())
-	// The multiplier scatters turns, which also drive the round robin.
-	if left := h.slowStartTicksLeft.Load(); rank == Ready && left > 0 && (turn*0x9E3779B97F4A7C15>>32)%slowStartTicks < uint64(left) {
+	if left := h.slowStartTicksLeft.Load(); rank == Ready && left > 0 && scatter(turn)%slowStartTicks < uint64(left) {
 		return SlowStart
 	}
 	return rank
@@ -180,6 +183,8 @@ func Evaluate(now time.Time, hosts []*HostDetector, roundTrip time.Duration) {
 		h.age()
 		h.publish(roundTrip, slow)
 	}
+	compareErrors(hosts)
+	compareRacks(hosts)
 }
 
 // silent reports whether the host has kept a request waiting through the whole tick,

@@ -24,7 +24,9 @@ type badPartition struct {
 	token      int64
 	host       string    // the last to answer it badly
 	at         time.Time // when that was
-	previousAt time.Time // when another host last did
+	previous   string    // the last other host that did
+	previousAt time.Time
+	thirdAt    time.Time // when a host that is neither of those last did
 }
 
 // Explains takes a late or failed answer, and reports whether the partition is to
@@ -37,8 +39,20 @@ func (b *BadPartitions) Explains(token int64, host string, now time.Time) bool {
 	case p.token != token:
 		*p = badPartition{token: token}
 	case p.host != host:
-		p.previousAt = p.at
+		if p.previous != host {
+			p.thirdAt = p.previousAt
+		}
+		p.previous, p.previousAt = p.host, p.at
 	}
 	p.host, p.at = host, now
 	return now.Sub(p.previousAt) < partitionMemory
+}
+
+// FailsEverywhere reports whether three hosts have just done badly with the partition.
+// Two are no proof that the third would, when most calls are for one partition.
+func (b *BadPartitions) FailsEverywhere(token int64, now time.Time) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	p := &b.slots[uint64(token)%rememberedPartitions]
+	return p.token == token && now.Sub(p.thirdAt) < errorMemory*Tick
 }

@@ -10,6 +10,7 @@ const (
 	Ready       Rank = iota
 	Busy             // a large frame is on its connection, and a call would wait behind it
 	SlowStart        // back from ejection, and not yet due this call
+	Failing          // fails calls of this kind, or leaves them unanswered
 	Ejected          // its breaker is open, but it answers
 	Suspect          // has not answered, or has answered badly, for a moment
 	Silent           // answers nothing, not even pings
@@ -29,24 +30,32 @@ type Candidate interface {
 // in a datacenter of any size.
 const shortlist = 8
 
+// compared is how many of those are compared by their unanswered requests.
+const compared = 3
+
 // Choose picks the host for an attempt, and returns its rank: a ready replica
 // if there is one, or else the best of all hosts. It passes over those in
 // tried, and ranks the choice Unreachable when none is left.
 //
-// turn gives the round-robin order. Of the first two hosts in that order the
-// one with fewer unanswered requests wins, so a single lost request is enough
-// to turn traffic away.
+// turn gives the round-robin order. Of the first three hosts in that order the
+// one with the fewest unanswered requests wins, so a single lost request is enough
+// to turn traffic away, even from two replicas of three.
 func Choose[H Candidate](replicas, all, tried []H, turn uint64) (H, Rank) {
+	return ChooseBy(replicas, all, tried, turn, func(host H) Rank { return host.Rank(turn) })
+}
+
+// ChooseBy is [Choose] with the ranks that rankOf gives.
+func ChooseBy[H Candidate](replicas, all, tried []H, turn uint64, rankOf func(H) Rank) (H, Rank) {
 	// When every host is a replica, one order for all keys keeps the turns even.
 	if len(replicas) < len(all) {
-		if host, rank := best(replicas, tried, turn); rank == Ready {
+		if host, rank := best(replicas, tried, turn, rankOf); rank == Ready {
 			return host, rank
 		}
 	}
-	return best(all, tried, turn)
+	return best(all, tried, turn, rankOf)
 }
 
-func best[H Candidate](hosts, tried []H, turn uint64) (H, Rank) {
+func best[H Candidate](hosts, tried []H, turn uint64, rankOf func(H) Rank) (H, Rank) {
 	var equals [shortlist]H
 	n, top, offset := 0, Unreachable, 0
 	if len(hosts) > shortlist {
@@ -54,7 +63,7 @@ func best[H Candidate](hosts, tried []H, turn uint64) (H, Rank) {
 	}
 	for i := range hosts {
 		host := hosts[(offset+i)%len(hosts)]
-		rank := host.Rank(turn)
+		rank := rankOf(host)
 		if rank > top || rank == Unreachable || slices.Contains(tried, host) {
 			continue
 		}
@@ -78,9 +87,17 @@ func best[H Candidate](hosts, tried []H, turn uint64) (H, Rank) {
 	if len(hosts) <= shortlist {
 		first = int(turn % uint64(n))
 	}
-	a, b := equals[first], equals[(first+1)%n]
-	if b.Unanswered() < a.Unanswered() {
-		return b, top
+	choice := equals[first]
+	fewest := choice.Unanswered()
+	for i := 1; i < min(n, compared) && fewest > 0; i++ {
+		host := equals[(first+i)%n]
+		if unanswered := host.Unanswered(); unanswered < fewest {
+			choice, fewest = host, unanswered
+		}
 	}
-	return a, top
+	return choice, top
 }
+
+// scatter turns a call's turn into a number for drawing lots. The turn itself would
+// not do, because it also drives the round robin.
+func scatter(turn uint64) uint64 { return turn * 0x9E3779B97F4A7C15 >> 32 }

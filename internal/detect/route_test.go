@@ -69,4 +69,7 @@ func TestChooseSharesEvenly(t *testing.T) {
 	if got := shares([]*candidate{{}, {unanswered: 1}, {}}, 12); got[1] != 0 {
 		t.Errorf("shares around a host with a lost request: %v", got)
 	}
+	if got := shares([]*candidate{{unanswered: 1}, {unanswered: 1}, {}}, 12); got[2] != 12 {
+		t.Errorf("shares around two hosts with lost requests: %v", got)
+	}
 }

@@ -36,6 +36,8 @@ type Attempt struct {
 	request   *Request
 	started   time.Time
 	lateAfter time.Duration
+	forCall   bool        // and not for the session's own request
+	kind      detect.Kind // if forCall
 	orphans   *orphans
 	upload    detect.Upload
 	token     int64 // of its partition, if hasToken; set only once it may be needed
@@ -65,6 +67,7 @@ func (a *Attempt) Start(parent context.Context, conn *Conn, r *Request, now time
 // Run sends the request and waits for the answer or for Abort. It starts no
 // goroutine, and reads no value of the request after it returns.
 func (a *Attempt) Run() Result {
+	a.forCall, a.kind = true, a.request.Kind()
 	a.conn.runningCalls.Add(1)
 	defer a.conn.runningCalls.Add(-1)
 	if a.conn.Busy() && a.request.Idempotent() {

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/gocql/gocql"
+
+	"github.com/cqlguard/cqlguard/internal/detect"
 )
 
 // Conn is a connection to one node. It is safe for concurrent use.
@@ -47,6 +49,7 @@ type Conn struct {
 	waiting, responded, asked, replied, failed flag
 	served, denied, ignored, sawQuorumError    flag
 	onTime, slowOrFailed                       atomic.Int32
+	calls                                      detect.Counters // its clock runs from Opened
 
 	slowAnswerAt      atomic.Int64 // when a slow request that began since the last answer is due, from Opened; or 0
 	answeredUpTo      atomic.Int64 // when the statement that was last answered began, from Opened

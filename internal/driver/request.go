@@ -186,6 +186,24 @@ func (r *Request) Idempotent() bool {
 	return true
 }
 
+// Kind sorts r for the choice of a host. It takes no lock, and so may differ from
+// Idempotent while a statement is being prepared. It must not decide on a retry.
+func (r *Request) Kind() detect.Kind {
+	kind := detect.Read
+	for i := range r.entries {
+		e := &r.entries[i]
+		if !e.statement.Writes() {
+			continue
+		}
+		known := e.statement.metadata.Load()
+		if r.NonIdempotent || !e.forceIdempotent && (r.Batch == Counter || known == nil || !known.idempotent) {
+			return detect.NonIdempotentWrite
+		}
+		kind = detect.IdempotentWrite
+	}
+	return kind
+}
+
 // bind returns the values of entry i, marshalled for the types in info.
 //
 // The caller's Marshalers need not be safe for concurrent use, so one attempt

@@ -24,12 +24,19 @@ func (c *Conn) TakeStats(now time.Time) Stats {
 		return Stats{}
 	}
 	received := c.hooks.transfers.takeReceived()
+	transferring, calls := c.Transferring(now, now), c.calls.Take(now.Sub(c.Opened))
+	if transferring { // which explains the wait
+		for kind := range calls {
+			calls[kind].Overdue = 0
+		}
+	}
 	return Stats{
 		Sample: detect.Sample{
 			Connected:      true,
 			Responded:      c.responded.Swap(false) || received,
 			Waiting:        c.answerDue(now) && c.Running()+c.Orphans() > 0,
-			Transferring:   c.Transferring(now, now),
+			Transferring:   transferring,
+			Calls:          calls,
 			AnsweredUpTo:   c.AnsweredUpTo(),
 			SawQuorumError: c.sawQuorumError.Swap(false),
 			Failed:         c.failed.Swap(false),
@@ -82,6 +89,7 @@ func (a *Attempt) record(result Result) {
 	default:
 		c.onTime.Add(1)
 	}
+	a.tally(result)
 	if a.tracksHostHealth() && failure.NoQuorum() {
 		c.sawQuorumError.set(true)
 	}
@@ -89,6 +97,23 @@ func (a *Attempt) record(result Result) {
 		c.served.set(true)
 	} else if a.request.CountsForQuorum && failure.NoQuorum() {
 		c.denied.set(true)
+	}
+}
+
+// tally counts an answer towards the host's error rate for calls of its kind.
+func (a *Attempt) tally(result Result) {
+	switch failure := result.Failure; {
+	case !a.forCall:
+	case failure == detect.None:
+		a.conn.calls.Served(a.kind, result.Latency)
+	case !a.tracksHostHealth():
+		// Contention or a remote datacenter can explain any other failure.
+		if failure == detect.Overloaded || failure == detect.NotServing {
+			a.conn.calls.Failed(a.kind)
+		}
+	case !failure.HostFault():
+	case !a.hasToken || !a.conn.hooks.dialer.badPartitions.FailsEverywhere(a.token, time.Now()):
+		a.conn.calls.Failed(a.kind)
 	}
 }
 
@@ -122,6 +147,9 @@ func (a *Attempt) answered() {
 func (a *Attempt) Expire() {
 	if a.tracksHostHealth() {
 		a.conn.sawQuorumError.set(true)
+		if time.Since(a.started) > a.lateAfter {
+			a.conn.calls.Failed(a.request.Kind())
+		}
 	}
 	if a.request.CountsForQuorum {
 		a.conn.ignored.set(true)
@@ -146,12 +174,16 @@ func (a *Attempt) StreamStarted(gocql.ObservedStream) {
 	a.stage.Store(streaming)
 	if a.tracksHostHealth() {
 		a.conn.asked.set(true)
+		a.conn.calls.Sent(a.kind, a.started.Sub(a.conn.Opened)+a.lateAfter)
 	}
 }
 
 // StreamFinished implements gocql.StreamObserverContext. For an orphan it runs
 // on gocql's goroutine, whenever the answer comes.
 func (a *Attempt) StreamFinished(gocql.ObservedStream) {
+	if a.tracksHostHealth() {
+		a.conn.calls.Answered(a.kind)
+	}
 	if a.stage.CompareAndSwap(streaming, committed) {
 		return
 	}

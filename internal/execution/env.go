@@ -56,10 +56,10 @@ func (e *liveEnv) Choose(avoid []*cluster.Host) (*cluster.Host, detect.Rank) {
 	if keyspace, token, ok := e.call.Request.Route(); ok {
 		replicas = e.dc.AppendReplicas(replicas, keyspace, token)
 	}
-	return detect.Choose(replicas, e.dc.Hosts, avoid, e.turn)
+	return e.dc.Choose(replicas, avoid, e.call.Request.Kind(), e.turn)
 }
 
-func (e *liveEnv) Rank(h *cluster.Host) detect.Rank    { return h.Rank(e.turn) }
+func (e *liveEnv) Rank(h *cluster.Host) detect.Rank    { return h.RankFor(e.call.Request.Kind(), e.turn) }
 func (*liveEnv) ConnectedAt(h *cluster.Host) time.Time { return h.Conn().Opened }
 
 func (e *liveEnv) NewestConnection() (newest time.Time, anyUsable bool) {

@@ -17,7 +17,7 @@ import (
 // The words of the scenario files, in the order of the constants that they stand for.
 const (
 	failureNames = "none unconnected connection-lost cancelled not-serving unavailable overloaded timed-out server-error invalid tombstones"
-	rankNames    = "ready busy slow-start ejected suspect silent unreachable"
+	rankNames    = "ready busy slow-start failing ejected suspect silent unreachable"
 	reasonNames  = "first retry hedge reroute after-reconnect last-local"
 	phaseNames   = "waiting-to-connect waiting-for-a-host in-flight backoff waiting-for-failover done"
 	endingNames  = "- served failed no-host bad-datacenter expired expired-with-no-host caller-gone session-closed"
