@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/client"
 	"github.com/cqlguard/cqlguard/policy"
@@ -16,14 +17,17 @@ type candidate struct {
 	open      func(ctx context.Context, hosts []string) (*client.Client, error)
 }
 
-func candidates() []candidate {
+// usualHedge is when tuned gocql hedges on nodes that answer in a few milliseconds.
+const usualHedge = 20 * time.Millisecond
+
+func candidates(hedgeAfter time.Duration) []candidate {
 	const plain, tuned = "gocql, defaults", "gocql, tuned"
 	return []candidate{
 		{name: plain, open: func(_ context.Context, hosts []string) (*client.Client, error) {
 			return client.Gocql(plain, hosts)
 		}},
 		{name: tuned, open: func(_ context.Context, hosts []string) (*client.Client, error) {
-			return client.TunedGocql(tuned, hosts, localDC)
+			return client.TunedGocql(tuned, hosts, localDC, hedgeAfter)
 		}},
 		cqlguard("cqlguard, defaults"),
 		cqlguard("cqlguard, failover on", remoteDC),

@@ -36,7 +36,7 @@ func main() {
 	command.Main("drill", func(ctx context.Context, out io.Writer) error { return run(ctx, out, *dir, *only) })
 }
 
-func run(ctx context.Context, out io.Writer, dir, only string) (err error) {
+func run(ctx context.Context, out io.Writer, dir, only string) error {
 	scenarios, err := choose(allScenarios(), only)
 	if err != nil {
 		return err
@@ -45,31 +45,30 @@ func run(ctx context.Context, out io.Writer, dir, only string) (err error) {
 		return err
 	}
 	began := time.Now()
-	c, err := cluster.Start(ctx, cluster.Options{
-		DCs:      []cluster.DC{{Name: localDC, Nodes: nodesPerDC}, {Name: remoteDC, Nodes: nodesPerDC}},
-		Progress: out,
-	})
-	if err != nil {
-		return err
+	var (
+		results []result
+		version string
+	)
+	faults, surges := splitSurges(scenarios)
+	if len(faults) > 0 {
+		if version, err = withCluster(ctx, out, cluster.Options{}, func(c *cluster.Cluster) error {
+			results, err = runFaults(ctx, out, c, faults)
+			return err
+		}); err != nil {
+			return err
+		}
 	}
-	defer func() { err = errors.Join(err, c.Close()) }()
-
-	fmt.Fprintln(out, "drill: creating tables and warming up")
-	if err := prepare(ctx, c); err != nil {
-		return err
-	}
-	var results []result
-	for i, s := range scenarios {
-		fmt.Fprintf(out, "drill: %d of %d: %s\n", i+1, len(scenarios), s.name)
-		r, err := runScenario(ctx, c, s)
-		if err != nil {
+	for _, s := range surges {
+		if version, err = withCluster(ctx, out, smallNodes(), func(c *cluster.Cluster) error {
+			r, err := runSurge(ctx, out, c, s)
+			results = append(results, r)
+			return err
+		}); err != nil {
 			return fmt.Errorf("scenario %q: %w", s.name, err)
 		}
-		r.printOutcome(out)
-		results = append(results, r)
 	}
 
-	report := "\n" + table(results) + "\n" + describeSetup(c.Version(), time.Since(began)) + "\n"
+	report := "\n" + tables(results) + describeSetup(version, time.Since(began)) + "\n"
 	fmt.Fprint(out, report)
 	if err := errors.Join(
 		os.WriteFile(filepath.Join(dir, "drill.md"), []byte(report), 0o644),
@@ -79,6 +78,45 @@ func run(ctx context.Context, out io.Writer, dir, only string) (err error) {
 	}
 	fmt.Fprintf(out, "drill: wrote drill.md and drill.svg in %s\n", dir)
 	return checkGuarantees(results)
+}
+
+// withCluster starts both datacenters, fills their tables, and stops them once use
+// has returned. It returns their release of Cassandra.
+func withCluster(ctx context.Context, out io.Writer, options cluster.Options, use func(*cluster.Cluster) error) (version string, err error) {
+	options.DCs = []cluster.DC{{Name: localDC, Nodes: nodesPerDC}, {Name: remoteDC, Nodes: nodesPerDC}}
+	options.Progress = out
+	c, err := cluster.Start(ctx, options)
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, c.Close()) }()
+
+	fmt.Fprintln(out, "drill: creating tables and warming up")
+	if err := prepare(ctx, c); err != nil {
+		return "", err
+	}
+	return c.Version(), use(c)
+}
+
+func runFaults(ctx context.Context, out io.Writer, c *cluster.Cluster, scenarios []scenario) (results []result, err error) {
+	for i, s := range scenarios {
+		fmt.Fprintf(out, "drill: %d of %d: %s\n", i+1, len(scenarios), s.name)
+		r, err := runScenario(ctx, c, s)
+		if err != nil {
+			return nil, fmt.Errorf("scenario %q: %w", s.name, err)
+		}
+		r.printOutcome(out)
+		results = append(results, r)
+	}
+	return results, nil
+}
+
+// splitSurges cuts a list before its first surge. Surges come last.
+func splitSurges[T interface{ isSurge() bool }](all []T) (faults, surges []T) {
+	if i := slices.IndexFunc(all, T.isSurge); i >= 0 {
+		return all[:i], all[i:]
+	}
+	return all, nil
 }
 
 func choose(scenarios []scenario, only string) ([]scenario, error) {
@@ -101,7 +139,7 @@ func prepare(ctx context.Context, c *cluster.Cluster) error {
 		return fmt.Errorf("create the tables: %w", err)
 	}
 	var fillers []*client.Client
-	for _, candidate := range candidates() {
+	for _, candidate := range candidates(usualHedge) {
 		filler, err := client.Gocql(candidate.name, c.Hosts())
 		if err != nil {
 			return fmt.Errorf("connect to warm up: %w", err)

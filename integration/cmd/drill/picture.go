@@ -50,29 +50,39 @@ func column(i int) float64 { return margin + labelWidth + float64(i)*columnWidth
 
 // picture draws one or more results as SVG.
 func picture(results []result) string {
-	runs := results[0].runs
-	width, bottom := column(len(runs))+4, headHeight+float64(len(results))*rowHeight
 	var c canvas
-	fmt.Fprintf(&c, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]g" height="%[2]g" viewBox="0 0 %[1]g %[2]g" role="img">
-<title>Failed calls and latency of each client through each fault</title>
-%[3]s<rect class="card" x=".5" y=".5" width="%[4]g" height="%[5]g" rx="6"/>
-`, width, bottom+footHeight, style, width-1, bottom+footHeight-1)
 	c.heading()
+	runs := results[0].runs
 	for i, l := range runs {
 		c.text("strong", "start", column(i), headHeight-12, l.name)
-		c.text("quiet", "start", column(i), bottom+10, "0")
-		c.text("quiet", "end", column(i)+plotWidth, bottom+10, fmt.Sprintf("%.0f s", results[0].whole().Length().Seconds()))
-	}
-	for row, r := range results {
-		y := headHeight + float64(row)*rowHeight
-		c.text("strong", "start", margin, y+plotHeight/2+4, r.name)
-		for i, l := range r.runs {
-			c.timeline(r, l, column(i), y)
-		}
 	}
 	c.text("quiet", "end", column(0)-5, headHeight+8, fmt.Sprintf("%.0f s", deadline.Seconds()))
 	c.text("quiet", "end", column(0)-5, headHeight+plotHeight, "1 ms")
-	return c.String() + "</svg>\n"
+	y := headHeight
+	for row, r := range results {
+		c.text("strong", "start", margin, y+plotHeight/2+4, r.name)
+		if r.surge {
+			c.text("quiet", "start", margin, y+plotHeight+13, fmt.Sprintf("%.0f reads a second, each client alone", surgeFactor*r.capacity))
+		}
+		for i, l := range r.runs {
+			c.timeline(r, l, column(i), y)
+		}
+		y += rowHeight
+		// Rows of the same length share the time axis below them.
+		if length := r.whole().Length(); row == len(results)-1 || results[row+1].whole().Length() != length {
+			for i := range runs {
+				c.text("quiet", "start", column(i), y+10, "0")
+				c.text("quiet", "end", column(i)+plotWidth, y+10, fmt.Sprintf("%.0f s", length.Seconds()))
+			}
+			y += footHeight
+		}
+	}
+	width := column(len(runs)) + 4
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%[1]g" height="%[2]g" viewBox="0 0 %[1]g %[2]g" role="img">
+<title>Failed calls and latency of each client through each fault</title>
+%[3]s<rect class="card" x=".5" y=".5" width="%[4]g" height="%[5]g" rx="6"/>
+%[6]s</svg>
+`, width, y, style, width-1, y-1, &c)
 }
 
 func (c *canvas) heading() {
@@ -91,7 +101,7 @@ func (c *canvas) timeline(r result, l *clientRun, x, y float64) {
 	whole := r.whole()
 	across := func(t time.Time) float64 { return x + plotWidth*float64(t.Sub(whole.From))/float64(whole.Length()) }
 	c.rect("plot", x, y, plotWidth, plotHeight)
-	if r.fault != nil {
+	if r.fault != nil || r.surge {
 		end := r.during.To
 		if r.final {
 			end = whole.To
@@ -110,7 +120,7 @@ func (c *canvas) timeline(r result, l *clientRun, x, y float64) {
 			top := y + plotHeight*(1-float64(s.Failed)/float64(s.Calls))
 			fmt.Fprintf(&bars, "M%.1f %.1fV%.1fH%.1fV%.1fz", left, y+plotHeight, top, right, y+plotHeight)
 		}
-		// Of fewer than a hundred calls, the 99th percentile is the slowest.
+		// Of fewer than a hundred calls, the 99th percentile is the slowest. A surge has a few more.
 		fmt.Fprintf(&line, "%.1f,%.1f ", (left+right)/2, y+plotHeight*(1-logScale(s.P99)))
 	}
 	if bars.Len() > 0 {
@@ -118,6 +128,11 @@ func (c *canvas) timeline(r result, l *clientRun, x, y float64) {
 	}
 	fmt.Fprintf(c, `<polyline class="latency" points="%s"/>`+"\n", &line)
 
+	if r.surge {
+		// Every client must fail most calls of a surge, so what counts is how many it serves.
+		c.text("quiet", "start", x, y+plotHeight+13, fmt.Sprintf("served %.0f%% of capacity", 100*r.goodput(l)/r.capacity))
+		return
+	}
 	failed, class := l.calls.Started(whole).Failed, "quiet"
 	if failed > 0 {
 		class = "bad"

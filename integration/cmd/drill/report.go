@@ -29,11 +29,27 @@ func (r result) printOutcome(out io.Writer) {
 	}
 }
 
-// table is Markdown, padded to read as well in a terminal.
+// tables gives one table for all the faults, and one for each surge.
+func tables(results []result) (text string) {
+	faults, surges := splitSurges(results)
+	if len(faults) > 0 {
+		text = table(faults) + "\n"
+	}
+	for _, r := range surges {
+		text += r.surgeTable() + "\n"
+	}
+	return text
+}
+
+// markdownTable is padded to read as well in a terminal, once it is flushed.
+func markdownTable(out io.Writer) (row func(cells ...string), flush func()) {
+	w := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
+	return func(cells ...string) { fmt.Fprintf(w, "| %s\t|\n", strings.Join(cells, "\t| ")) }, func() { w.Flush() }
+}
+
 func table(results []result) string {
 	var b strings.Builder
-	w := tabwriter.NewWriter(&b, 0, 0, 1, ' ', 0)
-	row := func(cells ...string) { fmt.Fprintf(w, "| %s\t|\n", strings.Join(cells, "\t| ")) }
+	row, flush := markdownTable(&b)
 	row("Fault", "Client", "Failed", "p50", "p99", "Requests per call", "Remote", "Notes")
 	row("---", "---", "--:", "--:", "--:", "--:", "--:", "---")
 	for _, r := range results {
@@ -49,7 +65,7 @@ func table(results []result) string {
 			name = ""
 		}
 	}
-	w.Flush()
+	flush()
 	return b.String()
 }
 

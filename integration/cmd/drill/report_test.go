@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/traffic"
+	"github.com/cqlguard/cqlguard/session"
 )
 
 // sampleResult is a scenario in which calls take 5 ms, but for those from 7 s into the
@@ -64,6 +65,59 @@ func TestThePictureShowsWhatHappened(t *testing.T) {
 	}
 }
 
+// sampleSurge serves 100 reads a second. During the surge one call in four succeeds and the rest
+// are shed. For 3 s after it, every call times out.
+func sampleSurge() result {
+	from := time.Unix(100, 0)
+	l := &clientRun{candidate: candidate{name: "a"}, readsRun: 6300, startLag: 12 * time.Millisecond, gauges: []gauge{{queue: 2500 * time.Millisecond}, {}}}
+	for at, n := -lead, 0; at < surgeLength+surgeTail; at, n = at+10*time.Millisecond, n+1 {
+		c := traffic.Call{Start: from.Add(at), Latency: 5 * time.Millisecond}
+		switch {
+		case at >= 0 && at < surgeLength && n%4 > 0:
+			c.Err = session.ErrTooManyCalls
+		case at >= surgeLength && at < surgeLength+3*time.Second:
+			c.Err = session.ErrOperationTimedOut
+		}
+		l.calls = append(l.calls, c)
+	}
+	return result{
+		scenario: scenario{name: "Surge", surge: true}, capacity: 100,
+		during: traffic.Window{From: from, To: from.Add(surgeLength)}, runs: []*clientRun{l},
+	}
+}
+
+func TestASurgeIsShownBesideTheFaults(t *testing.T) {
+	results := []result{sampleResult(), sampleSurge()}
+	got := strings.Join(strings.Fields(tables(results)+picture(results)), " ")
+	for _, want := range []string{
+		"| Trouble |", "| a | 25% | 1425 of 3700 | 1125 | 5.0 ms | 5.0 ms | 3.0 s | 2.5 s | 2.8 | 0% | 12 ms |",
+		">61 failed<", ">served 25% of capacity<", ">13 s<", ">37 s<",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %q in:\n%s", want, tables(results))
+		}
+	}
+}
+
+func TestACapacityThatWasExceededIsDoubted(t *testing.T) {
+	for capacity, want := range map[float64]bool{25: false, 20: true} {
+		r := sampleSurge()
+		r.capacity = capacity
+		if got := strings.Contains(r.surgeTable(), "No row is to be trusted"); got != want {
+			t.Errorf("at a capacity of %v:\n%s", capacity, r.surgeTable())
+		}
+	}
+}
+
+func TestAClientThatFailsToTheEndHasNotRecovered(t *testing.T) {
+	r := sampleSurge()
+	l := r.runs[0]
+	l.calls[len(l.calls)-10].Err = session.ErrOperationTimedOut
+	if got := r.recovery(l); got != "over 19 s" {
+		t.Errorf("the recovery is %q", got)
+	}
+}
+
 func TestEvaluator(t *testing.T) {
 	if err := checkGuarantees([]result{sampleResult()}); err != nil {
 		t.Errorf("a sound run: %v", err)
@@ -89,7 +143,10 @@ func TestEvaluator(t *testing.T) {
 }
 
 func TestNoScenarioFollowsAFinalOne(t *testing.T) {
-	scenarios := allScenarios()
+	scenarios, surges := splitSurges(allScenarios())
+	if slices.ContainsFunc(surges, func(s scenario) bool { return !s.surge }) {
+		t.Error("a fault follows a surge")
+	}
 	for _, s := range scenarios[:len(scenarios)-1] {
 		if s.final {
 			t.Errorf("%q is final, and not the last", s.name)

@@ -24,13 +24,18 @@ const (
 // result is a scenario that has been run.
 type result struct {
 	scenario
-	during traffic.Window // the fault
-	runs   []*clientRun
+	during   traffic.Window // the fault
+	runs     []*clientRun
+	capacity float64 // of the local DC in reads a second, if the scenario is a surge
 }
 
 // whole is the time that is measured.
 func (r result) whole() traffic.Window {
-	return traffic.Window{From: r.during.From.Add(-lead), To: r.during.To.Add(tail)}
+	after := tail
+	if r.surge {
+		after = surgeTail
+	}
+	return traffic.Window{From: r.during.From.Add(-lead), To: r.during.To.Add(after)}
 }
 
 // clientRun is what one candidate did in one scenario.
@@ -41,6 +46,9 @@ type clientRun struct {
 	leftAfter        time.Duration // from the start of the fault to a failover, which may precede it
 	left             bool
 	audit            client.Audit
+	gauges           []gauge       // of a surge, one a second
+	readsRun         int64         // by the nodes in a surge, whether or not a caller still waited
+	startLag         time.Duration // the longest that a call of a surge started after it was due
 }
 
 // runScenario runs one scenario for all candidates at once, and leaves the cluster healthy
@@ -48,7 +56,7 @@ type clientRun struct {
 func runScenario(ctx context.Context, c *cluster.Cluster, s scenario) (result, error) {
 	r, bed := result{scenario: s}, testbed{Cluster: c}
 	var logs []*client.IncrementLog
-	for _, candidate := range candidates() {
+	for _, candidate := range candidates(usualHedge) {
 		opened, err := candidate.open(ctx, c.Hosts(localDC))
 		if err != nil {
 			return r, fmt.Errorf("connect %s: %w", candidate.name, err)

@@ -18,11 +18,14 @@ type scenario struct {
 	name       string
 	increments bool // in place of reads and writes
 	losesDC    bool // a client with failover on must leave
-	final      bool // never healed, so no scenario can follow
+	final      bool // never healed, so no scenario can follow on its cluster
+	surge      bool // the load is the fault, on a cluster of its own: see runSurge
 	// fault returns within faultLength, and what it leaves in force is healed
 	// at that time. Nil injects no fault.
 	fault func(ctx context.Context, s testbed) error
 }
+
+func (s scenario) isSurge() bool { return s.surge }
 
 // testbed is what a fault can act on.
 type testbed struct {
@@ -40,10 +43,11 @@ func allScenarios() []scenario {
 		{name: "One node silent 2 s in 4", fault: flap},
 		{name: "Counters, one node silent", fault: silence, increments: true},
 		{name: "Counters, tenth reply lost", fault: loseReplies, increments: true},
-		{name: "Every node overloaded", fault: overload},
+		{name: "Every node says Overloaded", fault: overload},
 		{name: "Local DC without quorum", fault: freeze(2), losesDC: true},
 		{name: "Local DC frozen", fault: freeze(nodesPerDC), losesDC: true},
 		{name: "Local DC killed", fault: kill, losesDC: true, final: true},
+		{name: "Load of 3 times capacity", surge: true},
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/proxy"
+	"github.com/cqlguard/cqlguard/session"
 )
 
 // Keyspace holds the workload's tables.
@@ -41,7 +42,9 @@ type Client struct {
 	Name string
 	// ActiveDC is where calls go now. It is nil for a library that has no such notion.
 	ActiveDC func() string
-	Close    func()
+	// Stats is nil for a library other than cqlguard.
+	Stats func() session.Stats
+	Close func()
 
 	write     func(ctx context.Context, key string) error
 	read      func(ctx context.Context, key string) error
@@ -72,6 +75,9 @@ func (c *Client) Visit(ctx context.Context, n int) error {
 	}
 	return c.read(ctx, key)
 }
+
+// Read is the nth call of traffic that only reads.
+func (c *Client) Read(ctx context.Context, n int) error { return c.read(ctx, c.key(n%rows)) }
 
 // Sent reports whether r is one of c's calls, rather than another client's, a
 // probe or a query of the system tables.

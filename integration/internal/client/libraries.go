@@ -20,7 +20,7 @@ func Cqlguard(ctx context.Context, name string, cfg session.Config) (*Client, er
 		return nil, err
 	}
 	return &Client{
-		Name: name, ActiveDC: s.ActiveDC, Close: s.Close,
+		Name: name, ActiveDC: s.ActiveDC, Stats: s.Stats, Close: s.Close,
 		write: func(ctx context.Context, key string) error {
 			return s.Query(insertVisit, key, time.Now()).Exec(ctx)
 		},
@@ -39,16 +39,23 @@ func Gocql(name string, hosts []string) (*Client, error) {
 	return openGocql(name, gocql.NewCluster(hosts...), func(q *gocql.Query) *gocql.Query { return q })
 }
 
+// PinnedGocql is [Gocql] with one coordinator for every call.
+func PinnedGocql(name, host string) (*Client, error) {
+	config := gocql.NewCluster(host)
+	config.HostFilter = gocql.WhiteListHostFilter(host)
+	return openGocql(name, config, func(q *gocql.Query) *gocql.Query { return q })
+}
+
 // TunedGocql connects as someone would who knows gocql well and has a deadline
 // of a second to keep. docs/drill.md gives the reason for each setting.
-func TunedGocql(name string, hosts []string, localDC string) (*Client, error) {
+func TunedGocql(name string, hosts []string, localDC string, hedgeAfter time.Duration) (*Client, error) {
 	config := gocql.NewCluster(hosts...)
 	config.PoolConfig.HostSelectionPolicy = gocql.TokenAwareHostPolicy(gocql.DCAwareRoundRobinPolicy(localDC))
 	config.Timeout = 250 * time.Millisecond
 	config.ReconnectInterval = time.Second
 	// Retries are set query by query, because gocql would retry increments too.
 	retry := &gocql.SimpleRetryPolicy{NumRetries: 2}
-	hedge := &gocql.SimpleSpeculativeExecution{NumAttempts: 1, TimeoutDelay: 20 * time.Millisecond}
+	hedge := &gocql.SimpleSpeculativeExecution{NumAttempts: 1, TimeoutDelay: hedgeAfter}
 	return openGocql(name, config, func(q *gocql.Query) *gocql.Query {
 		return q.Idempotent(true).RetryPolicy(retry).SetSpeculativeExecutionPolicy(hedge)
 	})

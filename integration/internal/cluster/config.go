@@ -138,5 +138,8 @@ func (n *Node) javaArgs() ([]string, error) {
 	if c.options.QuickFailureDetection {
 		args = append(args, "-Dcassandra.fd_initial_value_ms=1000", "-Dcassandra.fd_max_interval_ms=1000")
 	}
+	if delay := c.options.ReadDelay; delay > 0 {
+		args = append(args, fmt.Sprint("-Dcassandra.test.read_iteration_delay_ms=", delay.Milliseconds()))
+	}
 	return append(args, "org.apache.cassandra.service.CassandraDaemon"), nil
 }

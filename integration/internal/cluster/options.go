@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"time"
 )
 
 const (
@@ -37,6 +38,9 @@ type Options struct {
 	HeapMiB int
 	// YAML adds or replaces top-level keys of cassandra.yaml. Values are YAML.
 	YAML map[string]string
+	// ReadDelay makes a replica sleep this long, in whole milliseconds, for each partition
+	// and each row that it reads outside the system keyspaces, as if its disk were slow.
+	ReadDelay time.Duration
 	// Auth requires a login. User and Password name a ready superuser.
 	Auth bool
 	// TLS, if set, makes the nodes refuse plain connections.

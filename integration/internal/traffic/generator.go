@@ -18,6 +18,7 @@ import (
 type Load struct {
 	Rate     int           // calls a second
 	Deadline time.Duration // of each call's context
+	Length   time.Duration // over which calls start; 0 for no end
 }
 
 // Generator makes calls and records them. It is safe for concurrent use.
@@ -31,7 +32,7 @@ type Generator struct {
 }
 
 // Start runs call on a new goroutine load.Rate times a second, with n counting
-// from 0, until ctx ends or [Generator.Stop] is called.
+// from 0, until load.Length has passed, ctx ends or [Generator.Stop] is called.
 func Start(ctx context.Context, load Load, call func(ctx context.Context, n int) error) (*Generator, error) {
 	if load.Rate <= 0 || load.Deadline <= 0 {
 		return nil, fmt.Errorf("traffic: Rate and Deadline must be above zero, not %d and %v", load.Rate, load.Deadline)
@@ -42,7 +43,7 @@ func Start(ctx context.Context, load Load, call func(ctx context.Context, n int)
 	g.goroutines.Go(func() {
 		for n := 0; ; n++ {
 			due := began.Add(time.Duration(n) * time.Second / time.Duration(load.Rate))
-			if SleepUntil(ctx, due) != nil {
+			if load.Length > 0 && due.Sub(began) >= load.Length || SleepUntil(ctx, due) != nil {
 				return
 			}
 			g.goroutines.Go(func() {

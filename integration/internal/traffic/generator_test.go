@@ -81,3 +81,20 @@ func TestStartRefusesAnEmptyLoad(t *testing.T) {
 		}
 	}
 }
+
+func TestALoadWithALengthLetsItsLastCallsEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, err := Start(t.Context(), Load{Rate: 10, Deadline: time.Second, Length: time.Second}, func(ctx context.Context, _ int) error {
+			<-ctx.Done()
+			return ctx.Err()
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Minute)
+		g.Stop()
+		if calls := g.Calls(); len(calls) != 10 {
+			t.Errorf("recorded %d calls, want the 10 of the first second", len(calls))
+		}
+	})
+}
