@@ -20,10 +20,11 @@ type datacenter struct {
 	byNode []*Host
 	rings  map[string]*ring.Ring
 
-	detector  *detect.Datacenter
-	detectors []*detect.HostDetector // of hosts, in the same order
-	roundTrip time.Duration          // the hosts' median time to answer a ping
-	logged    detect.DCHealth        // what the log was last told
+	detector         *detect.Datacenter
+	detectors        []*detect.HostDetector // of hosts, in the same order
+	roundTrip        time.Duration          // the hosts' median time to answer a ping
+	fastestRoundTrip time.Duration          // the same for each host's fastest ping
+	logged           detect.DCHealth        // what the log was last told
 
 	failingFastSince time.Time // zero unless it is down or has no quorum
 	firstLoginAt     time.Time // when a login last went ahead of the others
@@ -50,11 +51,14 @@ func (dc *datacenter) takeSampleLocked(now time.Time, linkBusy bool) (sum detect
 		t.Dialling = h.Conn() == nil && h.dialErr == nil
 		t.LinkBusy = linkBusy
 		h.detector.Record(now, t.Sample)
+		if t.Responded {
+			h.queue.respondedAt = now
+		}
 		if h.handshakeProgressed.Swap(false) && t.Dialling {
 			sum.HandshakeProgressed = true
 		}
 		if dc.roundTrip == 0 && t.Connected {
-			dc.roundTrip = h.Conn().FirstAnswer // until a ping tells better
+			dc.roundTrip, dc.fastestRoundTrip = h.Conn().FirstAnswer, h.Conn().FirstAnswer // until a ping tells better
 		}
 		sum.Asked = sum.Asked || t.Asked
 		sum.Replied = sum.Replied || t.Replied
@@ -63,9 +67,9 @@ func (dc *datacenter) takeSampleLocked(now time.Time, linkBusy bool) (sum detect
 		sum.Denied = sum.Denied || t.Denied
 		sum.SawQuorumError = sum.SawQuorumError || t.SawQuorumError
 	}
-	detect.Evaluate(now, dc.detectors, dc.roundTrip)
+	detect.Evaluate(now, dc.detectors, dc.patienceLocked(now))
 
-	sum.RoundTrip = dc.roundTrip
+	sum.RoundTrip, sum.Queue = dc.fastestRoundTrip, dc.queueLocked(now)
 	for _, h := range dc.hosts {
 		if conn := h.Conn(); conn.Alive() {
 			sum.Connected = true
@@ -78,8 +82,15 @@ func (dc *datacenter) takeSampleLocked(now time.Time, linkBusy bool) (sum detect
 	return sum
 }
 
+// patienceLocked is the round trip by which the hosts' silence is judged.
+func (dc *datacenter) patienceLocked(now time.Time) time.Duration {
+	return min(max(dc.roundTrip, dc.queueLocked(now)), dc.fastestRoundTrip+maxQueuePatience)
+}
+
 func (dc *datacenter) whyNoQuorumLocked() error {
 	switch {
+	case dc.detector.AvoidedForWrites() && !dc.detector.ProbeFails():
+		return fmt.Errorf("datacenter %s served reads but no writes: the session will try it again", dc.name)
 	case dc.probeErr == nil:
 		return fmt.Errorf("datacenter %s cannot reach a quorum: its replicas do not answer", dc.name)
 	case dc.detector.ProbeRejected():
@@ -90,15 +101,20 @@ func (dc *datacenter) whyNoQuorumLocked() error {
 }
 
 func (dc *datacenter) updateRoundTripLocked() {
-	var times []time.Duration
+	var times, fastest []time.Duration
 	for _, h := range dc.hosts {
 		if h.roundTrip > 0 {
-			times = append(times, h.roundTrip)
+			times, fastest = append(times, h.roundTrip), append(fastest, h.queue.fastest)
 		}
 	}
-	if slices.Sort(times); len(times) > 0 {
-		dc.roundTrip = times[(len(times)-1)/2]
+	if len(times) > 0 {
+		dc.roundTrip, dc.fastestRoundTrip = median(times), median(fastest)
 	}
+}
+
+func median(times []time.Duration) time.Duration {
+	slices.Sort(times)
+	return times[(len(times)-1)/2]
 }
 
 // nextHostLocked takes the best hosts in turn. It is nil if none is usable.

@@ -49,6 +49,7 @@ type Host struct {
 	ejected     bool  // as of the last tick
 	pings       int   // under way
 	roundTrip   time.Duration
+	queue       queueGauge
 	schema      string
 }
 

@@ -55,14 +55,17 @@ func (m *Manager) pingLocked(dc *datacenter, h *Host, then func(ok bool, took ti
 		schema string
 		err    error
 	}
-	conn := h.Conn()
+	conn, sentAt := h.Conn(), time.Now()
 	h.pings++
+	h.queue.pingSent(sentAt)
 	inBackground(m, func(ctx context.Context) (p pong) {
 		p.schema, p.err = conn.Ping(ctx)
 		return p
 	}, func(p pong, took time.Duration) {
 		h.pings--
-		if p.err == nil || driver.IsServerError(p.err) {
+		answered := p.err == nil || driver.IsServerError(p.err)
+		h.queue.pingEnded(sentAt, took, answered)
+		if answered {
 			if h.roundTrip == 0 || !conn.TransferredSince(time.Now().Add(-took)) {
 				h.roundTrip = took
 				dc.updateRoundTripLocked()

@@ -82,6 +82,20 @@ func (m *Manager) sendProbeLocked(dc *datacenter, key uint8) {
 	})
 }
 
+// probeSuspectTableLocked reads a table whose writes fail, since the application may
+// not. The connection reports the outcome to the datacenter's watch, as it does for calls.
+func (m *Manager) probeSuspectTableLocked() {
+	dc, table := m.activeLocked(), m.detector.SuspectTable()
+	if table == "" || m.ticks%int(detect.Urgent) != 0 {
+		return
+	}
+	i := slices.IndexFunc(m.probes, func(p *driver.Probe) bool { return m.cfg.Keyspace+"."+p.Table == table })
+	if h := dc.nextHostLocked(); i >= 0 && h != nil {
+		conn, request := h.Conn(), m.probes[i].Request(uint8(m.ticks), m.Catalog())
+		inBackground(m, func(ctx context.Context) driver.Result { return conn.Do(ctx, request) }, func(driver.Result, time.Duration) {})
+	}
+}
+
 // otherTable is the search for a table that answers while the probe's does not.
 type otherTable struct {
 	turn      int  // picks it from the rest of the probes

@@ -45,7 +45,11 @@ func (m *Manager) tick(now time.Time) {
 		samples[i] = dc.takeSampleLocked(now, linkBusy)
 		dc.urgent.Store(samples[i].Usable == 0)
 		for _, h := range dc.hosts {
-			h.checkConnLocked(dc.roundTrip, m.ticks%staleOrphanTicks == 0)
+			// Behind a deep queue an old request is not lost, and a new connection would add to the load.
+			h.checkConnLocked(dc.roundTrip, m.ticks%staleOrphanTicks == 0 && h.queue.wait(now) < detect.DeepQueue)
+			if conn := h.Conn(); conn != nil && len(m.dcs) > 1 {
+				conn.WatchWrites(dc.detector.Writes())
+			}
 			m.logEjectionLocked(dc, h)
 		}
 	}
@@ -60,11 +64,16 @@ func (m *Manager) tick(now time.Time) {
 	}
 	m.stepRebuildLocked(now)
 	m.retryProbesLocked()
+	m.probeSuspectTableLocked()
 	m.pingQuietestLocked(m.activeLocked())
 	for i, dc := range m.dcs {
 		m.sendPingsLocked(dc, dc == m.activeLocked())
 		m.sendHalfOpenProbesLocked(now, dc)
+		late := dc.detector.ProbePending()
 		if key, due := m.detector.StartProbe(i); due {
+			if late {
+				m.measureQueuesLocked(dc, key)
+			}
 			m.sendProbeLocked(dc, key)
 		}
 	}

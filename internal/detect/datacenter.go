@@ -25,7 +25,8 @@ type DCSample struct {
 	Usable              int           // how many hosts can be expected to answer
 	Connected           bool          // some connection is open
 	HandshakeProgressed bool          // a host that is dialled for the first time has responded
-	RoundTrip           time.Duration // the hosts' usual time to answer a ping
+	RoundTrip           time.Duration // the hosts' time to answer a ping that meets no queue
+	Queue               time.Duration // how much longer one waits at present, in hosts that keep answering
 
 	Transferring bool // a large frame is on its way, and anything may be waiting behind it
 
@@ -41,7 +42,7 @@ type DCHealth struct {
 	Usable      int  // how many hosts can be expected to answer
 	Down        bool // it has had no usable host for so long that calls stop waiting
 	NoQuorum    bool // the same, for one whose hosts answer but find no quorum
-	Unreachable bool // it is lost, or it is a standby that rejects the probe
+	Unreachable bool // it is lost, or it is a standby that rejects the probe or has failed writes
 	NeedsRepair bool // it was away for longer than the hint window
 }
 
@@ -73,6 +74,11 @@ type Datacenter struct {
 	health       DCHealth
 	quorum       *Quorum
 	probeLatency Latency
+	backlog      backlog
+
+	writes           WriteWatch
+	writeVerdict     writeVerdict
+	avoidedForWrites bool
 
 	outageTicks       int // without a usable host
 	graceTicksLeft    int // after an outage, to show a quorum
@@ -89,6 +95,18 @@ func (d *Datacenter) Health() DCHealth { return d.health }
 
 // InOutage reports whether the last tick found no usable host.
 func (d *Datacenter) InOutage() bool { return d.outageTicks > 0 }
+
+// Overloaded reports whether its hosts have a deep queue.
+func (d *Datacenter) Overloaded() bool { return d.sample.Queue >= DeepQueue }
+
+// Writes is the watch that calls to the datacenter report to.
+func (d *Datacenter) Writes() *WriteWatch { return &d.writes }
+
+// AvoidedForWrites reports whether the session keeps away because writes failed there.
+func (d *Datacenter) AvoidedForWrites() bool { return d.avoidedForWrites }
+
+// ProbePending reports whether a key that was asked for has yet to be returned.
+func (d *Datacenter) ProbePending() bool { return d.quorum.pendingTicks > 0 }
 
 // tick takes a sample, and reports whether waiting calls must look again.
 func (d *Datacenter) tick(s DCSample) (changed bool) {
@@ -115,6 +133,8 @@ func (d *Datacenter) countCalls() {
 	// A coordinator's own timeout comes after its callers have left, so nobody hears it.
 	s.Denied = s.Denied || s.Ignored && !s.Replied && d.noReplyTicks >= Ticks(d.timeout/2)
 	d.quorum.Tick(s.Calls, d.timeout, s.Transferring)
+	d.backlog.unavailable = d.backlog.unavailable && d.ProbePending()
+	d.backlog.tick(s.Queue, d.quorum.keys.replicasDown())
 	d.outweighed = d.outweighed || s.Served && d.ProbeFails()
 	d.atRiskTicks = (d.atRiskTicks + 1) * count(!s.Served && d.quorum.keys.atRisk())
 
@@ -133,6 +153,7 @@ func (d *Datacenter) countCalls() {
 // If calls were served while the probe found no quorum anywhere, then its table is at
 // fault. Calls then decide, as they do with no table, unless replicas are seen to be down.
 func (d *Datacenter) credited(ticks int) int {
+	ticks = d.backlog.unexplained(ticks)
 	if d.outweighed {
 		return min(ticks, max(d.quorum.deniedFor, d.atRiskTicks))
 	}
@@ -143,7 +164,9 @@ func (d *Datacenter) someLostFor() int { return d.credited(d.quorum.SomeLostFor(
 
 // ProbeFails reports whether no probe has found a quorum for longer than one should
 // take. Either the datacenter or the probe's table is at fault.
-func (d *Datacenter) ProbeFails() bool { return d.quorum.twoLostFor() > d.overdueAfter()-int(Urgent) }
+func (d *Datacenter) ProbeFails() bool {
+	return d.backlog.unexplained(d.quorum.twoLostFor()) > d.overdueAfter()-int(Urgent)
+}
 
 // TableReplaced forgets what a table that was at fault said of the datacenter.
 func (d *Datacenter) TableReplaced() {
@@ -242,12 +265,14 @@ func (d *Datacenter) ProbeNow() { d.quorum.ProbeNow() }
 // RecordProbe takes the outcome of a probe that [Datacenters.StartProbe] asked for.
 func (d *Datacenter) RecordProbe(r ProbeResult) {
 	d.quorum.Result(r.Key, r.Failure)
+	d.backlog.unavailable = d.backlog.unavailable || r.Failure == Unavailable
 	if r.Failure == None {
 		if d.outweighed && Ticks(r.Latency) < d.overdueAfter() {
 			d.outweighed = false
 			d.quorum.Forget() // or all the time for which it was set aside would now count
 		}
-		d.probeLatency.Observe(r.Latency)
+		// The queue is allowed for while it lasts, and must not slow a failover afterwards.
+		d.probeLatency.Observe(max(r.Latency-queuesPerProbe*d.sample.Queue, min(r.Latency, d.sample.RoundTrip)))
 	}
 	if r.Replied {
 		d.resetNoReply()

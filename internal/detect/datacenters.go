@@ -14,13 +14,15 @@ type Datacenters struct {
 	after    time.Duration // Failover.After
 	failover *Failover
 	imminent bool
+
+	suspectTable string
 }
 
 // NewDatacenters starts in the local datacenter. timeout is that of a call.
 func NewDatacenters(settings policy.Failover, timeout time.Duration) *Datacenters {
 	s := &Datacenters{after: settings.After, failover: NewFailover(settings)}
 	for range 1 + len(settings.DCs) {
-		s.dcs = append(s.dcs, &Datacenter{failover: settings, timeout: timeout, quorum: NewQuorum()})
+		s.dcs = append(s.dcs, &Datacenter{failover: settings, timeout: timeout, quorum: NewQuorum(), backlog: newBacklog()})
 	}
 	return s
 }
@@ -46,19 +48,38 @@ func (s *Datacenters) Repaired(now time.Time, i int) {
 func (s *Datacenters) Tick(now time.Time, samples []DCSample) (changed bool) {
 	for i, d := range s.dcs {
 		changed = d.tick(samples[i]) || changed
+		d.writeVerdict = d.writes.verdict(now, time.Duration(d.lostAfter())*Tick, samples[i].RoundTrip)
 	}
 	wasActive, wasImminent := s.Active(), s.imminent
 	statuses := s.statuses()
 	s.failover.Step(now, statuses)
+	s.followWrites(now, wasActive)
 
 	for i, d := range s.dcs {
 		changed = changed || d.health.NeedsRepair != s.failover.NeedsRepair(i)
 		d.health.NeedsRepair = s.failover.NeedsRepair(i)
-		d.health.Unreachable = statuses[i].Lost || statuses[i].ProbeRejected
+		d.avoidedForWrites = s.failover.AvoidsForWrites(now, i)
+		d.health.Unreachable = statuses[i].Lost || statuses[i].ProbeRejected || d.avoidedForWrites
 	}
 	s.imminent = s.haveStandby() && Ticks(s.after) < failFastAfterTicks && s.dcs[s.Active()].stalled()
 	return changed || s.Active() != wasActive || s.imminent != wasImminent
 }
+
+// followWrites keeps the watches in step with the session's moves.
+func (s *Datacenters) followWrites(now time.Time, wasActive int) {
+	s.suspectTable = ""
+	if s.Active() != wasActive {
+		for i, d := range s.dcs {
+			d.writes.restart(!s.failover.writes[i].since.IsZero())
+		}
+	} else if s.failover.mayLeaveForWrites(now) {
+		s.suspectTable = s.dcs[wasActive].writeVerdict.suspect
+	}
+}
+
+// SuspectTable names, with its keyspace, a table whose writes fail in the active
+// datacenter. A failover hangs on whether its reads are prompt. It is usually empty.
+func (s *Datacenters) SuspectTable() string { return s.suspectTable }
 
 func (s *Datacenters) statuses() []DCStatus {
 	// A probe that succeeded before the active datacenter began to fail proves
@@ -74,6 +95,10 @@ func (s *Datacenters) statuses() []DCStatus {
 			ProbeOK: !d.inDoubt() && d.quorum.ProbeOKWithin(maxProbeAge),
 			// In the active datacenter, real calls show whether it serves.
 			ProbeRejected: i != s.Active() && d.ProbeRejected(),
+			Overloaded:    d.Overloaded(),
+
+			WritesFail:      d.writeVerdict.failing,
+			WritesRecovered: d.writeVerdict.recovered,
 		}
 	}
 	return statuses
@@ -104,7 +129,7 @@ func (s *Datacenters) probeInterval(i int) Interval {
 		return Urgent
 	case d == active:
 		return Steady
-	case active.failingFor() >= int(Urgent):
+	case active.failingFor() >= int(Urgent), s.suspectTable != "" && !d.quorum.ProbeOKWithin(int(Steady)):
 		return Urgent // it may be needed in a moment
 	case i < s.Active() && !d.health.Unreachable:
 		return Steady // the session is waiting to return to it

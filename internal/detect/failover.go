@@ -16,6 +16,10 @@ type DCStatus struct {
 	Lost          bool // without hosts or a quorum for Failover.After
 	ProbeOK       bool // has just answered a probe at quorum
 	ProbeRejected bool // answers probes with errors that prove nothing
+	Overloaded    bool // its hosts have a deep queue
+
+	WritesFail      bool // on many partitions of a table whose reads are prompt
+	WritesRecovered bool // such a table has just been written to
 }
 
 // Failover chooses the active datacenter. They are numbered in order of
@@ -24,6 +28,9 @@ type Failover struct {
 	settings policy.Failover
 	active   int
 	dcs      []outage
+
+	writes                    []writeOutage
+	writesFailEverywhereUntil time.Time
 }
 
 type outage struct {
@@ -34,7 +41,8 @@ type outage struct {
 
 // NewFailover starts in the local datacenter.
 func NewFailover(settings policy.Failover) *Failover {
-	return &Failover{settings: settings, dcs: make([]outage, 1+len(settings.DCs))}
+	n := 1 + len(settings.DCs)
+	return &Failover{settings: settings, dcs: make([]outage, n), writes: make([]writeOutage, n)}
 }
 
 // Active is the datacenter that calls go to.
@@ -46,7 +54,7 @@ func (f *Failover) NeedsRepair(dc int) bool { return f.dcs[dc].needsRepair }
 // Repaired takes the operator's word that dc holds all the data again.
 func (f *Failover) Repaired(now time.Time, dc int) {
 	o := &f.dcs[dc]
-	o.needsRepair = false
+	o.needsRepair, f.writes[dc] = false, writeOutage{}
 	if !o.since.IsZero() {
 		o.since = now
 	}
@@ -60,15 +68,21 @@ func (f *Failover) Step(now time.Time, statuses []DCStatus) {
 	activeLost := statuses[f.active].Lost
 	for dc, status := range statuses {
 		o := f.dcs[dc]
-		if status.Lost || status.ProbeRejected || !status.ProbeOK || o.needsRepair {
+		if !f.canServe(dc, status) {
 			continue
 		}
 		stable := o.since.IsZero()
-		if activeLost && (stable || now.Sub(o.healthySince) >= minUptime) || dc < f.active && stable {
+		preferred := dc < f.active && stable && !status.Overloaded && !f.AvoidsForWrites(now, dc)
+		if activeLost && (stable || now.Sub(o.healthySince) >= minUptime) || preferred {
 			f.active = dc
 			return
 		}
 	}
+	f.stepWrites(now, statuses)
+}
+
+func (f *Failover) canServe(dc int, status DCStatus) bool {
+	return !status.Lost && !status.ProbeRejected && status.ProbeOK && !f.dcs[dc].needsRepair
 }
 
 func (f *Failover) track(now time.Time, dc int, status DCStatus) {

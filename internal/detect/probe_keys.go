@@ -25,6 +25,7 @@ type probeKey struct {
 	Key
 	risk         int
 	quorumAtRisk bool // its healthy replicas are too few for a quorum
+	replicasDown bool // so are those that answer at all
 	askedRisk    int  // the lowest risk since it was asked for
 	sinceAsked   int
 	lost         bool // by its last probe
@@ -41,13 +42,15 @@ func newProbeKeys(keys []Key) probeKeys {
 
 func (r probeKeys) tick() {
 	for i := range r {
-		k, unhealthy := &r[i], 0
+		k, unhealthy, down := &r[i], 0, 0
 		k.risk = 0
 		for _, h := range k.Replicas {
 			risk := h.risk()
 			k.risk, unhealthy = k.risk+risk, unhealthy+count(risk >= suspectRisk)
+			down += count(risk >= downRisk)
 		}
 		k.quorumAtRisk = unhealthy > 0 && 2*unhealthy >= len(k.Replicas)
+		k.replicasDown = down > 0 && 2*down >= len(k.Replicas)
 		k.askedRisk = min(k.askedRisk, k.risk)
 		k.sinceAsked = min(k.sinceAsked+1, math.MaxInt32-1)
 	}
@@ -92,6 +95,10 @@ func (r probeKeys) forgetSuccesses() {
 // word, or the state of its replicas.
 func (r probeKeys) failing(n uint8) bool {
 	return slices.ContainsFunc(r, func(k probeKey) bool { return k.N == n && (k.lost || k.quorumAtRisk) })
+}
+
+func (r probeKeys) replicasDown() bool {
+	return slices.ContainsFunc(r, func(k probeKey) bool { return k.replicasDown })
 }
 
 func (r probeKeys) atRisk() bool {

@@ -69,6 +69,7 @@ var (
 		"ok":               {None, None},
 		"unavailable":      {Unavailable, Unavailable},
 		"half-unavailable": {None, Unavailable},
+		"timed-out":        {TimedOut, TimedOut},
 		"rejected":         {Overloaded, Overloaded},
 		"cut-off":          {ConnectionLost, ConnectionLost},
 		"unanswered":       nil,
@@ -93,6 +94,10 @@ type simulatedDC struct {
 	roundTrip    time.Duration
 	pending      []pendingProbe
 	probes       int // sent during the current command
+
+	queue         time.Duration
+	reads, writes simulatedCall
+	pendingWrites []pendingWrite
 }
 
 type pendingProbe struct {
@@ -179,10 +184,16 @@ func (dc *simulatedDC) set(fact string) (err error) {
 		dc.calls, err = lookUp(callSamples, value)
 	case "probes":
 		dc.answers, err = lookUp(probeAnswers, value)
+	case "reads":
+		dc.reads, err = lookUp(readOutcomes, value)
+	case "writes":
+		dc.writes, err = lookUp(writeOutcomes, value)
+	case "queue":
+		dc.queue, err = time.ParseDuration(value)
 	case "round-trip":
 		dc.roundTrip, err = time.ParseDuration(value)
 	default:
-		err = fmt.Errorf("%q is not hosts, calls, probes or round-trip", key)
+		err = fmt.Errorf("%q is not hosts, calls, probes, reads, writes, queue or round-trip", key)
 	}
 	return err
 }
@@ -243,6 +254,7 @@ func (s *simulation) tick() {
 	samples := make([]DCSample, len(s.dcs))
 	for i, dc := range s.dcs {
 		s.deliverProbes(i)
+		dc.useTable(s.now, s.detector.DC(i).Writes(), dc == s.active())
 		samples[i] = dc.sample()
 	}
 	before := s.decisions()
@@ -271,7 +283,7 @@ func (s *simulation) tick() {
 func (dc *simulatedDC) sample() DCSample {
 	s := dc.calls
 	s.Usable, s.Connected, s.HandshakeProgressed = dc.hosts.Usable, dc.hosts.Connected, dc.hosts.HandshakeProgressed
-	s.RoundTrip = dc.roundTrip
+	s.RoundTrip, s.Queue = dc.roundTrip, dc.queue
 	return s
 }
 
@@ -281,8 +293,8 @@ func (dc *simulatedDC) sendProbe(now time.Time, key uint8) {
 		return
 	}
 	failure := dc.answers[key]
-	result := ProbeResult{Key: key, Failure: failure, Replied: failure != ConnectionLost, Latency: dc.roundTrip}
-	dc.pending = append(dc.pending, pendingProbe{now.Add(dc.roundTrip), result})
+	result := ProbeResult{Key: key, Failure: failure, Replied: failure != ConnectionLost, Latency: dc.roundTrip + 2*dc.queue}
+	dc.pending = append(dc.pending, pendingProbe{now.Add(result.Latency), result})
 }
 
 func (s *simulation) deliverProbes(i int) {

@@ -42,6 +42,7 @@ type Attempt struct {
 	upload    detect.Upload
 	token     int64 // of its partition, if hasToken; set only once it may be needed
 	hasToken  bool
+	crowded   bool // it is a write that joined many other requests on its connection
 	offered   bool
 	sent      bool // the request may have left, unless gocql's error disproves it
 	prepares  int
@@ -84,6 +85,7 @@ func (a *Attempt) run() Result {
 		return Result{Outcome: detect.Outcome{Failure: detect.Unconnected}, Err: gocql.ErrNoConnections}
 	}
 	a.expectAnswer()
+	a.noteSending()
 
 	result := a.send()
 	result.Latency = time.Since(a.started)
@@ -94,6 +96,7 @@ func (a *Attempt) run() Result {
 	}
 	a.orphan()
 	a.record(result)
+	a.noteEnded(&result)
 	return result
 }
 

@@ -33,6 +33,8 @@ type Conn struct {
 	hooks    *gocqlHooks
 	draining atomic.Bool
 
+	writeWatch atomic.Pointer[detect.WriteWatch] // nil unless the session can fail over
+
 	// See second_copy.go.
 	lateReadUntil atomic.Int64 // from Opened
 	refusingUntil atomic.Int64 // from Opened

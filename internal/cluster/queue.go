@@ -1,0 +1,83 @@
+package cluster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/cqlguard/cqlguard/internal/detect"
+)
+
+const (
+	// queueMemory is for how long a ping that has ended speaks for its host's queue.
+	queueMemory = 2 * time.Second
+	// queuePingGap is the least time between the pings that measure one host's queue.
+	queuePingGap = 500 * time.Millisecond
+	// maxQueuePatience bounds how much of a queue counts towards the silence that is
+	// allowed of a host. A long queue delays answers, but they still keep coming.
+	maxQueuePatience = 500 * time.Millisecond
+)
+
+// queueGauge measures how long requests wait in one node, by how much longer than its
+// fastest ping the latest has taken. Manager.mu guards it.
+type queueGauge struct {
+	fastest     time.Duration
+	latest      time.Duration
+	sentAt      []time.Time // of the pings under way, oldest first
+	endedAt     time.Time
+	respondedAt time.Time // when the node last answered anything
+}
+
+func (g *queueGauge) pingSent(now time.Time) { g.sentAt = append(g.sentAt, now) }
+
+func (g *queueGauge) pingEnded(sentAt time.Time, took time.Duration, answered bool) {
+	if answered && (g.fastest == 0 || took < g.fastest) {
+		g.fastest = took
+	}
+	if answered || g.respondedAt.After(sentAt) {
+		g.latest, g.endedAt = took, sentAt.Add(took)
+	}
+	if i := slices.IndexFunc(g.sentAt, sentAt.Equal); i >= 0 {
+		g.sentAt = slices.Delete(g.sentAt, i, i+1)
+	}
+}
+
+// wait counts an unanswered ping only up to the node's last answer, since silence is no queue.
+func (g *queueGauge) wait(now time.Time) (wait time.Duration) {
+	if now.Sub(g.endedAt) < queueMemory {
+		wait = g.latest
+	}
+	if len(g.sentAt) > 0 {
+		wait = max(wait, g.respondedAt.Sub(g.sentAt[0]))
+	}
+	return max(wait-g.fastest, 0)
+}
+
+// queueLocked is the second longest wait among the usable hosts, because a quorum can
+// do without the slowest. In a datacenter of one host, it is that one's.
+func (dc *datacenter) queueLocked(now time.Time) time.Duration {
+	var longest, second time.Duration
+	for _, h := range dc.hosts {
+		if h.Usable() {
+			wait := h.queue.wait(now)
+			longest, second = max(longest, wait), max(second, min(longest, wait))
+		}
+	}
+	if len(dc.hosts) == 1 {
+		return longest
+	}
+	return second
+}
+
+// measureQueuesLocked pings the replicas of a key whose probe is late.
+func (m *Manager) measureQueuesLocked(dc *datacenter, key uint8) {
+	i := slices.IndexFunc(dc.keys, func(k detect.Key) bool { return k.N == key })
+	if i < 0 {
+		return
+	}
+	replicas := dc.keys[i].Replicas // none if the ring is not known
+	for _, h := range dc.hosts {
+		if h.Usable() && h.pings == 0 && time.Since(h.queue.endedAt) >= queuePingGap && (len(replicas) == 0 || slices.Contains(replicas, h.detector)) {
+			m.pingLocked(dc, h, nil)
+		}
+	}
+}
