@@ -24,8 +24,22 @@ func (c *cursor) admit(ctx context.Context, began, deadline time.Time) (permit a
 	if err = s.acquire(); err != nil {
 		return permit, c.fail(err)
 	}
+	if c.paced() {
+		permit, err = c.admitPaced(ctx, began, deadline)
+	} else {
+		permit, err = c.passGate(ctx, began, deadline)
+	}
+	if err != nil {
+		s.release()
+		return permit, c.refusal(ctx, err)
+	}
+	return permit, nil
+}
+
+func (c *cursor) passGate(ctx context.Context, began, deadline time.Time) (admission.Permit, error) {
+	s := c.session
 	if s.gate.TryAcquire() {
-		return permit, nil
+		return admission.Permit{}, nil
 	}
 	call := admission.Call{
 		Statement: c.statement.Redacted(), Background: c.query.background, LaterPage: c.pages > 0, Began: began, Deadline: deadline,
@@ -34,11 +48,7 @@ func (c *cursor) admit(ctx context.Context, began, deadline time.Time) (permit a
 		call.InOutage = dc.Down != nil || dc.NoQuorum != nil
 	}
 	_, call.Token, call.HasToken = c.request.Route()
-	if permit, err = s.gate.Acquire(ctx, call); err != nil {
-		s.release()
-		return permit, c.refusal(ctx, err)
-	}
-	return permit, nil
+	return s.gate.Acquire(ctx, call)
 }
 
 // refusal turns the gate's reason into the call's error.
@@ -80,5 +90,8 @@ func (c *cursor) release(permit admission.Permit, started time.Time, allowed tim
 		}
 	}
 	c.session.gate.Release(permit, outcome)
+	if c.session.pacer.Watching() {
+		c.tellPacer(started, outcome.Missed)
+	}
 	c.session.release()
 }

@@ -61,6 +61,7 @@ func start(cfg Config) (*Session, error) {
 	s.executor.Budget, s.executor.Opened = plan.Budget, time.Now()
 	s.executor.Closed, s.abort = context.WithCancel(context.Background())
 	s.gate = admission.NewGate(admission.Config{MaxCalls: cfg.MaxCalls, Timeout: cfg.Timeout, Off: cfg.Admission.Off})
+	s.pacer = admission.NewPacer(cfg.MaxCalls)
 	s.cursors.New = func() any { return newCursor(s) }
 	s.cluster = cluster.Start(plan)
 	s.executor.Cluster = s.cluster

@@ -28,6 +28,7 @@ type Session struct {
 	cluster       *cluster.Manager
 	executor      execution.Executor
 	gate          *admission.Gate
+	pacer         *admission.Pacer
 	probeKeyspace string // the keyspace whose quorum is probed
 
 	statements driver.Statements
@@ -81,6 +82,7 @@ func (s *Session) Close() {
 		<-s.cluster.Closed()
 		return
 	}
+	s.pacer.Close() // the background calls that wait have not been sent, and are not worth the wait
 	s.awaitIdle(s.cfg.Timeout)
 	s.gate.Close()
 	s.abort()

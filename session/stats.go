@@ -74,10 +74,11 @@ const (
 func (s *Session) Stats() Stats {
 	counts, dcs, hosts := s.cluster.Report()
 	load := s.gate.Stats()
+	pacerWaiting, pacerShed := s.pacer.Stats()
 	stats := Stats{
 		Calls: s.executor.Calls.Load(), Failures: s.failures.Load(), Retries: s.executor.Retries.Load(), Hedges: s.executor.Hedges.Load(), Warnings: s.warnings.Load(),
 		Rebuilds: counts.Rebuilds, Ejections: counts.Ejections, Failovers: counts.Failovers,
-		InFlight: load.Running, CallLimit: load.Limit, Waiting: load.Waiting, Shed: load.Shed,
+		InFlight: load.Running, CallLimit: load.Limit, Waiting: load.Waiting + pacerWaiting, Shed: load.Shed + pacerShed,
 		Tombstones: s.tombstones.list(), TimestampDrift: s.timestampDrift(),
 	}
 	for _, dc := range dcs {

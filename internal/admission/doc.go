@@ -6,4 +6,7 @@
 //
 // limit.go learns how many calls may be in flight, and has no clock or lock. queue.go
 // chooses which waiting call goes next. gate.go joins the two for concurrent callers.
+//
+// Background calls pass the pacer in background.go first. background_limit.go, which has no
+// clock or lock either, learns how many of them leave other calls their usual latency.
 package admission
