@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/cqlguard/cqlguard/policy"
 	"github.com/cqlguard/cqlguard/session"
@@ -128,6 +129,13 @@ func ExampleSession_Batch() {
 		s.Query("INSERT INTO users (id, name, mail) VALUES (?, ?, ?)", 7, "ada", session.Unset),
 		s.Query("INSERT INTO users_by_name (name, id) VALUES (?, ?)", "ada", 7),
 	).Exec(ctx)
+	fmt.Println(err)
+}
+
+func ExampleQuery_Background() {
+	ctx, s := application()
+	err := s.Query("UPDATE users SET mail = ? WHERE id = ?", "ada@example.com", 7).
+		Background().Timeout(time.Minute).Exec(ctx)
 	fmt.Println(err)
 }
 

@@ -29,7 +29,7 @@ const (
 	minMeasure, maxMeasure, measureCalls = 100 * time.Millisecond, 500 * time.Millisecond, 100
 	// drainTime is how long the foreground takes to work off what queued behind background calls.
 	drainTime = 2 * backgroundQueue
-	// It is given up if background calls overstay their usual latency by measureGrace.
+	// A measurement is given up if background calls overstay their usual latency by measureGrace.
 	measureGrace = time.Second
 
 	// maxBaselines bounds the classes that are told apart. The others share a baseline.
@@ -110,9 +110,18 @@ func (l *backgroundLimit) hasForeground(now time.Time) bool {
 	return now.Sub(l.foregroundAt) < foregroundMemory
 }
 
+// quiet reports whether the call met no queue of background calls.
+func (l *backgroundLimit) quiet(s Sample) bool {
+	since := l.quietSince
+	if !s.Background {
+		since = since.Add(drainTime)
+	}
+	return l.inFlight <= 1 && !s.Sent.Before(since)
+}
+
 // end takes in a foreground call, or a background call that tryStart let through.
 func (l *backgroundLimit) end(now time.Time, s Sample) {
-	quiet := l.inFlight <= 1 && !s.Sent.Before(l.quietSince) && (s.Background || s.Sent.Sub(l.quietSince) >= drainTime)
+	quiet := l.quiet(s)
 	if s.Background {
 		if l.inFlight--; l.inFlight == 1 {
 			l.quietSince = now
@@ -142,7 +151,7 @@ func (l *backgroundLimit) end(now time.Time, s Sample) {
 		l.measurement.background++
 	case l.measuring && quiet:
 		l.measurement.foreground++
-	case l.measuring || base.mean == 0:
+	case l.measuring || base.mean == 0: // there is no baseline to judge it by
 	case s.Background:
 		l.moveWindow(now, float64(took), base)
 	case quiet && base.late(float64(took)):
