@@ -74,7 +74,7 @@ func TestTargetBackground(t *testing.T) {
 	const ms = time.Millisecond
 	for name, test := range map[string]backgroundCase{
 		"after the foreground":  {capacity: fake.Capacity{Threads: 2, Each: 10 * ms}, roundTrip: ms, share: 0.4, callers: 64, batch: 1, backgroundFrom: time.Second},
-		"before the foreground": {capacity: fake.Capacity{Threads: 2, Each: 10 * ms}, roundTrip: 20 * ms, share: 0.7, callers: 200, batch: 1, foregroundFrom: time.Second},
+		"before the foreground": {capacity: fake.Capacity{Threads: 2, Each: 10 * ms}, roundTrip: 20 * ms, share: 0.4, callers: 200, batch: 1, foregroundFrom: time.Second},
 		"batches":               {capacity: fake.Capacity{Threads: 8, Each: 10 * ms}, roundTrip: ms, share: 0.1, callers: 64, batch: 10},
 	} {
 		t.Run(name, func(t *testing.T) {
