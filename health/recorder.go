@@ -55,18 +55,20 @@ func newRecorder() *recorder {
 
 func (r *recorder) record(_ context.Context, call session.Call) {
 	scope := r.scope.Load()
+	if call.Err == nil && !r.quorumSeen.Load() && provesQuorum(call.Consistency) && call.DC == scope.dc && call.Keyspace == scope.keyspace {
+		r.quorumSeen.Store(true)
+	}
 	switch {
+	case call.Background:
+		// No user waits for it, and it is meant to give way. Nor may an export's many
+		// successes dilute the failures of the calls that users do wait for.
+		return
 	case call.Err == nil:
 		if r.slot(call.Statement).served.Add(1) == 1 {
 			r.typicalLatency.Store(int64(call.Took))
 		}
-		if !r.quorumSeen.Load() && provesQuorum(call.Consistency) && call.DC == scope.dc && call.Keyspace == scope.keyspace {
-			r.quorumSeen.Store(true)
-		}
 	case r.callerAtFault(call.Err, call.Took):
 		return
-	case call.Background && errors.Is(call.Err, session.ErrTooManyCalls):
-		return // no user waits for it, and it is meant to give way
 	case errors.Is(call.Err, session.ErrTooManyCalls) && errors.Is(call.Err, session.ErrNoHostAvailable):
 		r.slot(call.Statement).shed.Add(1)
 		return

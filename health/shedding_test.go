@@ -41,6 +41,12 @@ func TestWhenAProcessShedsAlone(t *testing.T) {
 	}
 }
 
+func TestTheReasonNamesTheGreaterLoss(t *testing.T) {
+	failing := repeated(2, counts{0, 10}, counts{0, 10})
+	testutil.Equal(t, "with more shed", append(shedding(20, 5, 5), failing...).lossReason(), reasonShedding)
+	testutil.Equal(t, "with more failed", append(shedding(20, 1, 0), failing...).lossReason(), reasonSomeCalls)
+}
+
 func TestHowARefusalIsRecorded(t *testing.T) {
 	type recorded struct{ failed, ignored, shed, outcomes int }
 	overload := errors.Join(session.ErrTooManyCalls, session.ErrNoHostAvailable)

@@ -48,7 +48,7 @@ type sample struct {
 	failedTexts     map[uint64]string // of the statements that had failures, without their literals
 	outcomes        []outcome         // some of the calls in counts; a window does not keep them
 	ignoredFailures int               // failures that are left out of counts: they can only degrade
-	shed            int               // calls refused unsent for overload, background ones aside; not in counts
+	shed            int               // calls refused unsent for overload; not in counts
 	quorumSeen      bool              // some call reached the quorum that the probe asks for
 }
 
@@ -114,8 +114,14 @@ func (w window) badStreak(share float64) (streak window, bad bool) {
 	return streak, true
 }
 
-// lossReason returns a reason to be degraded if many calls fail or are shed, or "".
-func (w window) lossReason() string { return cmp.Or(w.errorRateReason(), w.sheddingReason()) }
+// lossReason returns a reason to be degraded if many calls fail or are shed, or "". It names
+// the greater loss, because under overload a few of the calls that are sent time out too.
+func (w window) lossReason() string {
+	if recent := w.last(errorRateTicks); recent.shed() > recent.admitted().failed {
+		return cmp.Or(w.sheddingReason(), w.errorRateReason())
+	}
+	return w.errorRateReason()
+}
 
 // errorRateReason returns a reason to be degraded if the error rate is high, or "".
 func (w window) errorRateReason() string {

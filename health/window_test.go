@@ -66,6 +66,8 @@ func TestHowACallIsRecorded(t *testing.T) {
 	}{
 		"served":              {func(*session.Call) {}, counts{1, 0}, true},
 		"in another keyspace": {func(c *session.Call) { c.Keyspace = "system" }, counts{1, 0}, false},
+		"background":          {func(c *session.Call) { c.Background = true }, counts{}, true},
+		"background, failed":  {func(c *session.Call) { c.Background, c.Err = true, session.ErrNoHostAvailable }, counts{}, false},
 		"in another DC":       {func(c *session.Call) { c.DC = "DFW" }, counts{1, 0}, false},
 		"a hasty deadline":    {func(c *session.Call) { c.Err, c.Took = missed, 30*time.Millisecond }, counts{}, false},
 		"a tight deadline":    {func(c *session.Call) { c.Err, c.Took = missed, 50*time.Millisecond }, counts{0, 1}, false},
