@@ -38,8 +38,8 @@ func (c *cursor) admit(ctx context.Context, began, deadline time.Time) (permit a
 
 func (c *cursor) passGate(ctx context.Context, began, deadline time.Time) (admission.Permit, error) {
 	s := c.session
-	if s.gate.TryAcquire() {
-		return admission.Permit{}, nil
+	if permit, ok := s.gate.TryAcquire(); ok {
+		return permit, nil
 	}
 	call := admission.Call{
 		Statement: c.statement.Redacted(), Background: c.query.background, LaterPage: c.pages > 0, Began: began, Deadline: deadline,

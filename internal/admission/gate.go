@@ -42,9 +42,10 @@ type Call struct {
 	Began, Deadline time.Time
 }
 
-// Permit is the right to run one call. The zero value is that of [Gate.TryAcquire].
+// Permit is the right to run one call.
 type Permit struct {
 	ticket *ticket
+	ahead  int // the calls in flight once it had started
 	Waited bool
 }
 
@@ -98,14 +99,14 @@ func (g *Gate) Stats() Stats {
 }
 
 // TryAcquire admits a call if there is plenty of room. If not, call Acquire.
-func (g *Gate) TryAcquire() bool {
+func (g *Gate) TryAcquire() (Permit, bool) {
 	for {
 		running := g.running.Load()
 		if running >= g.unchecked.Load() {
-			return false
+			return Permit{}, false
 		}
 		if g.running.CompareAndSwap(running, running+1) {
-			return true
+			return Permit{ahead: int(running) + 1}, true
 		}
 	}
 }
@@ -113,14 +114,13 @@ func (g *Gate) TryAcquire() bool {
 // Acquire returns when the call may start, or can no longer meet its deadline.
 func (g *Gate) Acquire(ctx context.Context, call Call) (Permit, error) {
 	if isExempt(ctx) {
-		g.running.Add(1)
-		return Permit{}, nil
+		return Permit{ahead: int(g.running.Add(1))}, nil
 	}
 	t, waits, err := g.arrive(call)
 	if waits {
 		err = g.wait(ctx, t)
 	}
-	return Permit{ticket: t, Waited: waits}, err
+	return Permit{ticket: t, ahead: t.ahead, Waited: waits}, err
 }
 
 // Release ends a call that was admitted.
@@ -142,7 +142,7 @@ func (g *Gate) Release(p Permit, o Outcome) {
 	defer g.unlock()
 	now := time.Now()
 	if o.Latency > 0 && !g.cfg.Off {
-		g.learnLocked(now, p.ticket, o, int(running)+1)
+		g.learnLocked(now, p, o, int(running)+1)
 	}
 	if t := p.ticket; t != nil {
 		t.flow.running--
@@ -151,19 +151,19 @@ func (g *Gate) Release(p Permit, o Outcome) {
 	g.dispatchLocked(now)
 }
 
-func (g *Gate) learnLocked(now time.Time, t *ticket, o Outcome, running int) {
-	if g.prompt.Swap(false) {
-		g.limit.sawPromptAnswer()
+func (g *Gate) learnLocked(now time.Time, p Permit, o Outcome, running int) {
+	if g.prompt.Swap(false) && !g.limit.active() {
+		g.limit.sawPromptAnswer(now)
 	}
 	wasActive := g.limit.active()
-	g.limit.add(now, sample{latency: o.Latency, allowed: min(o.Allowed, g.cfg.Timeout), missed: o.Missed}, running)
+	g.limit.add(now, sample{latency: o.Latency, allowed: min(o.Allowed, g.cfg.Timeout), ahead: p.ahead, missed: o.Missed}, running)
 	if !wasActive {
 		g.heldAt = now
 	}
-	if g.latency = o.Latency; t == nil {
+	if g.latency = o.Latency; p.ticket == nil {
 		return
 	}
-	if f := t.flow; f.latency == 0 {
+	if f := p.ticket.flow; f.latency == 0 {
 		f.latency = o.Latency
 	} else {
 		f.latency += (o.Latency - f.latency) / 4
@@ -178,6 +178,7 @@ func (g *Gate) arrive(call Call) (t *ticket, waits bool, err error) {
 	g.liftIfUnusedLocked(now)
 	g.unchecked.Store(0) // from here on, a call that ends looks for one to start
 
+	g.limit.demand.add(now)
 	t = g.queue.enter(call)
 	g.queue.push(t)
 	if int(g.running.Load())+g.queue.waiting > g.cfg.MaxCalls {
@@ -250,7 +251,7 @@ func (g *Gate) review(t *ticket, reason error) (timeLeft time.Duration, waits bo
 // dispatchLocked starts as many waiting calls as may run.
 func (g *Gate) dispatchLocked(now time.Time) {
 	for {
-		t := g.queue.next(now.Sub(g.shedAt) < longQueue(g.cfg.Timeout))
+		t := g.queue.next(now.Sub(g.shedAt) < g.cfg.Timeout/4)
 		if t == nil || !g.mayStartLocked(now, t) {
 			return
 		}
@@ -260,8 +261,7 @@ func (g *Gate) dispatchLocked(now time.Time) {
 		}
 		g.queue.remove(t)
 		t.flow.running++
-		g.running.Add(1)
-		g.startedAt = now
+		t.ahead, g.startedAt = int(g.running.Add(1)), now
 		t.verdict <- nil
 	}
 }
@@ -281,7 +281,7 @@ func (g *Gate) mayStartLocked(now time.Time, t *ticket) bool {
 		return true // or it would wait for the calls of a slower statement to end
 	default:
 		// Calls that hang must not keep out the one whose answer would raise the limit.
-		return now.Sub(g.startedAt) >= shortQueue(g.cfg.Timeout)
+		return now.Sub(g.startedAt) >= g.cfg.Timeout/8
 	}
 }
 
@@ -302,7 +302,7 @@ func (g *Gate) limitLocked() int {
 	if !g.limit.active() {
 		return g.cfg.MaxCalls
 	}
-	return min(int(g.limit.calls), g.cfg.MaxCalls)
+	return min(g.limit.value(), g.cfg.MaxCalls)
 }
 
 // liftIfUnusedLocked drops a limit that has held no call back for a while, so that it

@@ -2,145 +2,209 @@ package admission
 
 import (
 	"math"
+	"math/bits"
 	"time"
 )
 
 const (
-	// An interval ends when it has this many samples, and has lasted for half their latency.
-	minSamples = 4
-	// rise is how much later answers must be than in the interval before to count as later.
+	// Latency is held at minTarget of the time that calls allow, and at up to
+	// maxTarget of it by a process that sheds most of its calls.
+	minTarget, maxTarget = 1. / 6, 1. / 2
+	// headroom is how many times the base latency is never taken for a queue.
+	headroom = 1.5
+	// rise is how much later answers must be than before to count as later.
 	rise = 1.1
-	// step is the change in latency that is taken for a new level, not for noise.
-	step = 1.25
-	// slowGrowthSpan is how far above a cut the limit grows slowly. An overloaded
-	// cluster draws the next cut before that.
-	slowGrowthSpan = 3
+	// steep is how many times the latency of the last answers the next must be
+	// expected to take, for the limit to be set without a trial.
+	steep = 1.5
 )
 
-// The queue on the nodes is kept between these parts of the time that calls allow.
-func shortQueue(allowed time.Duration) time.Duration { return allowed / 8 }
-func longQueue(allowed time.Duration) time.Duration  { return allowed / 4 }
+// phase is what a limit is doing.
+type phase uint8
 
-// sample is a call that has been answered, or has waited for an answer in vain.
-type sample struct {
-	latency time.Duration
-	allowed time.Duration // from the call's start to its deadline
-	missed  bool
-}
-
-// interval sums up the samples of a short time.
-//
-// Only its quickest answer counts. A queue on the nodes delays every call, so a slow
-// statement, partition or node does not look like one while other calls are prompt.
-type interval struct {
-	began    time.Time
-	samples  int
-	answers  int
-	quickest time.Duration
-	allowed  time.Duration // the sum
-}
+const (
+	watching   phase = iota // there is no limit
+	suspecting              // nor yet, but latency has crept up, so the next drain is a trial
+	trying                  // that drain, after which there is a limit only if latency fell
+	limiting
+	draining // half of the limit is used, to measure the base latency
+)
 
 // limit learns how many calls may be in flight. Its zero value sets no limit.
-//
-// It does not compare latency with the best that was ever seen, as limiters modelled on
-// TCP Vegas do. Those take a distant cluster, or a queue kept by other clients, for
-// overload, and favour a process that starts late. This one is cut only when latency
-// is growing towards the deadline, or calls miss it. In between it always grows.
 type limit struct {
-	calls     float64   // zero if there is no limit
-	slowBelow float64   // up to where it grows slowly
-	cutAt     time.Time // calls sent before this say nothing of the present limit
-	aim       time.Duration
+	phase   phase
+	calls   float64
+	base    time.Duration // the latency with no queue of our making; zero if unknown
+	drainAt time.Time     // when the next drain begins, or the present one began
+	allowed time.Duration // by the calls of the last interval
+	demand  rate
 
-	current    interval
-	previous   time.Duration // the latency of the interval before
-	rises      int           // how many intervals in a row were later than the one before
-	level      time.Duration // the least latency since the last cut or step; zero if unknown
-	throughput float64       // answers a second, in the interval before
+	current, previous, undrained interval
+	riseFrom time.Duration // the latency before the present run of rises
 }
 
-func (l *limit) active() bool { return l.calls > 0 }
+func (l *limit) active() bool { return l.phase >= trying }
+
+// value is how many calls may be in flight, if the limit is active.
+func (l *limit) value() int {
+	calls := l.calls
+	if l.phase != limiting {
+		calls /= 2
+	}
+	return max(int(math.Round(calls)), 1)
+}
 
 // lift removes the limit, and keeps what is known of latency.
-func (l *limit) lift() { l.calls = 0 }
+func (l *limit) lift() {
+	if l.active() {
+		l.phase, l.riseFrom = watching, l.base
+	}
+}
 
 // sawPromptAnswer stands for samples too quick to be worth adding one by one.
-func (l *limit) sawPromptAnswer() { l.current, l.previous, l.level, l.rises = interval{}, 1, 1, 0 }
+func (l *limit) sawPromptAnswer(now time.Time) {
+	*l = limit{previous: interval{answers: 1, quickest: 1, quickestAt: now}, base: 1, riseFrom: 1}
+}
 
 // add takes a sample, with the number of calls in flight as it ended.
 func (l *limit) add(now time.Time, s sample, running int) {
-	current := !now.Add(-s.latency).Before(l.cutAt)
-	if l.active() && !s.missed && 2*float64(running) >= l.calls {
-		l.grow(s, current)
-	}
-	if !current {
-		return
-	}
-
-	i := &l.current
-	if i.samples == 0 {
-		i.began, i.quickest = now, s.allowed
-	}
-	i.samples++
-	i.allowed += s.allowed
-	if !s.missed {
-		if i.answers++; i.answers == 1 || s.latency < i.quickest {
-			i.quickest = max(s.latency, 1)
+	l.drainIfDue(now, running)
+	if drains := l.phase == trying || l.phase == draining; drains && !s.missed && now.Add(-s.latency).Before(l.drainAt) {
+		// The calls sent just before the drain tell best what it is to be compared with.
+		if l.undrained.add(now, s) {
+			l.previous, l.undrained = l.undrained, interval{}
 		}
-	}
-	allowed, span := i.allowed/time.Duration(i.samples), now.Sub(i.began)
-	if i.samples >= minSamples && span > min(i.quickest/2, shortQueue(allowed)) {
-		l.endInterval(now, span, allowed, running)
-		l.current = interval{}
-	}
-}
-
-// grow adds to the limit for one answer. Adding one doubles it in a round trip.
-func (l *limit) grow(s sample, current bool) {
-	switch {
-	case s.latency < shortQueue(s.allowed)/2, current && l.calls >= l.slowBelow:
-		l.calls++
-	case current:
-		// A small limit grows faster than a large one, so processes come to equal shares.
-		l.calls += 0.1 + 0.5/math.Sqrt(l.calls)
-	}
-}
-
-func (l *limit) endInterval(now time.Time, span, allowed time.Duration, running int) {
-	if l.current.answers == 0 {
-		l.cut(now, 1, allowed)
 		return
 	}
-	latency, throughput := l.current.quickest, float64(l.current.answers-1)/span.Seconds()
-	if l.level == 0 && l.active() && latency > l.aim*3/2 {
-		l.slowBelow = 0 // the cut did not shorten the wait, so that is not of our making
+	if !l.current.add(now, s) {
+		return
 	}
-	if l.rises++; l.previous == 0 || float64(latency) < rise*float64(l.previous) {
-		l.rises = 0
+	l.allowed = l.current.allowed()
+	switch {
+	case l.current.answers == 0:
+		l.begin(now, 1)
+	case l.active():
+		l.adjust(now)
+	default:
+		l.watch(now, running)
 	}
-	if l.level == 0 || latency < l.level || !l.active() && float64(latency) > step*float64(l.previous) {
-		l.level = latency
+	l.previous, l.current = l.current, interval{}
+}
+
+// drainIfDue begins a drain. One process of many hardly moves the queue, so they all
+// drain at the same times of day.
+func (l *limit) drainIfDue(now time.Time, running int) {
+	switch {
+	case now.Before(l.drainAt):
+		return
+	case l.phase == suspecting:
+		l.phase, l.calls, l.demand = trying, float64(running), rate{since: now}
+	case l.phase == limiting && !differs(l.previous.quickest, l.base):
+		l.planDrain(now) // there is no queue to drain
+		return
+	case l.phase == limiting:
+		l.phase = draining
+	default:
+		return
+	}
+	l.drainAt, l.current, l.undrained = now, interval{}, l.current
+}
+
+// planDrain takes the next multiple of a period about as long as calls allow. The
+// period is a power of two, so that processes with other deadlines meet at times.
+func (l *limit) planDrain(now time.Time) {
+	period := time.Duration(1) << bits.Len64(uint64(l.allowed*3/4))
+	l.drainAt = now.Truncate(period).Add(period)
+}
+
+// begin sets a limit without a trial.
+func (l *limit) begin(now time.Time, calls float64) {
+	if !l.active() {
+		l.demand = rate{since: now}
+	}
+	l.phase, l.calls, l.base = limiting, max(calls, 1), 1
+	l.planDrain(now.Add(l.allowed / 2))
+}
+
+// watch looks for a growing queue. Latency that has stepped up and stays is a new base.
+func (l *limit) watch(now time.Time, running int) {
+	latency, before := l.current.quickest, l.previous.quickest
+	wait := latency
+	switch {
+	case float64(latency) < rise*float64(before):
+		l.riseFrom = latency
+	case before > l.riseFrom && float64(latency) > steep*float64(l.riseFrom):
+		wait = l.current.expectedWait(&l.previous, running)
+	}
+	if latency < l.base || float64(latency) > headroom*float64(before) {
+		l.base = latency
 	}
 
-	// Answers tell of the queue as it was when they were sent. If that has been
-	// growing, the calls now in flight will wait as long as it takes to answer them.
-	wait, rate := latency, (throughput+l.throughput)/2
-	if l.rises >= 2 && rate > 0 {
-		wait = max(wait, time.Duration(float64(running)/rate*float64(time.Second)))
-	}
-	l.previous, l.throughput = latency, throughput
-	if wait > longQueue(allowed) && float64(wait) > step*float64(l.level) {
-		aim := max(shortQueue(allowed), latency/2)
-		calls := float64(running) * aim.Seconds() / wait.Seconds()
-		l.cut(now, calls, aim)
+	switch {
+	case wait <= l.target(1):
+		l.phase = watching
+	case float64(wait) > steep*float64(latency):
+		l.base = 1
+		l.begin(now, float64(running)*l.target(1).Seconds()/wait.Seconds())
+	case l.phase == watching:
+		l.phase = suspecting
+		l.planDrain(now)
 	}
 }
 
-// cut lowers the limit to a number of calls that should be answered within aim.
-func (l *limit) cut(now time.Time, calls float64, aim time.Duration) {
-	if l.active() {
-		calls = min(calls, l.calls)
+// adjust sets the limit to the calls that would be answered within the target.
+func (l *limit) adjust(now time.Time) {
+	latency, ahead := l.current.quickest, l.current.ahead()
+	switch before := l.previous.quickest; {
+	case l.phase == limiting:
+	case l.phase == trying && float64(latency)*rise > float64(before):
+		l.base = latency
+		l.lift()
+		return
+	default:
+		if !differs(latency, before) {
+			l.base = latency
+			l.calls = max(l.calls, min(l.demand.perSecond(now)*latency.Seconds()*headroom, min(0.75*float64(l.allowed)/float64(latency), 4)*l.calls))
+		}
+		l.phase = limiting
+		l.planDrain(now.Add(latency))
 	}
-	calls = max(calls, 1)
-	*l = limit{calls: calls, slowBelow: slowGrowthSpan * calls, cutAt: now, aim: aim}
+	l.base = min(l.base, latency)
+
+	throughput := ahead / latency.Seconds()
+	growth := l.target(l.demand.perSecond(now)/throughput).Seconds() / latency.Seconds()
+	if growth < 1 {
+		l.calls = max(ahead*growth, 1)
+	} else {
+		l.calls = max(l.calls, ahead*min(growth, 2)+1)
+	}
+}
+
+// target is the latency to aim for, given how many times its throughput this process
+// is asked for. All processes see the same queue. One that serves less of its calls than
+// the others aims higher and so gains on them, until each serves the same part.
+func (l *limit) target(overload float64) time.Duration {
+	part := min(minTarget*math.Cbrt(max(overload, 1)), maxTarget)
+	base, allowed := float64(l.base), float64(l.allowed)
+	return time.Duration(max(part*allowed, min(headroom*base, allowed*2/3), rise*base))
+}
+
+func differs(a, b time.Duration) bool { return float64(max(a, b)) > rise*float64(min(a, b)) }
+
+// rate is how often something has happened in about the last second.
+type rate struct {
+	count float64
+	since time.Time
+}
+
+func (r *rate) add(now time.Time) {
+	const kept = time.Second / 2
+	if span := now.Sub(r.since); span > 2*kept {
+		r.count, r.since = r.count*kept.Seconds()/span.Seconds(), now.Add(-kept)
+	}
+	r.count++
+}
+
+func (r *rate) perSecond(now time.Time) float64 {
+	return r.count / max(now.Sub(r.since), 100*time.Millisecond).Seconds()
 }

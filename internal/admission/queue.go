@@ -31,6 +31,7 @@ func (f *flow) calls() int { return f.running + f.waiting.Len() }
 type ticket struct {
 	Call
 	flow    *flow
+	ahead   int           // the calls in flight once it had started
 	place   *list.Element // nil unless it waits
 	verdict chan error    // given nil when it may start; made only if it waits
 }
