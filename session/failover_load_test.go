@@ -159,7 +159,7 @@ func TestADCThatIsLostDuringOverloadIsLeft(t *testing.T) {
 }
 
 func TestOpenWaitsOutTheNodesQueues(t *testing.T) {
-	for _, queue := range []time.Duration{250 * time.Millisecond, 500 * time.Millisecond} {
+	for _, queue := range []time.Duration{250 * time.Millisecond, time.Second} {
 		for _, failover := range [][]string{nil, {"DFW"}} {
 			t.Run(fmt.Sprint(queue, failover), func(t *testing.T) {
 				bubble(t, func(t *testing.T) {

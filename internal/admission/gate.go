@@ -72,12 +72,12 @@ type Gate struct {
 	unchecked atomic.Int64 // up to this many may run without a ticket; zero while any must wait
 	prompt    atomic.Bool  // an answer has passed the limit by
 
-	mu                        sync.Mutex
-	limit                     limit
-	queue                     queue
-	latency                   time.Duration // of the last answer
-	startedAt, heldAt, shedAt time.Time     // when a call last started, had to wait, and was shed
-	shed                      uint64
+	mu                            sync.Mutex
+	limit                         limit
+	queue                         queue
+	latency                       time.Duration // of the last answer
+	startedAt, heldAt, answeredAt time.Time     // when a call last started, had to wait, and was answered
+	shed                          uint64
 }
 
 // NewGate returns a gate with no limit but cfg.MaxCalls.
@@ -96,6 +96,21 @@ func (g *Gate) Stats() Stats {
 	defer g.unlock()
 	g.liftIfUnusedLocked(time.Now())
 	return Stats{Running: int(g.running.Load()), Limit: g.limitLocked(), Waiting: g.queue.waiting, Shed: g.shed}
+}
+
+// Lateness is the least that calls have lately taken. It is zero if some are prompt, or
+// if the answers have stopped, which a queue does not explain.
+func (g *Gate) Lateness(now time.Time) time.Duration {
+	if g.prompt.Load() {
+		return 0
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	latency := g.limit.latency()
+	if now.Sub(g.answeredAt) > latency {
+		return 0
+	}
+	return latency
 }
 
 // TryAcquire admits a call if there is plenty of room. If not, call Acquire.
@@ -159,6 +174,9 @@ func (g *Gate) learnLocked(now time.Time, p Permit, o Outcome, running int) {
 	g.limit.add(now, sample{latency: o.Latency, allowed: min(o.Allowed, g.cfg.Timeout), ahead: p.ahead, missed: o.Missed}, running)
 	if !wasActive {
 		g.heldAt = now
+	}
+	if !o.Missed {
+		g.answeredAt = now
 	}
 	if g.latency = o.Latency; p.ticket == nil {
 		return
@@ -251,7 +269,7 @@ func (g *Gate) review(t *ticket, reason error) (timeLeft time.Duration, waits bo
 // dispatchLocked starts as many waiting calls as may run.
 func (g *Gate) dispatchLocked(now time.Time) {
 	for {
-		t := g.queue.next(now.Sub(g.shedAt) < g.cfg.Timeout/4)
+		t := g.queue.next(now.Add(-g.cfg.Timeout / 2))
 		if t == nil || !g.mayStartLocked(now, t) {
 			return
 		}
@@ -286,9 +304,8 @@ func (g *Gate) mayStartLocked(now time.Time, t *ticket) bool {
 }
 
 func (g *Gate) shedLocked(now time.Time, t *ticket, reason error) {
-	if g.shed++; !t.Background {
-		g.shedAt = now
-	}
+	g.shed++
+	t.flow.shedAt = now
 	g.refuseLocked(t, reason)
 }
 

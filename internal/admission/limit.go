@@ -40,7 +40,7 @@ type limit struct {
 	demand  rate
 
 	current, previous, undrained interval
-	riseFrom time.Duration // the latency before the present run of rises
+	riseFrom                     time.Duration // the latency before the present run of rises
 }
 
 func (l *limit) active() bool { return l.phase >= trying }
@@ -52,6 +52,14 @@ func (l *limit) value() int {
 		calls /= 2
 	}
 	return max(int(math.Round(calls)), 1)
+}
+
+// latency is the least of the latest answers.
+func (l *limit) latency() time.Duration {
+	if l.current.answers > 1 {
+		return l.current.quickest
+	}
+	return l.previous.quickest
 }
 
 // lift removes the limit, and keeps what is known of latency.

@@ -22,6 +22,7 @@ type flow struct {
 	key     flowKey
 	running int
 	waiting list.List     // of *ticket, oldest first
+	shedAt  time.Time     // when it last lost a call
 	latency time.Duration // a moving mean; zero until a call has been answered
 }
 
@@ -109,9 +110,9 @@ func (q *queue) remove(t *ticket) {
 
 // next returns the call that should start next, or nil if none waits.
 //
-// While calls are being shed the oldest would start with no time to spare, and so would
+// In a flow that has recently lost a call the oldest would start with no time to spare, and so would
 // every call after it. The newest goes first then, and is served as if nothing waited.
-func (q *queue) next(shedding bool) *ticket {
+func (q *queue) next(recently time.Time) *ticket {
 	var first *flow
 	for _, f := range q.backlogged {
 		if first == nil || precedes(f, first) {
@@ -121,7 +122,7 @@ func (q *queue) next(shedding bool) *ticket {
 	switch {
 	case first == nil:
 		return nil
-	case shedding:
+	case first.shedAt.After(recently):
 		return first.waiting.Back().Value.(*ticket)
 	default:
 		return first.waiting.Front().Value.(*ticket)

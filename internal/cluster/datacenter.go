@@ -24,6 +24,7 @@ type datacenter struct {
 	detectors        []*detect.HostDetector // of hosts, in the same order
 	roundTrip        time.Duration          // the hosts' median time to answer a ping
 	fastestRoundTrip time.Duration          // the same for each host's fastest ping
+	callQueue        time.Duration          // how much longer than a round trip every call takes; zero if too little to matter
 	logged           detect.DCHealth        // what the log was last told
 
 	failingFastSince time.Time // zero unless it is down or has no quorum

@@ -51,6 +51,9 @@ type Config struct {
 
 	Settings detect.Settings
 	Budget   *detect.Budget
+	// Lateness is the least that calls have lately taken. It is zero unless all
+	// are late and answers keep coming.
+	Lateness func(now time.Time) time.Duration
 
 	// Log is used under the lock, so it must write to LogQueue, as must the Dialer's.
 	Log      *zap.Logger

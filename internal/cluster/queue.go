@@ -53,7 +53,8 @@ func (g *queueGauge) wait(now time.Time) (wait time.Duration) {
 }
 
 // queueLocked is the second longest wait among the usable hosts, because a quorum can
-// do without the slowest. In a datacenter of one host, it is that one's.
+// do without the slowest. In a datacenter of one host, it is that one's. Calls
+// measure it too, as long as they are answered.
 func (dc *datacenter) queueLocked(now time.Time) time.Duration {
 	var longest, second time.Duration
 	for _, h := range dc.hosts {
@@ -63,9 +64,9 @@ func (dc *datacenter) queueLocked(now time.Time) time.Duration {
 		}
 	}
 	if len(dc.hosts) == 1 {
-		return longest
+		second = longest
 	}
-	return second
+	return max(second, dc.callQueue)
 }
 
 // measureQueuesLocked pings the replicas of a key whose probe is late.

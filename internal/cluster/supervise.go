@@ -42,6 +42,9 @@ func (m *Manager) tick(now time.Time) {
 	linkBusy := m.Snapshot().LinkBusy(now)
 	samples := make([]detect.DCSample, len(m.dcs))
 	for i, dc := range m.dcs {
+		if dc.callQueue = 0; dc == m.activeLocked() {
+			dc.callQueue = max(m.cfg.Lateness(now)-dc.fastestRoundTrip, 0).Truncate(detect.Tick)
+		}
 		samples[i] = dc.takeSampleLocked(now, linkBusy)
 		dc.urgent.Store(samples[i].Usable == 0)
 		for _, h := range dc.hosts {
@@ -65,13 +68,20 @@ func (m *Manager) tick(now time.Time) {
 	m.stepRebuildLocked(now)
 	m.retryProbesLocked()
 	m.probeSuspectTableLocked()
-	m.pingQuietestLocked(m.activeLocked())
 	for i, dc := range m.dcs {
+		// Calls that are answered, however late, tell what pings and probes would. Many
+		// processes that each sent more of them would take much of what the cluster can do.
+		if dc.callQueue > 0 && m.ticks%pingEvery != 0 {
+			continue
+		}
+		if dc == m.activeLocked() && dc.callQueue == 0 {
+			m.pingQuietestLocked(dc)
+		}
 		m.sendPingsLocked(dc, dc == m.activeLocked())
 		m.sendHalfOpenProbesLocked(now, dc)
 		late := dc.detector.ProbePending()
 		if key, due := m.detector.StartProbe(i); due {
-			if late {
+			if late && dc.callQueue == 0 {
 				m.measureQueuesLocked(dc, key)
 			}
 			m.sendProbeLocked(dc, key)

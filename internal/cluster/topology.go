@@ -40,7 +40,8 @@ func (m *Manager) knownTopology() *topology {
 // readTopology asks conn. isContact says that conn goes to a contact point,
 // which may be a balancer and not the node's own address.
 func (m *Manager) readTopology(ctx context.Context, conn *driver.Conn, isContact bool) (*topology, error) {
-	ctx, cancel := context.WithTimeout(ctx, m.cfg.Dialer.Timeout())
+	const roundTrips = 8 // each waits in the queue of an overloaded node
+	ctx, cancel := context.WithTimeout(ctx, m.cfg.Dialer.Timeout()+roundTrips*conn.FirstAnswer)
 	defer cancel()
 	t := &topology{cluster: conn.Local.Cluster, murmur3: conn.Local.Murmur3}
 
