@@ -83,7 +83,7 @@ func (c *cursor) release(permit admission.Permit, started time.Time, allowed tim
 	switch answer := &c.runner.Answer; {
 	case !c.statement.Prepared():
 	case answer.Ending == execution.Served:
-		outcome.Latency = max(answer.Reply.Latency, 1)
+		outcome.Latency = max(answer.RepliedAt.Sub(started), 1)
 	case answer.Ending == execution.Expired, answer.Ending == execution.Failed && answer.Failure == detect.TimedOut:
 		if waited := time.Since(started); allowed > 0 && waited > allowed/4 {
 			outcome.Latency, outcome.Missed = waited, true

@@ -95,7 +95,7 @@ func (c *cursor) fetch(ctx context.Context) error {
 func (c *cursor) execute(ctx context.Context, permit admission.Permit, began, deadline time.Time) error {
 	started := began
 	if permit.Waited {
-		started, c.call.MayHedge = time.Now(), false // a copy would take the place of a call that waits
+		started = time.Now()
 	}
 	defer c.release(permit, started, deadline.Sub(began))
 	c.runner.Run(ctx, started, deadline)

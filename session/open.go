@@ -63,7 +63,7 @@ func start(cfg Config) (*Session, error) {
 	s.gate = admission.NewGate(admission.Config{MaxCalls: cfg.MaxCalls, Timeout: cfg.Timeout, Off: cfg.Admission.Off})
 	s.pacer = admission.NewPacer(cfg.MaxCalls)
 	s.cursors.New = func() any { return newCursor(s) }
-	plan.Lateness = s.gate.Lateness
+	plan.Lateness, s.executor.Gate = s.gate.Lateness, s.gate
 	s.cluster = cluster.Start(plan)
 	s.executor.Cluster = s.cluster
 	return s, nil

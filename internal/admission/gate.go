@@ -107,10 +107,17 @@ func (g *Gate) Lateness(now time.Time) time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	latency := g.limit.latency()
-	if now.Sub(g.answeredAt) > latency {
+	if now.Sub(g.answeredAt) > min(2*latency, latency+g.cfg.Timeout/8) {
 		return 0
 	}
 	return latency
+}
+
+// Limited reports whether the limit is holding calls back.
+func (g *Gate) Limited() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.limit.active() && g.queue.waiting > 0
 }
 
 // TryAcquire admits a call if there is plenty of room. If not, call Acquire.

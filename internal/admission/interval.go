@@ -22,10 +22,8 @@ type interval struct {
 	samples, answers int
 	quickest         time.Duration
 	quickestAt       time.Time
-
-	// Sums over the samples.
+	ahead int // of the quickest
 	allowedSum time.Duration
-	aheadSum   int
 }
 
 // add reports whether the interval is complete.
@@ -36,17 +34,15 @@ func (i *interval) add(now time.Time, s sample) bool {
 	i.ended = now
 	i.samples++
 	i.allowedSum += s.allowed
-	i.aheadSum += s.ahead
 	if !s.missed {
 		if i.answers++; i.answers == 1 || s.latency < i.quickest {
-			i.quickest, i.quickestAt = s.latency, now
+			i.quickest, i.quickestAt, i.ahead = s.latency, now, s.ahead
 		}
 	}
 	return i.samples >= minSamples && now.Sub(i.began) > min(i.quickest/4, i.allowed()/8)
 }
 
 func (i *interval) allowed() time.Duration { return i.allowedSum / time.Duration(i.samples) }
-func (i *interval) ahead() float64         { return float64(i.aheadSum) / float64(i.samples) }
 
 // expectedWait is how long a call sent now will take, while latency is growing. Answers
 // tell only of the queue as it was when they were sent. Each of the two ways to look

@@ -16,7 +16,7 @@ const (
 	rise = 1.1
 	// steep is how many times the latency of the last answers the next must be
 	// expected to take, for the limit to be set without a trial.
-	steep = 1.5
+	steep       = 1.5
 )
 
 // phase is what a limit is doing.
@@ -91,11 +91,14 @@ func (l *limit) add(now time.Time, s sample, running int) {
 	switch {
 	case l.current.answers == 0:
 		l.begin(now, 1)
-	case l.active():
+	case l.phase == limiting:
 		l.adjust(now)
+	case l.active():
+		l.endDrain(now)
 	default:
 		l.watch(now, running)
 	}
+
 	l.previous, l.current = l.current, interval{}
 }
 
@@ -131,7 +134,7 @@ func (l *limit) begin(now time.Time, calls float64) {
 		l.demand = rate{since: now}
 	}
 	l.phase, l.calls, l.base = limiting, max(calls, 1), 1
-	l.planDrain(now.Add(l.allowed / 2))
+	l.planDrain(now.Add(l.allowed/2))
 }
 
 // watch looks for a growing queue. Latency that has stepped up and stays is a new base.
@@ -162,30 +165,36 @@ func (l *limit) watch(now time.Time, running int) {
 
 // adjust sets the limit to the calls that would be answered within the target.
 func (l *limit) adjust(now time.Time) {
-	latency, ahead := l.current.quickest, l.current.ahead()
-	switch before := l.previous.quickest; {
-	case l.phase == limiting:
-	case l.phase == trying && float64(latency)*rise > float64(before):
-		l.base = latency
-		l.lift()
-		return
-	default:
-		if !differs(latency, before) {
-			l.base = latency
-			l.calls = max(l.calls, min(l.demand.perSecond(now)*latency.Seconds()*headroom, min(0.75*float64(l.allowed)/float64(latency), 4)*l.calls))
-		}
-		l.phase = limiting
-		l.planDrain(now.Add(latency))
-	}
+	latency, ahead := l.current.quickest, float64(l.current.ahead)
 	l.base = min(l.base, latency)
-
 	throughput := ahead / latency.Seconds()
 	growth := l.target(l.demand.perSecond(now)/throughput).Seconds() / latency.Seconds()
 	if growth < 1 {
 		l.calls = max(ahead*growth, 1)
-	} else {
-		l.calls = max(l.calls, ahead*min(growth, 2)+1)
+		return
 	}
+	if differs(latency, l.base) {
+		growth = math.Sqrt(growth) // other processes are filling the same queue
+	} else {
+		growth = max(growth, maxTarget*headroom*l.allowed.Seconds()/latency.Seconds())
+	}
+	l.calls = max(l.calls, min(ahead, l.calls)*min(growth, 2)+1)
+}
+
+// endDrain compares latency with what it was before. If half as many calls are
+// answered no sooner, then the wait is not of our making.
+func (l *limit) endDrain(now time.Time) {
+	latency, before := l.current.quickest, l.previous.quickest
+	if l.phase == trying && float64(latency)*rise > float64(before) {
+		l.base = latency
+		l.lift()
+		return
+	}
+	if !differs(latency, before) || latency < l.base {
+		l.base = latency
+	}
+	l.phase = limiting
+	l.planDrain(now.Add(latency))
 }
 
 // target is the latency to aim for, given how many times its throughput this process

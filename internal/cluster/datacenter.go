@@ -27,6 +27,7 @@ type datacenter struct {
 	callQueue        time.Duration          // how much longer than a round trip every call takes; zero if too little to matter
 	logged           detect.DCHealth        // what the log was last told
 
+	pingQueuedAt     time.Time // when a ping last waited, which shows that late calls are not just slow
 	failingFastSince time.Time // zero unless it is down or has no quorum
 	firstLoginAt     time.Time // when a login last went ahead of the others
 
@@ -51,6 +52,9 @@ func (dc *datacenter) takeSampleLocked(now time.Time, linkBusy bool) (sum detect
 		t := h.Conn().TakeStats(now)
 		t.Dialling = h.Conn() == nil && h.dialErr == nil
 		t.LinkBusy = linkBusy
+		if dc.callQueue > 0 && !t.Failed {
+			t.SlowOrFailed = 0 // where every call waits, one late answer says nothing of its host
+		}
 		h.detector.Record(now, t.Sample)
 		if t.Responded {
 			h.queue.respondedAt = now

@@ -27,7 +27,7 @@ func (m *Manager) sendPingsLocked(dc *datacenter, active bool) {
 		switch {
 		case !h.Conn().Alive():
 		// Where no call waits, the reconnect loop's dials are enough to find a long silence over.
-		case h.detector.WantsPing() && (active || !h.connSuspect), h.roundTrip == 0 && h.pings == 0:
+		case h.detector.WantsPing() && dc.callQueue == 0 && (active || !h.connSuspect), h.roundTrip == 0 && h.pings == 0:
 			m.pingLocked(dc, h, nil)
 		case m.ticks%period == 0 && h == dc.hosts[m.ticks/period%len(dc.hosts)]:
 			m.pingLocked(dc, h, nil)
@@ -66,6 +66,9 @@ func (m *Manager) pingLocked(dc *datacenter, h *Host, then func(ok bool, took ti
 		answered := p.err == nil || driver.IsServerError(p.err)
 		h.queue.pingEnded(sentAt, took, answered)
 		if answered {
+			if took-h.queue.fastest >= detect.Tick {
+				dc.pingQueuedAt = time.Now()
+			}
 			if h.roundTrip == 0 || !conn.TransferredSince(time.Now().Add(-took)) {
 				h.roundTrip = took
 				dc.updateRoundTripLocked()

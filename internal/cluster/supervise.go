@@ -42,14 +42,14 @@ func (m *Manager) tick(now time.Time) {
 	linkBusy := m.Snapshot().LinkBusy(now)
 	samples := make([]detect.DCSample, len(m.dcs))
 	for i, dc := range m.dcs {
-		if dc.callQueue = 0; dc == m.activeLocked() {
+		if dc.callQueue = 0; dc == m.activeLocked() && now.Sub(dc.pingQueuedAt) < 3*queueMemory {
 			dc.callQueue = max(m.cfg.Lateness(now)-dc.fastestRoundTrip, 0).Truncate(detect.Tick)
 		}
 		samples[i] = dc.takeSampleLocked(now, linkBusy)
 		dc.urgent.Store(samples[i].Usable == 0)
 		for _, h := range dc.hosts {
 			// Behind a deep queue an old request is not lost, and a new connection would add to the load.
-			h.checkConnLocked(dc.roundTrip, m.ticks%staleOrphanTicks == 0 && h.queue.wait(now) < detect.DeepQueue)
+			h.checkConnLocked(max(dc.roundTrip, dc.callQueue), m.ticks%staleOrphanTicks == 0 && h.queue.wait(now) < detect.DeepQueue)
 			if conn := h.Conn(); conn != nil && len(m.dcs) > 1 {
 				conn.WatchWrites(dc.detector.Writes())
 			}
@@ -71,7 +71,7 @@ func (m *Manager) tick(now time.Time) {
 	for i, dc := range m.dcs {
 		// Calls that are answered, however late, tell what pings and probes would. Many
 		// processes that each sent more of them would take much of what the cluster can do.
-		if dc.callQueue > 0 && m.ticks%pingEvery != 0 {
+		if dc.callQueue > 0 && m.ticks%(2*pingEvery) != 0 {
 			continue
 		}
 		if dc == m.activeLocked() && dc.callQueue == 0 {

@@ -100,10 +100,10 @@ func (c *Conn) Orphans() int { return int(c.orphans[0].Load() + c.orphans[1].Loa
 
 // KeepingUp reports whether c has answered a statement that began less than half as long
 // ago as one that is waiting since the given time. Having next to no queue is as good,
-// unless the link is busy: then the queue may be in the network.
+// unless a read is late there too, or the link is busy: then the queue is out of sight.
 func (c *Conn) KeepingUp(since, now time.Time, linkBusy bool) bool {
 	const shortQueue = 8
-	return !linkBusy && c.Running() < shortQueue || time.Duration(c.answeredUpTo.Load()) >= since.Sub(c.Opened)+now.Sub(since)/2
+	return !linkBusy && c.Running() < shortQueue && !c.HasLateRead(now) || time.Duration(c.answeredUpTo.Load()) >= since.Sub(c.Opened)+now.Sub(since)/2
 }
 
 // AnsweredUpTo is when the request that c last answered began.

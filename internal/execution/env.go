@@ -93,6 +93,10 @@ func (*liveEnv) Saturated() bool {
 	return time.Since(began) > time.Millisecond
 }
 
+func (e *liveEnv) Queued(now time.Time) bool {
+	return e.executor.Gate.Limited() || e.executor.Gate.Lateness(now) > e.HedgeDelay()
+}
+
 func (e *liveEnv) TakeHalfOpenPermit() bool {
 	e.halfOpen = e.halfOpen || e.executor.halfOpenTaken.CompareAndSwap(false, true)
 	return e.halfOpen

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cqlguard/cqlguard/internal/admission"
 	"github.com/cqlguard/cqlguard/internal/cluster"
 	"github.com/cqlguard/cqlguard/internal/detect"
 )
@@ -12,6 +13,7 @@ import (
 // Executor is what the calls of one session share. It is safe for concurrent use.
 type Executor struct {
 	Cluster *cluster.Manager
+	Gate    *admission.Gate
 	Budget  *detect.Budget
 	Opened  time.Time
 

@@ -46,6 +46,7 @@ type Answer struct {
 	Deadline    time.Time
 	Coordinator *cluster.Host // the host of Result.Attempt
 	Reply       driver.Result // of that attempt
+	RepliedAt   time.Time
 }
 
 // Runner runs one call at a time on a Machine, and can be used again.
@@ -321,7 +322,7 @@ func (r *Runner) onResult(ended *attemptResult) Action[*cluster.Host] {
 		action = r.step(event, time.Now())
 	}
 	if r.machine.Result().Attempt == a.id {
-		r.Answer.Coordinator, r.Answer.Reply = a.host, *result
+		r.Answer.Coordinator, r.Answer.Reply, r.Answer.RepliedAt = a.host, *result, a.began.Add(result.Latency)
 		if result.Failure == detect.None {
 			if r.env.class.HighEstimate() == 0 { // a statement's first call learns its size on the way
 				r.env.class = r.env.call.Request.Class()
