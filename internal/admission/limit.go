@@ -9,7 +9,7 @@ import (
 const (
 	// Latency is held at minTarget of the time that calls allow, and at up to
 	// maxTarget of it by a process that sheds most of its calls.
-	minTarget, maxTarget = 1. / 6, 1. / 2
+	minTarget, maxTarget = 1. / 7, 1. / 2
 	// headroom is how many times the base latency is never taken for a queue.
 	headroom = 1.5
 	// rise is how much later answers must be than before to count as later.
@@ -201,7 +201,7 @@ func (l *limit) endDrain(now time.Time) {
 // is asked for. All processes see the same queue. One that serves less of its calls than
 // the others aims higher and so gains on them, until each serves the same part.
 func (l *limit) target(overload float64) time.Duration {
-	part := min(minTarget*math.Cbrt(max(overload, 1)), maxTarget)
+	part := min(minTarget*math.Sqrt(max(overload, 1)), maxTarget)
 	base, allowed := float64(l.base), float64(l.allowed)
 	return time.Duration(max(part*allowed, min(headroom*base, allowed*2/3), rise*base))
 }
