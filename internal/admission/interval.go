@@ -22,8 +22,8 @@ type interval struct {
 	samples, answers int
 	quickest         time.Duration
 	quickestAt       time.Time
-	ahead int // of the quickest
-	allowedSum time.Duration
+	ahead            int // of the quickest
+	allowedSum       time.Duration
 }
 
 // add reports whether the interval is complete.

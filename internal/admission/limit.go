@@ -10,13 +10,14 @@ const (
 	// Latency is held at minTarget of the time that calls allow, and at up to
 	// maxTarget of it by a process that sheds most of its calls.
 	minTarget, maxTarget = 1. / 7, 1. / 2
-	// headroom is how many times the base latency is never taken for a queue.
-	headroom = 1.5
+	// Up to headroom times the base latency is not taken for a queue, as long as
+	// that leaves calls the rest of their time.
+	headroom, maxBaseTarget = 1.5, 2. / 3
 	// rise is how much later answers must be than before to count as later.
 	rise = 1.1
 	// steep is how many times the latency of the last answers the next must be
 	// expected to take, for the limit to be set without a trial.
-	steep       = 1.5
+	steep = 1.5
 )
 
 // phase is what a limit is doing.
@@ -31,27 +32,36 @@ const (
 )
 
 // limit learns how many calls may be in flight. Its zero value sets no limit.
+//
+// The usual limiters, after TCP Vegas, act as soon as latency exceeds the best that they
+// have seen. They take a distant cluster for overload, give way to clients that never back
+// off, and favour a process that starts late. This one is set only when latency is growing
+// towards the deadline, or calls miss it. It then holds latency at a part of the deadline.
+// As in BBR, it drains the queue now and then, to see how much of the wait is its own.
 type limit struct {
 	phase   phase
-	calls   float64
+	calls   float64       // the limit
+	window  float64       // how much of it has been opened
 	base    time.Duration // the latency with no queue of our making; zero if unknown
 	drainAt time.Time     // when the next drain begins, or the present one began
 	allowed time.Duration // by the calls of the last interval
 	demand  rate
 
-	current, previous, undrained interval
-	riseFrom                     time.Duration // the latency before the present run of rises
+	current, previous interval
+	undrained         interval      // of the calls that were sent before the drain
+	riseFrom          time.Duration // the latency before the present run of rises
 }
 
 func (l *limit) active() bool { return l.phase >= trying }
 
 // value is how many calls may be in flight, if the limit is active.
-func (l *limit) value() int {
-	calls := l.calls
-	if l.phase != limiting {
-		calls /= 2
+func (l *limit) value() int { return max(int(math.Round(min(l.window, l.goal()))), 1) }
+
+func (l *limit) goal() float64 {
+	if l.phase == limiting {
+		return l.calls
 	}
-	return max(int(math.Round(calls)), 1)
+	return l.calls / 2
 }
 
 // latency is the least of the latest answers.
@@ -77,6 +87,7 @@ func (l *limit) sawPromptAnswer(now time.Time) {
 // add takes a sample, with the number of calls in flight as it ended.
 func (l *limit) add(now time.Time, s sample, running int) {
 	l.drainIfDue(now, running)
+	l.open(s)
 	if drains := l.phase == trying || l.phase == draining; drains && !s.missed && now.Add(-s.latency).Before(l.drainAt) {
 		// The calls sent just before the drain tell best what it is to be compared with.
 		if l.undrained.add(now, s) {
@@ -102,6 +113,16 @@ func (l *limit) add(now time.Time, s sample, running int) {
 	l.previous, l.current = l.current, interval{}
 }
 
+// open moves the window towards the limit, a little for each answer. Calls that started
+// all at once would be answered all at once, and leave the nodes idle in between.
+func (l *limit) open(s sample) {
+	step := 1.0
+	if s.latency > l.target(1)/2 && differs(s.latency, l.base) {
+		step /= 3
+	}
+	l.window = min(l.window+step, l.goal())
+}
+
 // drainIfDue begins a drain. One process of many hardly moves the queue, so they all
 // drain at the same times of day.
 func (l *limit) drainIfDue(now time.Time, running int) {
@@ -109,7 +130,7 @@ func (l *limit) drainIfDue(now time.Time, running int) {
 	case now.Before(l.drainAt):
 		return
 	case l.phase == suspecting:
-		l.phase, l.calls, l.demand = trying, float64(running), rate{since: now}
+		l.phase, l.calls, l.window, l.demand = trying, float64(running), float64(running), rate{since: now}
 	case l.phase == limiting && !differs(l.previous.quickest, l.base):
 		l.planDrain(now) // there is no queue to drain
 		return
@@ -133,8 +154,8 @@ func (l *limit) begin(now time.Time, calls float64) {
 	if !l.active() {
 		l.demand = rate{since: now}
 	}
-	l.phase, l.calls, l.base = limiting, max(calls, 1), 1
-	l.planDrain(now.Add(l.allowed/2))
+	l.phase, l.calls, l.window, l.base = limiting, max(calls, 1), max(calls, 1), 1
+	l.planDrain(now.Add(l.allowed / 2))
 }
 
 // watch looks for a growing queue. Latency that has stepped up and stays is a new base.
@@ -176,7 +197,7 @@ func (l *limit) adjust(now time.Time) {
 	if differs(latency, l.base) {
 		growth = math.Sqrt(growth) // other processes are filling the same queue
 	} else {
-		growth = max(growth, maxTarget*headroom*l.allowed.Seconds()/latency.Seconds())
+		growth = max(growth, maxBaseTarget*l.allowed.Seconds()/latency.Seconds())
 	}
 	l.calls = max(l.calls, min(ahead, l.calls)*min(growth, 2)+1)
 }
@@ -203,25 +224,8 @@ func (l *limit) endDrain(now time.Time) {
 func (l *limit) target(overload float64) time.Duration {
 	part := min(minTarget*math.Sqrt(max(overload, 1)), maxTarget)
 	base, allowed := float64(l.base), float64(l.allowed)
-	return time.Duration(max(part*allowed, min(headroom*base, allowed*2/3), rise*base))
+	return time.Duration(max(part*allowed, min(headroom*base, maxBaseTarget*allowed), rise*base))
 }
 
+// differs reports whether two latencies are further apart than noise explains.
 func differs(a, b time.Duration) bool { return float64(max(a, b)) > rise*float64(min(a, b)) }
-
-// rate is how often something has happened in about the last second.
-type rate struct {
-	count float64
-	since time.Time
-}
-
-func (r *rate) add(now time.Time) {
-	const kept = time.Second / 2
-	if span := now.Sub(r.since); span > 2*kept {
-		r.count, r.since = r.count*kept.Seconds()/span.Seconds(), now.Add(-kept)
-	}
-	r.count++
-}
-
-func (r *rate) perSecond(now time.Time) float64 {
-	return r.count / max(now.Sub(r.since), 100*time.Millisecond).Seconds()
-}

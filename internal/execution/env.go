@@ -93,7 +93,7 @@ func (*liveEnv) Saturated() bool {
 	return time.Since(began) > time.Millisecond
 }
 
-func (e *liveEnv) Queued(now time.Time) bool {
+func (e *liveEnv) Overloaded(now time.Time) bool {
 	return e.executor.Gate.Limited() || e.executor.Gate.Lateness(now) > e.HedgeDelay()
 }
 

@@ -119,7 +119,7 @@ func (m *Machine[H]) hedge(now time.Time, last *attempt[H], env Env[H]) Action[H
 		return action
 	}
 	// If every host is as slow, or this process is, a hedge would only queue.
-	if env.Queued(now) || !lost && (!env.KeepingUp(host, last.waitingSince, now) || env.Saturated() || !m.options.Writes && !env.TakeHedgePermit(last.host, host, now)) {
+	if env.Overloaded(now) || !lost && (!env.KeepingUp(host, last.waitingSince, now) || env.Saturated() || !m.options.Writes && !env.TakeHedgePermit(last.host, host, now)) {
 		m.wakeBy(now.Add(m.options.MinHedgeDelay))
 		return Action[H]{Kind: Wait}
 	}

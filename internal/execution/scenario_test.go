@@ -202,6 +202,8 @@ func (s *scenario) setWorld(key, value string) {
 		w.hedgePermitTaken = s.yes(value)
 	case "queued":
 		w.queued = s.yes(value)
+	case "overloaded":
+		w.overloaded = s.yes(value)
 	case "saturated":
 		w.saturated = s.yes(value)
 	case "closing":

@@ -105,8 +105,8 @@ type Env[H comparable] interface {
 	Backoff() time.Duration
 	// Saturated reports whether this process is short of CPU.
 	Saturated() bool
-	// Queued reports whether every call is late at present, though answers keep coming.
-	Queued(now time.Time) bool
+	// Overloaded reports whether every call is late at present, though answers keep coming.
+	Overloaded(now time.Time) bool
 	// Closing reports whether Close has been called on the session.
 	Closing() bool
 

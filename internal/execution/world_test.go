@@ -28,7 +28,7 @@ type world struct {
 	hedgeDelay  time.Duration
 	budget      int
 
-	idempotent, transferring, queued, saturated, closing, permitTaken, hedgePermitTaken bool
+	idempotent, transferring, queued, saturated, overloaded, closing, permitTaken, hedgePermitTaken bool
 
 	hugeReplyFrom string
 }
@@ -50,6 +50,7 @@ func (w *world) TakeHedgePermit(string, string, time.Time) bool { return !w.hedg
 func (w *world) Idempotent() bool                               { return w.idempotent }
 func (w *world) HedgeDelay() time.Duration                      { return w.hedgeDelay }
 func (w *world) Backoff() time.Duration                         { return 30 * time.Millisecond }
+func (w *world) Overloaded(time.Time) bool                      { return w.overloaded }
 func (w *world) Saturated() bool                                { return w.saturated }
 func (w *world) Closing() bool                                  { return w.closing }
 func (w *world) ReturnRetryToken()                              { w.budget++ }
