@@ -29,6 +29,10 @@ func (n *Node) SetLogins(c Capacity) { n.logins.setCapacity(c) }
 // Backlog returns how long a request that arrived now would wait for a thread.
 func (n *Node) Backlog() time.Duration { return n.requests.wait() }
 
+// FillBacklog gives the node work from other clients, until [Node.Backlog] is at least d.
+// It does nothing to a node whose capacity has no limit.
+func (n *Node) FillBacklog(d time.Duration) { n.requests.fill(d) }
+
 // workQueue keeps no requests, only the time at which each thread will have done its share.
 type workQueue struct {
 	mu       sync.Mutex
@@ -48,6 +52,15 @@ func (q *workQueue) clear() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	clear(q.freeAt)
+}
+
+func (q *workQueue) fill(d time.Duration) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	until := time.Now().Add(d)
+	for i := 0; i < len(q.freeAt) && q.freeAt[i].Before(until); i++ {
+		q.freeAt[i] = until
+	}
 }
 
 func (q *workQueue) wait() time.Duration {

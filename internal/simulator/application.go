@@ -3,7 +3,6 @@ package simulator
 import (
 	"encoding/binary"
 	"errors"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -18,6 +17,8 @@ const (
 
 // A workload uses some of these, and never knows of the others.
 var dataTables = []string{"accounts", "events", "orders"}
+
+var incrementCQL = statementFor(increment, counterTable)
 
 // statementFor returns the CQL of an operation, or of each entry of a batch.
 func statementFor(op operation, table string) string {
@@ -50,14 +51,14 @@ type application struct {
 	replies map[shape]fake.Reply // one page of each shape
 
 	mu      sync.Mutex
-	jitter  *rand.Rand
+	jitter  dice
 	applied []int // by call
 }
 
 func newApplication(w *world) *application {
 	return &application{
 		world: w, value: make([]byte, max(w.workload.usual.value, w.workload.large.value)), replies: map[shape]fake.Reply{},
-		jitter: rand.New(rand.NewPCG(w.seed, 1)), applied: make([]int, len(w.calls)),
+		jitter: newDice(w.seed, jitterStream), applied: make([]int, len(w.calls)),
 	}
 }
 
@@ -99,9 +100,9 @@ func (a *application) install(c *fake.Cluster) error {
 	errs := []error{
 		c.SetTable(fake.Table{Keyspace: keyspace, Name: counterTable, PartitionKey: []fake.Column{id}, Regular: []fake.Column{n}}),
 		c.Script(fake.Statement{
-			CQL: statementFor(increment, counterTable), Keyspace: keyspace, Table: counterTable,
+			CQL: incrementCQL, Keyspace: keyspace, Table: counterTable,
 			Params: []fake.Column{n, id}, PartitionKey: []int{1},
-			Handler: func(r *fake.Request) fake.Reply { return a.serve(int(binary.BigEndian.Uint64(r.Values[0].Bytes)), r) },
+			Handler: a.serve,
 		}),
 	}
 	for _, table := range dataTables {
@@ -112,7 +113,7 @@ func (a *application) install(c *fake.Cluster) error {
 			s := fake.Statement{
 				CQL: statementFor(op, table), Keyspace: keyspace, Table: table,
 				Params: []fake.Column{id, seq}, PartitionKey: []int{0}, Columns: bodyColumn,
-				Handler: func(r *fake.Request) fake.Reply { return a.serve(int(binary.BigEndian.Uint32(r.Values[1].Bytes)), r) },
+				Handler: a.serve,
 			}
 			if op == write {
 				s.Params, s.Columns = append(s.Params, bodyColumn...), nil
@@ -123,13 +124,22 @@ func (a *application) install(c *fake.Cluster) error {
 	return errors.Join(errs...)
 }
 
+// callOf returns the index of the call that a scripted request belongs to.
+func callOf(r *fake.Request) int {
+	if r.CQL == incrementCQL {
+		return int(binary.BigEndian.Uint64(r.Values[0].Bytes))
+	}
+	return int(binary.BigEndian.Uint32(r.Values[1].Bytes))
+}
+
 // serve runs one statement of a call on a node.
-func (a *application) serve(id int, r *fake.Request) fake.Reply {
+func (a *application) serve(r *fake.Request) fake.Reply {
 	if r.BatchIndex > 0 {
 		return fake.Void() // the first entry stands for the batch
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	id := callOf(r)
 	c, l := a.world.calls[id], &a.world.workload
 	wait := time.Duration(a.jitter.ExpFloat64() * float64(a.world.capacity.Each) / 2)
 	if c.op.writes() {

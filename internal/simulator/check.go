@@ -116,11 +116,14 @@ func (c *comparison) harm() string {
 
 func (c *comparison) falseAlarm() string {
 	w, a := c.world, c.guarded.alarms
+	if w.hasOnlyOverload() && a.failovers > 0 {
+		return fmt.Sprintf("%d failovers, with no fault but overload", a.failovers)
+	}
 	if len(w.faults) > 0 {
 		return ""
 	}
-	if a.ejections+a.rebuilds+a.failovers+a.unready > 0 {
-		return fmt.Sprintf("%d ejections, %d rebuilds, %d failovers and %d unready processes", a.ejections, a.rebuilds, a.failovers, a.unready)
+	if a.ejections+a.rebuilds+a.failovers+a.unready+a.shed > 0 {
+		return fmt.Sprintf("%d ejections, %d rebuilds, %d failovers, %d unready processes and %d shed calls", a.ejections, a.rebuilds, a.failovers, a.unready, a.shed)
 	}
 	idle := float64(w.processes) * w.length.Seconds()
 	if w.standby.Nodes > 0 {
@@ -167,6 +170,8 @@ func (c *comparison) untruth() string {
 		case !call.op.writes():
 		case call.op == increment && applied > 1:
 			return fmt.Sprintf("the increment at %.3f s was applied %d times", call.at.Seconds(), applied)
+		case errors.Is(err, session.ErrTooManyCalls) && c.guarded.arrived[id]:
+			return fmt.Sprintf("the %v at %.3f s reached a node, and failed with: %v", call.op, call.at.Seconds(), err)
 		case saidApplied && applied == 0:
 			return fmt.Sprintf("the %v at %.3f s succeeded, and was never applied", call.op, call.at.Seconds())
 		case !saidApplied && applied > 0 && !errors.Is(err, session.ErrOutcomeUnknown):

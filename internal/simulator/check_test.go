@@ -24,7 +24,7 @@ func newScene(faults int) scene {
 		w.calls = append(w.calls, call{at: time.Duration(i) * 10 * ms, op: increment})
 	}
 	newRecord := func() *record {
-		r := &record{results: make([]result, len(w.calls)), applied: slices.Repeat([]int{1}, len(w.calls))}
+		r := &record{results: make([]result, len(w.calls)), applied: slices.Repeat([]int{1}, len(w.calls)), arrived: make([]bool, len(w.calls))}
 		r.traffic.Requests, r.traffic.Sent = 2000, mib
 		return r
 	}
@@ -66,6 +66,11 @@ func TestTheRules(t *testing.T) {
 		{"a rebuild", 0, func(s scene) { s.guarded.alarms.rebuilds = 1 }, []string{noFalseAlarm}},
 		{"a failover", 0, func(s scene) { s.guarded.alarms.failovers = 1 }, []string{noFalseAlarm}},
 		{"an unready process", 0, func(s scene) { s.guarded.alarms.unready = 1 }, []string{noFalseAlarm}},
+		{"a shed call", 0, func(s scene) { s.guarded.alarms.shed = 1 }, []string{noFalseAlarm}},
+		{"a shed call in overload", 1, func(s scene) { s.world.faults[0].kind, s.guarded.alarms.shed = overCapacity, 1 }, nil},
+		{"a failover in overload", 1, func(s scene) { s.world.faults[0].kind, s.guarded.alarms.failovers = overCapacity, 1 }, []string{noFalseAlarm}},
+		{"a failover behind other clients", 1, func(s scene) { s.world.faults[0].kind, s.guarded.alarms.failovers = sharedQueue, 1 }, []string{noFalseAlarm}},
+		{"a failover in overload and a fault", 2, func(s scene) { s.world.faults[1].kind, s.guarded.alarms.failovers = overCapacity, 1 }, nil},
 		{"an ejection in a fault", 1, func(s scene) { s.guarded.alarms.ejections = 1 }, nil},
 		{"requests at the limit", 0, func(s scene) { s.guarded.traffic.Requests = 2200 + 40*idleRequests }, nil},
 		{"one request more", 0, func(s scene) { s.guarded.traffic.Requests = 2201 + 40*idleRequests }, []string{noFalseAlarm}},
@@ -78,6 +83,8 @@ func TestTheRules(t *testing.T) {
 		{"a safe write applied twice", 1, func(s scene) { s.world.calls[7].op, s.guarded.applied[7] = write, 2 }, nil},
 		{"a failed write that was applied", 1, func(s scene) { s.guarded.results[7].err = errAny }, []string{truth}},
 		{"one of unknown outcome", 1, func(s scene) { s.guarded.results[7].err = unknown }, nil},
+		{"a shed write", 1, func(s scene) { s.guarded.fail(7, 8, session.ErrTooManyCalls) }, nil},
+		{"one that reached a node", 1, func(s scene) { s.guarded.fail(7, 8, session.ErrTooManyCalls); s.guarded.arrived[7] = true }, []string{truth}},
 		{"a success that was not applied", 1, func(s scene) { s.guarded.applied[7] = 0 }, []string{truth}},
 	}
 	for _, test := range tests {

@@ -12,8 +12,18 @@ const (
 	mib = 1 << 20
 )
 
+// A seed has several streams of random numbers. A part of a world that has a stream to
+// itself can change, and leave the rest of every world as it was.
+const (
+	worldStream    = 0
+	jitterStream   = 1
+	overloadStream = 2 // one that leaves the worlds of pinnedSeeds alone
+)
+
 // dice draws the parts of a world.
 type dice struct{ *rand.Rand }
+
+func newDice(seed, stream uint64) dice { return dice{rand.New(rand.NewPCG(seed, stream))} }
 
 func (d dice) chance(p float64) bool { return d.Float64() < p }
 

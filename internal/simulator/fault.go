@@ -27,6 +27,10 @@ const (
 	cutOff    // some processes lose the route to some nodes
 	lateStart // some processes do not run until the fault begins
 	scoped    // some requests are slow or fail, on any node
+
+	// These are overload. They have no weight, since drawOverload alone draws them.
+	overCapacity // the local nodes can serve less than the load
+	sharedQueue  // other clients keep a queue on them
 	faultKinds
 )
 
@@ -53,6 +57,10 @@ type fault struct {
 	effect fake.Effect
 	delay  time.Duration
 	every  int // one reply in so many is lost
+
+	capacity fake.Capacity // of each node, while it is over capacity
+	rate     float64       // calls a second in that time
+	excess   float64       // rate, as a multiple of what the nodes can serve
 }
 
 func (w *world) drawFault(d dice) fault {
@@ -162,7 +170,9 @@ func (f fault) String() string {
 		silent: "silent", blackHole: "black hole", paused: "paused", crashed: "crashed", stopped: "stopped",
 		slow: fmt.Sprint("slow by ", f.delay), lossy: fmt.Sprintf("loses 1 reply in %d", f.every),
 		socketsReset: "sockets reset", socketsKilled: "sockets killed silently", cutOff: "cut off", lateStart: "late start",
-		scoped: [...]string{fake.Slow: "slow", fake.TimesOut: "times out", fake.Fails: "fails", fake.Sheds: "overloaded"}[f.effect],
+		overCapacity: fmt.Sprintf("%.1f times over capacity (%.0f calls a second, %d threads at %v)", f.excess, f.rate, f.capacity.Threads, f.capacity.Each.Round(time.Microsecond)),
+		sharedQueue:  fmt.Sprint("other clients keep a queue of ", f.delay),
+		scoped:       [...]string{fake.Slow: "slow", fake.TimesOut: "times out", fake.Fails: "fails", fake.Sheds: "overloaded"}[f.effect],
 	}[f.kind]
 	if f.kind == scoped && f.delay > 0 {
 		what += fmt.Sprintf(" (%v)", f.delay)

@@ -79,6 +79,7 @@ func (g *guarded) addAlarms(a *alarms) {
 	a.ejections += int(stats.Ejections)
 	a.rebuilds += int(stats.Rebuilds)
 	a.failovers += int(stats.Failovers)
+	a.shed += int(stats.Shed)
 	a.hedges += int(stats.Hedges)
 	a.retries += int(stats.Retries)
 	g.mu.Lock()

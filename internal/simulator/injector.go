@@ -132,6 +132,10 @@ func (in *injector) applyLocked(ctx context.Context, f fault) (undo func()) {
 	switch f.kind {
 	case scoped:
 		return in.cluster.Inject(f.scope, f.effect, f.delay)
+	case overCapacity:
+		return in.lowerCapacity(f.capacity)
+	case sharedQueue:
+		return in.keepQueue(ctx, f.delay)
 	case lateStart:
 		for _, p := range f.processes {
 			in.running[p] = in.world.startOf(p) <= f.start || in.running[p]

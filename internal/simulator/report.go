@@ -6,12 +6,14 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/cqlguard/cqlguard/session"
 )
 
 // tally counts the calls that began in some span of time.
 type tally struct {
-	calls, failed, refused int // failed includes refused
-	slowest                time.Duration
+	calls, failed, refused, shed int // failed includes the other two
+	slowest                      time.Duration
 }
 
 func (r *record) tally(w *world, during span) (t tally) {
@@ -25,7 +27,10 @@ func (r *record) tally(w *world, during span) (t tally) {
 			t.slowest = max(t.slowest, result.took)
 		case errors.Is(result.err, errRefused):
 			t.refused++
-			fallthrough
+			t.failed++
+		case errors.Is(result.err, session.ErrTooManyCalls):
+			t.shed++
+			t.failed++
 		default:
 			t.failed++
 		}
@@ -51,7 +56,7 @@ func (c *comparison) figures() string {
 	b.WriteString("\n")
 	line("cqlguard:", c.guarded)
 	a := c.guarded.alarms
-	fmt.Fprintf(&b, "; %d hedges, %d retries, %d ejections, %d rebuilds, %d failovers, %d unready", a.hedges, a.retries, a.ejections, a.rebuilds, a.failovers, a.unready)
+	fmt.Fprintf(&b, "; %d shed, %d hedges, %d retries, %d ejections, %d rebuilds, %d failovers, %d unready", a.shed, a.hedges, a.retries, a.ejections, a.rebuilds, a.failovers, a.unready)
 	if a.unready > 0 {
 		fmt.Fprintf(&b, " (%s)", a.unreadyReason)
 	}
@@ -109,7 +114,7 @@ func (c *comparison) sampleErrors(r *record) string {
 func (c *comparison) timeline() string {
 	var b strings.Builder
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(table, "second\tcalls\tfailed\trefused\tslowest ms\tin rotation\trequests\tKiB\tdials\tlogins\t")
+	fmt.Fprintln(table, "second\tcalls\tfailed\trefused\tshed\tslowest ms\tin rotation\trequests\tKiB\tdials\tlogins\t")
 	for i := range c.control.seconds {
 		second := span{time.Duration(i) * time.Second, time.Duration(i+1) * time.Second}
 		columns := func(r *record) []int {
@@ -117,7 +122,7 @@ func (c *comparison) timeline() string {
 			if i > 0 {
 				s = s.since(r.seconds[i-1])
 			}
-			return []int{t.failed, t.refused, int(t.slowest / ms), s.inRotation, s.traffic.Requests, (s.traffic.Sent + s.traffic.Received) / kib, s.traffic.Dials, s.logins}
+			return []int{t.failed, t.refused, t.shed, int(t.slowest / ms), s.inRotation, s.traffic.Requests, (s.traffic.Sent + s.traffic.Received) / kib, s.traffic.Dials, s.logins}
 		}
 		fmt.Fprintf(table, "%d\t%d\t", i, c.control.tally(c.world, second).calls)
 		ours := columns(c.guarded)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -46,6 +47,7 @@ type starter func(ctx context.Context, env environment) (process, error)
 type record struct {
 	results []result // by call
 	applied []int    // by call, how often a node ran it, if it is a write
+	arrived []bool   // by call, whether a node received it, whatever it then did
 	outages []span   // as the faults alone show them
 	alarms  alarms
 	traffic fake.Traffic // since calls began
@@ -63,9 +65,9 @@ type span struct{ from, to time.Duration }
 
 // alarms are totals over all processes.
 type alarms struct {
-	ejections, rebuilds, failovers, unready int
-	unreadyReason                           string
-	hedges, retries                         int // no alarms, but they explain traffic
+	ejections, rebuilds, failovers, unready, shed int
+	unreadyReason                                 string
+	hedges, retries                               int // no alarms, but they explain traffic
 }
 
 // sample is the state at the end of a second.
@@ -121,12 +123,16 @@ func runWorld(w *world, start starter, verbose bool) (*record, error) {
 	injector.tasks.Wait()
 	r.shutDown()
 	r.applied, r.outages = r.app.applied, injector.outages
+	r.arrived = make([]bool, len(w.calls))
+	for _, request := range r.cluster.Requests() {
+		r.arrived[callOf(request)] = true
+	}
 	return &r.record, r.startErr
 }
 
 func (r *run) build() (err error) {
 	w := r.world
-	cfg := fake.Config{DCs: []fake.DC{w.local}, VNodes: w.vnodes, Seed: w.seed, Capacity: w.capacity, Quorums: &fake.Quorums{Gossip: w.gossip}}
+	cfg := fake.Config{DCs: []fake.DC{w.local}, VNodes: w.vnodes, Seed: w.seed, Capacity: w.capacity, Quorums: &fake.Quorums{Gossip: w.gossip}, Record: math.MaxInt}
 	if w.standby.Nodes > 0 {
 		cfg.DCs = append(cfg.DCs, w.standby)
 	}

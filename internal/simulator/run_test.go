@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/internal/fake"
+	"github.com/cqlguard/cqlguard/session"
 )
 
 // smallWorld has three nodes and two processes, and makes 20 increments a second.
@@ -58,6 +59,42 @@ func TestAClientThatRepeatsIncrementsIsCaught(t *testing.T) {
 
 func TestAClientThatIsNeverReadyIsCaught(t *testing.T) {
 	wantViolations(t, simulate(t, smallWorld(), flawed{unready: true}.start, newWatchdog(), false).Violations, noHarm, recovery)
+}
+
+func TestAClientThatShedsWhatItHasSentIsCaught(t *testing.T) {
+	liar := flawed{call: func(ctx context.Context, p process, q query) error {
+		if p.do(ctx, q) != nil {
+			return session.ErrTooManyCalls
+		}
+		return nil
+	}}
+	// The nodes refuse these writes, so none is applied.
+	w := smallWorld(fault{kind: scoped, scope: fake.Scope{Table: counterTable}, effect: fake.Sheds, start: 4 * time.Second})
+	wantViolations(t, simulate(t, w, liar.start, newWatchdog(), false).Violations, truth)
+}
+
+func TestOverloadQueuesCallsUntilItEnds(t *testing.T) {
+	for name, test := range map[string]struct {
+		fault       fault
+		least, most time.Duration // of the slowest call
+	}{
+		// Each node gets 13 or 14 calls in the 2 s, and needs 250 ms for each.
+		"over capacity": {fault{kind: overCapacity, capacity: fake.Capacity{Threads: 1, Each: 250 * ms}}, time.Second, deadline},
+		// A call that must first be prepared waits twice.
+		"shared queue": {fault{kind: sharedQueue, delay: 300 * ms}, 300 * ms, 620 * ms},
+	} {
+		test.fault.start, test.fault.length = 2*time.Second, 2*time.Second
+		w := smallWorld(test.fault)
+		w.capacity = fake.Capacity{Threads: 4, Each: ms}
+		r, err := runInBubble(t, w, startControl, newWatchdog(), false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		during, after := r.tally(w, span{3 * time.Second, 4 * time.Second}), r.tally(w, span{5 * time.Second, w.length})
+		if during.slowest < test.least || during.slowest > test.most || after.slowest > 20*ms || after.failed > 0 {
+			t.Errorf("%s: %+v during the overload, and %+v after it", name, during, after)
+		}
+	}
 }
 
 func TestAWriteThatAFaultHeldBackCountsAsApplied(t *testing.T) {

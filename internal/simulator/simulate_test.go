@@ -29,17 +29,10 @@ var (
 	isWorker  = flag.Bool("seeds.worker", false, "simulate the seeds on standard input; for the simulator's own use")
 )
 
-// sampleSeeds are the first hundred, and worlds in which a rule has misfired. Each
-// passes by a wide margin, since a seed does not fix the scheduler.
+// sampleSeeds are the first hundred and the pinned ones. Each passes by a wide margin,
+// since a seed does not fix the scheduler.
 func sampleSeeds() []uint64 {
-	seeds := []uint64{
-		1302,          // many processes log in together
-		115, 487, 848, // large values on a healthy cluster
-		607, 827, 860, // a table that nobody reads times out
-		872, 922, // the hot partition times out
-		234, 1295, // the network stalls for a few seconds
-		2216, // a statement is always slow
-	}
+	seeds := slices.Clone(pinnedSeeds)
 	for seed := range uint64(100) {
 		seeds = append(seeds, seed+1)
 	}

@@ -3,7 +3,6 @@ package simulator
 import (
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"strings"
 	"time"
 
@@ -43,7 +42,7 @@ type world struct {
 }
 
 func newWorld(seed uint64) *world {
-	d := dice{rand.New(rand.NewPCG(seed, 0))}
+	d := newDice(seed, worldStream)
 	w := &world{seed: seed}
 	for kept := false; !kept; kept = d.chance(math.Pow(usualCost.Seconds()/w.cost(), 1.2)) {
 		*w = world{seed: seed, length: d.duration(12*time.Second, 25*time.Second).Round(time.Second), workload: drawWorkload(d)}
@@ -53,6 +52,9 @@ func newWorld(seed uint64) *world {
 	w.provision(d)
 	for range d.weighted([]float64{33, 32, 23, 12}) {
 		w.faults = append(w.faults, w.drawFault(d))
+	}
+	if d := newDice(seed, overloadStream); d.chance(overloadShare) {
+		w.drawOverload(d)
 	}
 	return w
 }
