@@ -18,7 +18,11 @@ func startControl(ctx context.Context, env environment) (process, error) {
 		cfg.Dialer, cfg.Logger, cfg.Keyspace, cfg.ProtoVersion = env.network, zap.NewStdLog(env.log), keyspace, 4
 		cfg.Consistency, cfg.Timeout = gocql.LocalQuorum, deadline
 		cfg.HostFilter = gocql.DataCentreHostFilter(localDC)
-		cfg.PoolConfig.HostSelectionPolicy = serialPolicy{gocql.TokenAwareHostPolicy(gocql.RoundRobinHostPolicy()), make(chan struct{}, 1)}
+		fallback := gocql.RoundRobinHostPolicy()
+		if env.rack != "" {
+			fallback = gocql.RackAwareRoundRobinPolicy(localDC, env.rack)
+		}
+		cfg.PoolConfig.HostSelectionPolicy = serialPolicy{gocql.TokenAwareHostPolicy(fallback), make(chan struct{}, 1)}
 		cfg.WriteCoalesceWaitTime = 0 // it saves system calls, of which there are none here
 		if env.world.hasPasswords() {
 			cfg.Authenticator = gocql.PasswordAuthenticator{Username: user, Password: password}

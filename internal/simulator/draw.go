@@ -15,9 +15,11 @@ const (
 // A seed has several streams of random numbers. A part of a world that has a stream to
 // itself can change, and leave the rest of every world as it was.
 const (
-	worldStream    = 0
-	jitterStream   = 1
-	overloadStream = 2 // one that leaves the worlds of pinnedSeeds alone
+	worldStream  = 0
+	jitterStream = 1
+	// These two were chosen to leave the worlds of pinnedSeeds alone.
+	overloadStream = 2
+	rackStream     = 9
 )
 
 // dice draws the parts of a world.

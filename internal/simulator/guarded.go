@@ -20,7 +20,7 @@ type guarded struct {
 
 // startGuarded opens the session lazily, as the manual advises for a process behind a balancer.
 func startGuarded(_ context.Context, env environment) (process, error) {
-	cfg := session.Config{Hosts: env.contacts, LocalDC: localDC, Keyspace: keyspace, Lazy: true, Dialer: env.network, Logger: env.log}
+	cfg := session.Config{Hosts: env.contacts, LocalDC: localDC, LocalRack: env.rack, Keyspace: keyspace, Lazy: true, Dialer: env.network, Logger: env.log}
 	if env.world.hasPasswords() {
 		cfg.Username, cfg.Password = user, password
 	}

@@ -36,6 +36,7 @@ type process interface {
 type environment struct {
 	world    *world
 	contacts []string
+	rack     string // empty if the process prefers none
 	network  *fake.Client
 	log      *zap.Logger
 }
@@ -181,7 +182,7 @@ func (r *run) startProcess(ctx context.Context, start starter, index int, at tim
 		for _, n := range r.cluster.Nodes(localDC)[:3] {
 			contacts = append(contacts, n.IP())
 		}
-		p, err := start(ctx, environment{r.world, contacts, r.clients[index], r.journal.logger(index)})
+		p, err := start(ctx, environment{r.world, contacts, r.world.rackOf(index), r.clients[index], r.journal.logger(index)})
 		if err == nil {
 			r.balancer.add(index, p)
 		} else if ctx.Err() == nil {

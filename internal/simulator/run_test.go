@@ -97,6 +97,21 @@ func TestOverloadQueuesCallsUntilItEnds(t *testing.T) {
 	}
 }
 
+func TestBothClientsStayInTheirRack(t *testing.T) {
+	// The one process runs in the first rack, so it never meets the delay of the others.
+	w := smallWorld(fault{kind: slow, nodes: []int{1, 2}, delay: 100 * ms})
+	w.local.Racks, w.processes, w.rackAware = 3, 1, true
+	for name, start := range map[string]starter{"the control": startControl, "cqlguard": startGuarded} {
+		r, err := runInBubble(t, w, start, newWatchdog(), false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if all := r.tally(w, span{0, w.length}); all.failed > 0 || all.slowest >= 100*ms {
+			t.Errorf("%s: %+v", name, all)
+		}
+	}
+}
+
 func TestAWriteThatAFaultHeldBackCountsAsApplied(t *testing.T) {
 	// Plain gocql never says that an outcome is unknown.
 	w := smallWorld(fault{kind: paused, nodes: []int{0, 1, 2}, start: 4 * time.Second})

@@ -18,6 +18,8 @@ const (
 	// usualCost keeps the mean world cheap. A dearer one is kept only now and then, so
 	// that every size occurs, and large products of sizes are rare.
 	usualCost = 115 * ms
+
+	rackAwareShare = 0.2 // of the worlds with several racks
 )
 
 // world is everything that the two runs of a seed have in common.
@@ -34,6 +36,7 @@ type world struct {
 	processes     int
 	link          fake.LinkConfig
 	sharedLink    bool
+	rackAware     bool          // each process prefers the rack that it runs in
 	checkInterval time.Duration // of the balancer
 
 	workload workload
@@ -56,6 +59,7 @@ func newWorld(seed uint64) *world {
 	if d := newDice(seed, overloadStream); d.chance(overloadShare) {
 		w.drawOverload(d)
 	}
+	w.rackAware = w.local.Racks > 1 && newDice(seed, rackStream).chance(rackAwareShare)
 	return w
 }
 
@@ -109,6 +113,14 @@ func (w *world) provision(d dice) {
 	w.link = fake.LinkConfig{Up: rate, Down: rate, SocketBuffer: d.size(128*kib, 4*mib)}
 }
 
+// rackOf returns the rack that a process prefers, or "" if it has no preference.
+func (w *world) rackOf(process int) string {
+	if !w.rackAware {
+		return ""
+	}
+	return fmt.Sprint("rack", process%w.local.Racks+1)
+}
+
 func (w *world) hasPasswords() bool { return w.logins.Threads > 0 }
 
 func (w *world) String() string {
@@ -127,6 +139,9 @@ func (w *world) String() string {
 	}
 	fmt.Fprintf(&b, "\nprocesses: %d, checked every %v, on %s of %s/s with buffers of %s",
 		w.processes, w.checkInterval, link, byteSize(w.link.Up), byteSize(w.link.SocketBuffer))
+	if w.rackAware {
+		b.WriteString("; each prefers its own rack")
+	}
 	fmt.Fprintf(&b, "\nworkload:  %d calls in %v; %v", len(w.calls), w.length, &w.workload)
 	for _, f := range w.faults {
 		fmt.Fprintf(&b, "\nfault:     %v", f)

@@ -23,7 +23,7 @@ func hasOverload(w *world) bool {
 
 func TestPinnedSeedsGetNoAdditions(t *testing.T) {
 	for _, seed := range pinnedSeeds {
-		if w := newWorld(seed); hasOverload(w) {
+		if w := newWorld(seed); hasOverload(w) || w.rackAware {
 			t.Errorf("seed %d no longer has the world that it was pinned for:\n%v", seed, w)
 		}
 	}
