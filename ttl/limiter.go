@@ -96,8 +96,8 @@ func newLimiter(rows *rowStore, limit int) *Limiter {
 // that came with the error to [Limiter.Refund].
 //
 // An attempt that is shed under overload takes nothing, and ends in
-// [session.ErrTooManyCalls]. Unlike the session's own error, this one does not match
-// [session.ErrNoHostAvailable]: a client can cause it, so it is no reason to fail open.
+// [session.ErrTooManyCalls] and [session.ErrNoHostAvailable]. A client can cause that with
+// a flood of keys, so a caller that fails open should test for the first.
 //
 // A denial is cached for half a second, so another process's Reset or Refund can take that
 // long to be seen.
@@ -134,19 +134,9 @@ func (l *Limiter) decide(ctx context.Context, key string, kind op) (Decision, er
 	case r.state.Load() == abandoned && errors.Is(err, context.DeadlineExceeded) && l.denyCache.contended(key, l.rows.now()):
 		// Contention with other attempts used up the deadline. Cassandra has not failed.
 		return Decision{RetryAfter: undecidedRetryAfter}, nil
-	case errors.Is(err, session.ErrTooManyCalls):
-		return Decision{}, shedError{err}
 	default:
 		return Decision{}, err
 	}
-}
-
-// shedError hides that a shed call also matches [session.ErrNoHostAvailable]. Callers fail
-// open on that error with no limit, and a client can cause shedding with a flood of keys.
-type shedError struct{ error }
-
-func (e shedError) Is(target error) bool {
-	return !errors.Is(target, session.ErrNoHostAvailable) && errors.Is(e.error, target)
 }
 
 // Refund gives back the attempt that d allowed, once however often it is called.

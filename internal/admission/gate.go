@@ -72,12 +72,12 @@ type Gate struct {
 	unchecked atomic.Int64 // up to this many may run without a ticket; zero while any must wait
 	prompt    atomic.Bool  // an answer has passed the limit by
 
-	mu                            sync.Mutex
-	limit                         limit
-	queue                         queue
-	latency                       time.Duration // of the last answer
-	startedAt, heldAt, answeredAt time.Time     // when a call last started, had to wait, and was answered
-	shed                          uint64
+	mu                sync.Mutex
+	limit             limit
+	queue             queue
+	latency           time.Duration // of the last answer
+	startedAt, heldAt time.Time     // when a call last started, and had to wait
+	shed              uint64
 }
 
 // NewGate returns a gate with no limit but cfg.MaxCalls.
@@ -107,7 +107,7 @@ func (g *Gate) Lateness(now time.Time) time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	latency := g.limit.latency()
-	if now.Sub(g.answeredAt) > min(2*latency, latency+g.cfg.Timeout/8) {
+	if now.Sub(g.limit.answeredAt) > min(2*latency, latency+g.cfg.Timeout/8) {
 		return 0
 	}
 	return latency
@@ -181,9 +181,6 @@ func (g *Gate) learnLocked(now time.Time, p Permit, o Outcome, running int) {
 	g.limit.add(now, sample{latency: o.Latency, allowed: min(o.Allowed, g.cfg.Timeout), ahead: p.ahead, missed: o.Missed}, running)
 	if !wasActive {
 		g.heldAt = now
-	}
-	if !o.Missed {
-		g.answeredAt = now
 	}
 	if g.latency = o.Latency; p.ticket == nil {
 		return

@@ -39,13 +39,14 @@ const (
 // towards the deadline, or calls miss it. It then holds latency at a part of the deadline.
 // As in BBR, it drains the queue now and then, to see how much of the wait is its own.
 type limit struct {
-	phase   phase
-	calls   float64       // the limit
-	window  float64       // how much of it has been opened
-	base    time.Duration // the latency with no queue of our making; zero if unknown
-	drainAt time.Time     // when the next drain begins, or the present one began
-	allowed time.Duration // by the calls of the last interval
-	demand  rate
+	phase      phase
+	calls      float64       // the limit
+	window     float64       // how much of it has been opened
+	base       time.Duration // the latency with no queue of our making; zero if unknown
+	drainAt    time.Time     // when the next drain begins, or the present one began
+	allowed    time.Duration // by the calls of the last interval
+	answeredAt time.Time
+	demand     rate
 
 	current, previous interval
 	undrained         interval      // of the calls that were sent before the drain
@@ -81,11 +82,14 @@ func (l *limit) lift() {
 
 // sawPromptAnswer stands for samples too quick to be worth adding one by one.
 func (l *limit) sawPromptAnswer(now time.Time) {
-	*l = limit{previous: interval{answers: 1, quickest: 1, quickestAt: now}, base: 1, riseFrom: 1}
+	*l = limit{previous: interval{answers: 1, quickest: 1, quickestAt: now}, base: 1, riseFrom: 1, answeredAt: now}
 }
 
 // add takes a sample, with the number of calls in flight as it ended.
 func (l *limit) add(now time.Time, s sample, running int) {
+	if !s.missed {
+		l.answeredAt = now
+	}
 	l.drainIfDue(now, running)
 	l.open(s)
 	if drains := l.phase == trying || l.phase == draining; drains && !s.missed && now.Add(-s.latency).Before(l.drainAt) {
@@ -101,7 +105,9 @@ func (l *limit) add(now time.Time, s sample, running int) {
 	l.allowed = l.current.allowed()
 	switch {
 	case l.current.answers == 0:
-		l.begin(now, 1)
+		l.current = interval{}
+		l.halveIfUnanswered(now, running)
+		return
 	case l.phase == limiting:
 		l.adjust(now)
 	case l.active():
@@ -149,12 +155,26 @@ func (l *limit) planDrain(now time.Time) {
 	l.drainAt = now.Truncate(period).Add(period)
 }
 
+// halveIfUnanswered is for calls that miss their deadline. As long as others are
+// answered, it is their statement or partition that is at fault.
+func (l *limit) halveIfUnanswered(now time.Time, running int) {
+	if now.Sub(l.answeredAt) < l.allowed/2 {
+		return
+	}
+	calls := float64(running)
+	if l.active() {
+		calls = min(calls, l.calls)
+	}
+	l.base = 0 // whatever is answered next may be the best that can be had
+	l.begin(now, calls/2)
+}
+
 // begin sets a limit without a trial.
 func (l *limit) begin(now time.Time, calls float64) {
 	if !l.active() {
 		l.demand = rate{since: now}
 	}
-	l.phase, l.calls, l.window, l.base = limiting, max(calls, 1), max(calls, 1), 1
+	l.phase, l.calls, l.window = limiting, max(calls, 1), max(calls, 1)
 	l.planDrain(now.Add(l.allowed / 2))
 }
 
@@ -176,7 +196,7 @@ func (l *limit) watch(now time.Time, running int) {
 	case wait <= l.target(1):
 		l.phase = watching
 	case float64(wait) > steep*float64(latency):
-		l.base = 1
+		l.base = 1 // what seemed to be steps was the queue
 		l.begin(now, float64(running)*l.target(1).Seconds()/wait.Seconds())
 	case l.phase == watching:
 		l.phase = suspecting
@@ -187,7 +207,9 @@ func (l *limit) watch(now time.Time, running int) {
 // adjust sets the limit to the calls that would be answered within the target.
 func (l *limit) adjust(now time.Time) {
 	latency, ahead := l.current.quickest, float64(l.current.ahead)
-	l.base = min(l.base, latency)
+	if l.base == 0 || latency < l.base {
+		l.base = latency
+	}
 	throughput := ahead / latency.Seconds()
 	growth := l.target(l.demand.perSecond(now)/throughput).Seconds() / latency.Seconds()
 	if growth < 1 {
@@ -211,7 +233,7 @@ func (l *limit) endDrain(now time.Time) {
 		l.lift()
 		return
 	}
-	if !differs(latency, before) || latency < l.base {
+	if !differs(latency, before) || latency < l.base || l.base == 0 {
 		l.base = latency
 	}
 	l.phase = limiting

@@ -116,7 +116,7 @@ func (c *comparison) harm() string {
 
 func (c *comparison) falseAlarm() string {
 	w, a := c.world, c.guarded.alarms
-	if w.hasOnlyOverload() && a.failovers > 0 {
+	if w.hasOnlyOverload() && !w.faults[0].looksLikeSilence() && a.failovers > 0 {
 		return fmt.Sprintf("%d failovers, with no fault but overload", a.failovers)
 	}
 	if len(w.faults) > 0 {

@@ -63,6 +63,10 @@ func (w *world) exceedCapacity(d dice, f *fault) {
 
 func (w *world) hasOnlyOverload() bool { return len(w.faults) == 1 && w.faults[0].kind.isOverload() }
 
+// looksLikeSilence is for a queue that appears at once and outlasts Failover.After. Until
+// the first answer comes, no client can tell that from the loss of the datacenter.
+func (f *fault) looksLikeSilence() bool { return f.kind == sharedQueue && f.delay >= 450*ms }
+
 func (in *injector) lowerCapacity(c fake.Capacity) (undo func()) {
 	set := func(c fake.Capacity) {
 		for _, n := range in.cluster.Nodes(localDC) {
