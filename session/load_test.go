@@ -18,17 +18,17 @@ import (
 	"github.com/cqlguard/cqlguard/session"
 )
 
-// clusterServing returns nodes that together serve so many statements a second.
-func clusterServing(t *testing.T, perSecond, nodes int) *fake.Cluster {
+// clusterServing returns three nodes that together serve so many statements a second.
+func clusterServing(t *testing.T, perSecond int) *fake.Cluster {
 	return startCluster(t, fake.Config{
-		DCs:      []fake.DC{{Name: "ORD", Nodes: nodes, RoundTrip: time.Millisecond}},
-		Capacity: capacityOf(perSecond, nodes), Quorums: &fake.Quorums{},
+		DCs:      []fake.DC{{Name: "ORD", Nodes: 3, RoundTrip: time.Millisecond}},
+		Capacity: capacityOf(perSecond), Quorums: &fake.Quorums{},
 	})
 }
 
-func capacityOf(perSecond, nodes int) fake.Capacity {
-	const threads = 2
-	return fake.Capacity{Threads: threads, Each: time.Second * time.Duration(threads*nodes) / time.Duration(perSecond)}
+func capacityOf(perSecond int) fake.Capacity {
+	const threads, nodes = 2, 3
+	return fake.Capacity{Threads: threads, Each: time.Second * threads * nodes / time.Duration(perSecond)}
 }
 
 // reader makes one point read.

@@ -39,14 +39,14 @@ const (
 // towards the deadline, or calls miss it. It then holds latency at a part of the deadline.
 // As in BBR, it drains the queue now and then, to see how much of the wait is its own.
 type limit struct {
-	phase      phase
-	calls      float64       // the limit
-	window     float64       // how much of it has been opened
-	base       time.Duration // the latency with no queue of our making; zero if unknown
-	drainAt    time.Time     // when the next drain begins, or the present one began
-	allowed    time.Duration // by the calls of the last interval
-	answeredAt time.Time
-	demand     rate
+	phase             phase
+	calls             float64       // the limit
+	window            float64       // how much of it has been opened
+	base              time.Duration // the latency with no queue of our making; zero if unknown
+	drainAt           time.Time     // when the next drain begins, or the present one began
+	allowed           time.Duration // by the calls of the last interval
+	setAt, answeredAt time.Time
+	demand            rate
 
 	current, previous interval
 	undrained         interval      // of the calls that were sent before the drain
@@ -108,6 +108,9 @@ func (l *limit) add(now time.Time, s sample, running int) {
 		l.current = interval{}
 		l.halveIfUnanswered(now, running)
 		return
+	case l.phase == limiting && l.setInError():
+		l.base = l.current.quickest
+		l.lift()
 	case l.phase == limiting:
 		l.adjust(now)
 	case l.active():
@@ -172,7 +175,7 @@ func (l *limit) halveIfUnanswered(now time.Time, running int) {
 // begin sets a limit without a trial.
 func (l *limit) begin(now time.Time, calls float64) {
 	if !l.active() {
-		l.demand = rate{since: now}
+		l.setAt, l.demand = now, rate{since: now}
 	}
 	l.phase, l.calls, l.window = limiting, max(calls, 1), max(calls, 1)
 	l.planDrain(now.Add(l.allowed / 2))
@@ -202,6 +205,15 @@ func (l *limit) watch(now time.Time, running int) {
 		l.phase = suspecting
 		l.planDrain(now)
 	}
+}
+
+// setInError reports whether calls that were sent before there was a limit show that
+// latency had stopped growing: they met more calls in flight, and took no longer.
+func (l *limit) setInError() bool {
+	const sameLatency, moreCalls = 0.03, 1.25
+	i, before := &l.current, &l.previous
+	return i.quickestAt.Add(-i.quickest).Before(l.setAt) && float64(i.ahead) >= moreCalls*float64(before.ahead) &&
+		math.Abs(1-float64(before.quickest)/float64(i.quickest)) < sameLatency
 }
 
 // adjust sets the limit to the calls that would be answered within the target.
