@@ -312,18 +312,17 @@ func TestLaterPagesAreNotShedForNewScans(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		c := clusterServing(t, 300)
 		const scan = "SELECT name FROM users"
-		rows := []fake.Row{{"a"}, {"b"}, {"c"}, {"d"}}
 		must(t, c.Script(fake.Statement{
 			CQL: scan, Keyspace: "app", Table: "users", Columns: []fake.Column{fake.Col("name", fake.Text)},
-			Handler: func(*fake.Request) fake.Reply { return fake.Rows(rows...) },
+			Handler: fake.Paged([]fake.Row{{"a"}, {"b"}, {"c"}}),
 		}))
 		s, l := open(t, configFor(c)), newLoad()
 		l.offer(0, 600, 0, 10*sec, func(int) error {
 			_, err := session.All[string](t.Context(), s.Query(scan).PageSize(2))
 			return err
 		})
-		calls := l.wait()
-		t.Log(calls, calls.goodput(5*sec, 10*sec))
-		atMost(t, "the whole scans a second, of at most 150", 110, calls.goodput(5*sec, 10*sec))
+		scans := l.wait().goodput(5*sec, 10*sec)
+		t.Log(scans, "scans a second")
+		atMost(t, "the share of capacity that went to no whole scan", 1-2*scans/300, 0.25)
 	})
 }
