@@ -172,7 +172,8 @@ func TestOpenWaitsOutTheNodesQueues(t *testing.T) {
 					other := otherClients(t, c)
 					for id := range int(dcCapacity * queue / time.Second) {
 						others.Go(func() {
-							for ctx.Err() == nil && other(id) == nil {
+							for ctx.Err() == nil {
+								_ = other(id)
 							}
 						})
 					}

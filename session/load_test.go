@@ -74,13 +74,16 @@ func newLoad() *load { return &load{start: time.Now()} }
 
 // call makes one call now, beside the others.
 func (l *load) call(process, id int, read reader) {
-	l.group.Go(func() {
-		began := time.Since(l.start)
-		err := read(id)
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.calls = append(l.calls, offeredCall{process, began, time.Since(l.start), err})
-	})
+	l.group.Go(func() { l.run(process, id, read) })
+}
+
+// run makes one call, and waits for it.
+func (l *load) run(process, id int, read reader) {
+	began := time.Since(l.start)
+	err := read(id)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.calls = append(l.calls, offeredCall{process, began, time.Since(l.start), err})
 }
 
 // offer makes calls at a mean rate between two times, and returns at once.

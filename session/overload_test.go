@@ -6,6 +6,8 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"sync"
 	"testing"
 	"time"
@@ -152,13 +154,31 @@ func TestTargetNothingIsShedThatTheClusterCanServe(t *testing.T) {
 			}
 			c.Inject(fake.Scope{}, fake.Slow, 800*time.Millisecond)
 		},
+		"latency varies from 0.1 to 1.5 s": func(_ *testing.T, c *fake.Cluster, l *load, read reader) {
+			for _, n := range c.Nodes() {
+				n.Intercept(func(r *fake.Request) (fake.Reply, bool) {
+					return fake.Rows(fake.Row{"ada"}).After(100*time.Millisecond + rand.N(1400*time.Millisecond)), r.CQL == readName
+				})
+			}
+			l.offer(0, 100, 0, 20*sec, read)
+		},
+		"workers that wait for their answers": func(_ *testing.T, _ *fake.Cluster, l *load, read reader) {
+			for id := range capacity * 2 / 3 {
+				l.group.Go(func() {
+					for time.Since(l.start) < 10*sec {
+						l.run(0, id, read)
+					}
+				})
+			}
+		},
 		"gocql keeps a queue of 200 ms": func(t *testing.T, c *fake.Cluster, l *load, read reader) {
 			l.offer(0, capacity/4, 0, 10*sec, read)
 			other := gocqlReader(t, c)
 			time.Sleep(2 * sec)
 			for id := range capacity * 3 / 4 * 2 / 5 { // each call waits at its coordinator, and then at a replica
 				l.group.Go(func() {
-					for time.Since(l.start) < 10*sec && other(id) == nil {
+					for time.Since(l.start) < 10*sec {
+						_ = other(id)
 					}
 				})
 			}
@@ -180,14 +200,14 @@ func TestTargetNothingIsShedThatTheClusterCanServe(t *testing.T) {
 }
 
 // swamped returns a session that has been offered five times the capacity for a while, as it still is.
-func swamped(t *testing.T, change func(*session.Config)) (*fake.Cluster, *session.Session, *load) {
+func swamped(t *testing.T, change func(*session.Config)) (*session.Session, *load) {
 	c := clusterServing(t, 200)
 	cfg := configFor(c)
 	change(&cfg)
 	s, l := open(t, cfg), newLoad()
 	l.offer(0, 1000, 0, 7*sec, guardedReader(t, s))
 	time.Sleep(3 * sec)
-	return c, s, l
+	return s, l
 }
 
 func TestAShedWriteWasNeverSent(t *testing.T) {
@@ -222,9 +242,33 @@ func TestAShedWriteWasNeverSent(t *testing.T) {
 	})
 }
 
+func TestCallersWithLittleTimeSetNoLimitForTheOthers(t *testing.T) {
+	withSession(t, func(t *testing.T, c *fake.Cluster, s *session.Session) {
+		must(t, read(t, s, 0))
+		c.Inject(fake.Scope{}, fake.Slow, 100*time.Millisecond)
+		time.Sleep(5 * sec)
+		l := newLoad()
+		l.offer(0, 30, 0, 600*time.Millisecond, func(id int) error { return s.Query(readName, id).Timeout(50 * time.Millisecond).Exec(t.Context()) })
+		atMost(t, "the calls that missed", 8, len(l.wait().failed()))
+		noFailures(t, readsAtOnce(t, s, 1000))
+		equal(t, "the limit", s.Stats().CallLimit, 8192)
+	})
+}
+
+func TestMaxCallsAndTimeoutCanBeAsLargeAsTheirTypes(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		c := clusterServing(t, 600)
+		cfg := configFor(c)
+		cfg.MaxCalls = math.MaxInt
+		s, l := open(t, cfg), newLoad()
+		l.offer(0, 1200, 0, 2*sec, func(id int) error { return s.Query(readName, id).Timeout(math.MaxInt64).Exec(t.Context()) })
+		equal(t, "failures", len(l.wait().failed()), 0)
+	})
+}
+
 func TestAdmissionCanBeTurnedOff(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		_, s, l := swamped(t, func(cfg *session.Config) { cfg.Admission.Off = true })
+		s, l := swamped(t, func(cfg *session.Config) { cfg.Admission.Off = true })
 		equal(t, "calls that wait", s.Stats().Waiting, 0)
 		equal(t, "calls shed", len(l.wait().shed()), 0)
 	})
@@ -232,7 +276,7 @@ func TestAdmissionCanBeTurnedOff(t *testing.T) {
 
 func TestWaitingCallsCountTowardsMaxCalls(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		_, s, l := swamped(t, func(cfg *session.Config) { cfg.MaxCalls = 300 })
+		s, l := swamped(t, func(cfg *session.Config) { cfg.MaxCalls = 300 })
 		for range 100 {
 			stats := s.Stats()
 			atMost(t, "calls held", stats.InFlight+stats.Waiting, 300)
@@ -244,7 +288,7 @@ func TestWaitingCallsCountTowardsMaxCalls(t *testing.T) {
 
 func TestAWaitingCallEndsWithItsContextOrItsSession(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		_, s, l := swamped(t, func(*session.Config) {})
+		s, l := swamped(t, func(*session.Config) {})
 		ctx, cancel := context.WithCancel(t.Context())
 		errs := make([]error, 300)
 		var calls sync.WaitGroup

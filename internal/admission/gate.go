@@ -22,12 +22,14 @@ const (
 	// With fewer than fewCalls in flight, an answer within 1/promptPart of the time
 	// allowed shows that all is well, and takes no lock.
 	fewCalls, promptPart = 256, 128
+	// startsPerTimeout is how many calls may start in one timeout, however low the limit.
+	startsPerTimeout = 8
 )
 
 // Config is the settings of a [Gate].
 type Config struct {
 	MaxCalls int           // running and waiting together
-	Timeout  time.Duration // that of most calls; a longer one earns no longer queue on the nodes
+	Timeout  time.Duration // that of most calls
 	Off      bool          // only MaxCalls applies
 }
 
@@ -178,7 +180,7 @@ func (g *Gate) learnLocked(now time.Time, p Permit, o Outcome, running int) {
 		g.limit.sawPromptAnswer(now)
 	}
 	wasActive := g.limit.active()
-	g.limit.add(now, sample{latency: o.Latency, allowed: min(o.Allowed, g.cfg.Timeout), ahead: p.ahead, missed: o.Missed}, running)
+	g.limit.add(now, sample{latency: o.Latency, allowed: min(o.Allowed, maxAllowed), ahead: p.ahead, missed: o.Missed}, running)
 	if !wasActive {
 		g.heldAt = now
 	}
@@ -204,7 +206,7 @@ func (g *Gate) arrive(call Call) (t *ticket, waits bool, err error) {
 	t = g.queue.enter(call)
 	g.queue.push(t)
 	if int(g.running.Load())+g.queue.waiting > g.cfg.MaxCalls {
-		g.makeRoomLocked(now, t)
+		g.makeRoomLocked(t)
 	}
 	g.dispatchLocked(now)
 	if t.place != nil {
@@ -215,14 +217,14 @@ func (g *Gate) arrive(call Call) (t *ticket, waits bool, err error) {
 }
 
 // makeRoomLocked refuses one call of the flow with the weakest claim.
-func (g *Gate) makeRoomLocked(now time.Time, newest *ticket) {
+func (g *Gate) makeRoomLocked(newest *ticket) {
 	switch f := g.queue.toShed(); {
 	case g.limit.active() && g.queue.waiting > 1:
-		g.shedLocked(now, f.waiting.Front().Value.(*ticket), ErrOverloaded)
+		g.shedLocked(f.waiting.Front().Value.(*ticket), ErrOverloaded)
 	case yieldsTo(f, newest.flow):
-		g.shedLocked(now, f.waiting.Back().Value.(*ticket), ErrFull)
+		g.shedLocked(f.waiting.Back().Value.(*ticket), ErrFull)
 	default:
-		g.shedLocked(now, newest, ErrFull)
+		g.shedLocked(newest, ErrFull)
 	}
 }
 
@@ -265,7 +267,10 @@ func (g *Gate) review(t *ticket, reason error) (timeLeft time.Duration, waits bo
 	case errors.Is(reason, ErrClosed), errors.Is(reason, context.Canceled):
 		g.refuseLocked(t, reason)
 	case reason != nil || timeLeft <= 0:
-		g.shedLocked(now, t, ErrOverloaded)
+		g.shedLocked(t, ErrOverloaded)
+	}
+	if due := g.startedAt.Add(g.cfg.Timeout / startsPerTimeout).Sub(now); due > 0 && g.queue.waiting <= fewCalls {
+		timeLeft = min(timeLeft, due) // with more, one arrives or gives up often enough
 	}
 	return timeLeft, t.place != nil
 }
@@ -273,12 +278,12 @@ func (g *Gate) review(t *ticket, reason error) (timeLeft time.Duration, waits bo
 // dispatchLocked starts as many waiting calls as may run.
 func (g *Gate) dispatchLocked(now time.Time) {
 	for {
-		t := g.queue.next(now.Add(-g.cfg.Timeout / 2))
+		t := g.queue.next(g.latency)
 		if t == nil || !g.mayStartLocked(now, t) {
 			return
 		}
 		if g.limit.active() && now.After(t.lastStart(g.latency)) && t.Began.Before(t.Deadline) {
-			g.shedLocked(now, t, ErrOverloaded)
+			g.shedLocked(t, ErrOverloaded)
 			continue
 		}
 		g.queue.remove(t)
@@ -295,7 +300,7 @@ func (g *Gate) mayStartLocked(now time.Time, t *ticket) bool {
 		return false
 	case g.cfg.Off, t.InOutage:
 		return true
-	case t.flow.running >= placesPerFreePlace*free:
+	case t.flow.running/placesPerFreePlace >= free:
 		return false
 	case running < limit:
 		return true
@@ -303,13 +308,13 @@ func (g *Gate) mayStartLocked(now time.Time, t *ticket) bool {
 		return true // or it would wait for the calls of a slower statement to end
 	default:
 		// Calls that hang must not keep out the one whose answer would raise the limit.
-		return now.Sub(g.startedAt) >= g.cfg.Timeout/8
+		return now.Sub(g.startedAt) >= g.cfg.Timeout/startsPerTimeout
 	}
 }
 
-func (g *Gate) shedLocked(now time.Time, t *ticket, reason error) {
+func (g *Gate) shedLocked(t *ticket, reason error) {
 	g.shed++
-	t.flow.shedAt = now
+	t.flow.shedAt = time.Now()
 	g.refuseLocked(t, reason)
 }
 
@@ -341,7 +346,7 @@ func (g *Gate) publishLocked() {
 	case g.cfg.Off:
 		g.unchecked.Store(int64(g.cfg.MaxCalls))
 	default:
-		g.unchecked.Store(int64(g.cfg.MaxCalls+1) / 2)
+		g.unchecked.Store(int64(g.cfg.MaxCalls - g.cfg.MaxCalls/2))
 	}
 }
 

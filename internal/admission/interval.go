@@ -1,6 +1,9 @@
 package admission
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // An interval ends when it has this many samples, and has lasted for a quarter of their latency.
 const minSamples = 3
@@ -22,8 +25,9 @@ type interval struct {
 	samples, answers int
 	quickest         time.Duration
 	quickestAt       time.Time
-	ahead            int // of the quickest
-	allowedSum       time.Duration
+	ahead            int           // of the quickest
+	latencySum       time.Duration // of the answers
+	logAllowedSum    float64
 }
 
 // add reports whether the interval is complete.
@@ -33,8 +37,9 @@ func (i *interval) add(now time.Time, s sample) bool {
 	}
 	i.ended = now
 	i.samples++
-	i.allowedSum += s.allowed
+	i.logAllowedSum += math.Log(float64(max(s.allowed, 1)))
 	if !s.missed {
+		i.latencySum += s.latency
 		if i.answers++; i.answers == 1 || s.latency < i.quickest {
 			i.quickest, i.quickestAt, i.ahead = s.latency, now, s.ahead
 		}
@@ -42,15 +47,22 @@ func (i *interval) add(now time.Time, s sample) bool {
 	return i.samples >= minSamples && now.Sub(i.began) > min(i.quickest/4, i.allowed()/8)
 }
 
-func (i *interval) allowed() time.Duration { return i.allowedSum / time.Duration(i.samples) }
+// allowed is a geometric mean, which a few very long or very short deadlines hardly move.
+func (i *interval) allowed() time.Duration {
+	return time.Duration(math.Round(math.Exp(i.logAllowedSum / float64(i.samples))))
+}
+
+// spread is how much later than the quickest the mean answer came.
+func (i *interval) spread() time.Duration { return i.latencySum/time.Duration(i.answers) - i.quickest }
 
 // expectedWait is how long a call sent now will take, while latency is growing. Answers
-// tell only of the queue as it was when they were sent. Each of the two ways to look
-// ahead is noisy with few samples, so the lower counts.
+// tell only of the queue as it was when they were sent. Each way to look ahead is
+// noisy with few samples, so the lowest counts.
 func (i *interval) expectedWait(before *interval, running int) time.Duration {
 	span := i.ended.Sub(i.began) + before.ended.Sub(before.began)
 	byThroughput := float64(running) * float64(span) / float64(max(i.answers+before.answers-2, 1))
 	slope := float64(i.quickest-before.quickest) / float64(max(i.quickestAt.Sub(before.quickestAt), 1))
 	bySlope := float64(i.quickest) / max(1-slope, 0)
-	return max(i.quickest, time.Duration(min(byThroughput, bySlope)))
+	byCalls := float64(i.quickest) * float64(running) / float64(max(i.ahead, 1))
+	return max(i.quickest, time.Duration(min(byThroughput, bySlope, byCalls)))
 }

@@ -18,6 +18,10 @@ const (
 	// steep is how many times the latency of the last answers the next must be
 	// expected to take, for the limit to be set without a trial.
 	steep = 1.5
+	// minSilence keeps callers with short deadlines from setting a limit in a brief pause.
+	minSilence = time.Second
+	// maxAllowed keeps the arithmetic on a timeout of years from overflowing.
+	maxAllowed = time.Hour
 )
 
 // phase is what a limit is doing.
@@ -45,7 +49,9 @@ type limit struct {
 	base              time.Duration // the latency with no queue of our making; zero if unknown
 	drainAt           time.Time     // when the next drain begins, or the present one began
 	allowed           time.Duration // by the calls of the last interval
+	spread            time.Duration // of the intervals, as a moving mean
 	setAt, answeredAt time.Time
+	missedSince       time.Time // when the first call began that has missed since the last answer
 	demand            rate
 
 	current, previous interval
@@ -88,7 +94,9 @@ func (l *limit) sawPromptAnswer(now time.Time) {
 // add takes a sample, with the number of calls in flight as it ended.
 func (l *limit) add(now time.Time, s sample, running int) {
 	if !s.missed {
-		l.answeredAt = now
+		l.answeredAt, l.missedSince = now, time.Time{}
+	} else if l.missedSince.IsZero() {
+		l.missedSince = now.Add(-s.latency)
 	}
 	l.drainIfDue(now, running)
 	l.open(s)
@@ -102,12 +110,13 @@ func (l *limit) add(now time.Time, s sample, running int) {
 	if !l.current.add(now, s) {
 		return
 	}
-	l.allowed = l.current.allowed()
-	switch {
-	case l.current.answers == 0:
+	if l.allowed = l.current.allowed(); l.current.answers == 0 {
 		l.current = interval{}
 		l.halveIfUnanswered(now, running)
 		return
+	}
+	l.spread += (l.current.spread() - l.spread) / 4
+	switch {
 	case l.phase == limiting && l.setInError():
 		l.base = l.current.quickest
 		l.lift()
@@ -126,7 +135,7 @@ func (l *limit) add(now time.Time, s sample, running int) {
 // all at once would be answered all at once, and leave the nodes idle in between.
 func (l *limit) open(s sample) {
 	step := 1.0
-	if s.latency > l.target(1)/2 && differs(s.latency, l.base) {
+	if s.latency > time.Duration(minTarget/2*float64(l.allowed)) && differs(s.latency, l.base) {
 		step /= 3
 	}
 	l.window = min(l.window+step, l.goal())
@@ -161,7 +170,7 @@ func (l *limit) planDrain(now time.Time) {
 // halveIfUnanswered is for calls that miss their deadline. As long as others are
 // answered, it is their statement or partition that is at fault.
 func (l *limit) halveIfUnanswered(now time.Time, running int) {
-	if now.Sub(l.answeredAt) < l.allowed/2 {
+	if min(now.Sub(l.answeredAt), now.Sub(l.missedSince)) < max(l.allowed/2, minSilence) {
 		return
 	}
 	calls := float64(running)
@@ -258,7 +267,9 @@ func (l *limit) endDrain(now time.Time) {
 func (l *limit) target(overload float64) time.Duration {
 	part := min(minTarget*math.Sqrt(max(overload, 1)), maxTarget)
 	base, allowed := float64(l.base), float64(l.allowed)
-	return time.Duration(max(part*allowed, min(headroom*base, maxBaseTarget*allowed), rise*base))
+	// Where latency varies, the quickest of a few answers is often well above the least.
+	chance := 4 * l.spread / time.Duration(max(l.current.answers-1, minSamples-1))
+	return chance + time.Duration(max(part*allowed, min(headroom*base, maxBaseTarget*allowed), rise*base))
 }
 
 // differs reports whether two latencies are further apart than noise explains.

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"container/list"
 	"slices"
 	"time"
@@ -110,9 +111,9 @@ func (q *queue) remove(t *ticket) {
 
 // next returns the call that should start next, or nil if none waits.
 //
-// In a flow that has recently lost a call the oldest would start with no time to spare, and so would
+// In a queue that is too long the oldest would start with no time to spare, and so would
 // every call after it. The newest goes first then, and is served as if nothing waited.
-func (q *queue) next(recently time.Time) *ticket {
+func (q *queue) next(usual time.Duration) *ticket {
 	var first *flow
 	for _, f := range q.backlogged {
 		if first == nil || precedes(f, first) {
@@ -122,11 +123,20 @@ func (q *queue) next(recently time.Time) *ticket {
 	switch {
 	case first == nil:
 		return nil
-	case first.shedAt.After(recently):
+	case first.tooLong(usual):
 		return first.waiting.Back().Value.(*ticket)
 	default:
 		return first.waiting.Front().Value.(*ticket)
 	}
+}
+
+// tooLong reports whether the flow has lately lost a call, and its newest would use
+// much of its time if it took its turn.
+func (f *flow) tooLong(usual time.Duration) bool {
+	newest := f.waiting.Back().Value.(*ticket)
+	slack := newest.lastStart(usual).Sub(newest.Began)
+	wait := cmp.Or(f.latency, usual).Seconds() * float64(f.waiting.Len()) / float64(f.running+1)
+	return newest.Began.Sub(f.shedAt) < slack && wait > slack.Seconds()/2
 }
 
 func precedes(a, b *flow) bool {

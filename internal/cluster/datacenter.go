@@ -27,9 +27,11 @@ type datacenter struct {
 	callQueue        time.Duration          // how much longer than a round trip every call takes; zero if too little to matter
 	logged           detect.DCHealth        // what the log was last told
 
-	pingQueuedAt     time.Time // when a ping last waited, which shows that late calls are not just slow
-	failingFastSince time.Time // zero unless it is down or has no quorum
-	firstLoginAt     time.Time // when a login last went ahead of the others
+	lastCallQueue    time.Duration // the last callQueue that was not zero
+	callQueueAt      time.Time     // when that was
+	pingQueuedAt     time.Time     // when a ping last waited, which shows that late calls are not just slow
+	failingFastSince time.Time     // zero unless it is down or has no quorum
+	firstLoginAt     time.Time     // when a login last went ahead of the others
 
 	keys       []detect.Key // the probe's synthetic keys, one for each set of replicas
 	otherTable otherTable

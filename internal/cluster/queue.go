@@ -66,7 +66,21 @@ func (dc *datacenter) queueLocked(now time.Time) time.Duration {
 	if len(dc.hosts) == 1 {
 		second = longest
 	}
-	return max(second, dc.callQueue)
+	if now.Sub(dc.callQueueAt) < queueMemory { // pings need that long to take over
+		return max(second, dc.lastCallQueue)
+	}
+	return second
+}
+
+// gaugeCallQueueLocked takes late calls for a queue, if a ping has lately waited too.
+func (m *Manager) gaugeCallQueueLocked(now time.Time, dc *datacenter) {
+	dc.callQueue = 0
+	if dc == m.activeLocked() && now.Sub(dc.pingQueuedAt) < 3*queueMemory {
+		dc.callQueue = max(m.cfg.Lateness(now)-dc.fastestRoundTrip, 0).Truncate(detect.Tick)
+	}
+	if dc.callQueue > 0 {
+		dc.lastCallQueue, dc.callQueueAt = dc.callQueue, now
+	}
 }
 
 // measureQueuesLocked pings the replicas of a key whose probe is late.

@@ -42,9 +42,7 @@ func (m *Manager) tick(now time.Time) {
 	linkBusy := m.Snapshot().LinkBusy(now)
 	samples := make([]detect.DCSample, len(m.dcs))
 	for i, dc := range m.dcs {
-		if dc.callQueue = 0; dc == m.activeLocked() && now.Sub(dc.pingQueuedAt) < 3*queueMemory {
-			dc.callQueue = max(m.cfg.Lateness(now)-dc.fastestRoundTrip, 0).Truncate(detect.Tick)
-		}
+		m.gaugeCallQueueLocked(now, dc)
 		samples[i] = dc.takeSampleLocked(now, linkBusy)
 		dc.urgent.Store(samples[i].Usable == 0)
 		for _, h := range dc.hosts {

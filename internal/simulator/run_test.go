@@ -98,8 +98,8 @@ func TestOverloadQueuesCallsUntilItEnds(t *testing.T) {
 }
 
 func TestBothClientsStayInTheirRack(t *testing.T) {
-	// The one process runs in the first rack, so it never meets the delay of the others.
-	w := smallWorld(fault{kind: slow, nodes: []int{1, 2}, delay: 100 * ms})
+	// The one process runs in the first rack, so it never meets the delay of another.
+	w := smallWorld(fault{kind: slow, nodes: []int{1}, delay: 100 * ms})
 	w.local.Racks, w.processes, w.rackAware = 3, 1, true
 	for name, start := range map[string]starter{"the control": startControl, "cqlguard": startGuarded} {
 		r, err := runInBubble(t, w, start, newWatchdog(), false)
