@@ -77,7 +77,7 @@ type Gate struct {
 	mu                sync.Mutex
 	limit             limit
 	queue             queue
-	latency           time.Duration // of the last answer
+	latency           time.Duration // what the next call will take, going by the last
 	startedAt, heldAt time.Time     // when a call last started, and had to wait
 	shed              uint64
 }
@@ -184,13 +184,13 @@ func (g *Gate) learnLocked(now time.Time, p Permit, o Outcome, running int) {
 	if !wasActive {
 		g.heldAt = now
 	}
-	if g.latency = o.Latency; p.ticket == nil {
+	if g.latency = g.limit.scale(o.Latency, p.ahead); p.ticket == nil {
 		return
 	}
 	if f := p.ticket.flow; f.latency == 0 {
-		f.latency = o.Latency
+		f.latency = g.latency
 	} else {
-		f.latency += (o.Latency - f.latency) / 4
+		f.latency += (g.latency - f.latency) / 4
 	}
 }
 
@@ -220,6 +220,7 @@ func (g *Gate) arrive(call Call) (t *ticket, waits bool, err error) {
 func (g *Gate) makeRoomLocked(newest *ticket) {
 	switch f := g.queue.toShed(); {
 	case g.limit.active() && g.queue.waiting > 1:
+		f.newestFirstUntil = time.Now().Add(g.cfg.Timeout / 2) // the oldest are the ones that make room
 		g.shedLocked(f.waiting.Front().Value.(*ticket), ErrOverloaded)
 	case yieldsTo(f, newest.flow):
 		g.shedLocked(f.waiting.Back().Value.(*ticket), ErrFull)
@@ -278,7 +279,7 @@ func (g *Gate) review(t *ticket, reason error) (timeLeft time.Duration, waits bo
 // dispatchLocked starts as many waiting calls as may run.
 func (g *Gate) dispatchLocked(now time.Time) {
 	for {
-		t := g.queue.next(g.latency)
+		t := g.queue.next(now)
 		if t == nil || !g.mayStartLocked(now, t) {
 			return
 		}
@@ -314,7 +315,7 @@ func (g *Gate) mayStartLocked(now time.Time, t *ticket) bool {
 
 func (g *Gate) shedLocked(t *ticket, reason error) {
 	g.shed++
-	t.flow.shedAt = time.Now()
+	t.flow.noteShed(time.Now(), t, g.latency)
 	g.refuseLocked(t, reason)
 }
 

@@ -79,6 +79,14 @@ func (l *limit) latency() time.Duration {
 	return l.previous.quickest
 }
 
+// scale is what a call would have taken with no more ahead of it than the limit allows.
+func (l *limit) scale(latency time.Duration, ahead int) time.Duration {
+	if !l.active() || float64(ahead) <= l.calls {
+		return latency
+	}
+	return time.Duration(float64(latency) * l.calls / float64(ahead))
+}
+
 // lift removes the limit, and keeps what is known of latency.
 func (l *limit) lift() {
 	if l.active() {

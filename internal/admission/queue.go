@@ -23,8 +23,9 @@ type flow struct {
 	key     flowKey
 	running int
 	waiting list.List     // of *ticket, oldest first
-	shedAt  time.Time     // when it last lost a call
-	latency time.Duration // a moving mean; zero until a call has been answered
+	latency time.Duration // what the next call will take; zero until one has been answered
+
+	newestFirstUntil time.Time
 }
 
 func (f *flow) calls() int { return f.running + f.waiting.Len() }
@@ -113,7 +114,7 @@ func (q *queue) remove(t *ticket) {
 //
 // In a queue that is too long the oldest would start with no time to spare, and so would
 // every call after it. The newest goes first then, and is served as if nothing waited.
-func (q *queue) next(usual time.Duration) *ticket {
+func (q *queue) next(now time.Time) *ticket {
 	var first *flow
 	for _, f := range q.backlogged {
 		if first == nil || precedes(f, first) {
@@ -123,20 +124,21 @@ func (q *queue) next(usual time.Duration) *ticket {
 	switch {
 	case first == nil:
 		return nil
-	case first.tooLong(usual):
+	case now.Before(first.newestFirstUntil):
 		return first.waiting.Back().Value.(*ticket)
 	default:
 		return first.waiting.Front().Value.(*ticket)
 	}
 }
 
-// tooLong reports whether the flow has lately lost a call, and its newest would use
-// much of its time if it took its turn.
-func (f *flow) tooLong(usual time.Duration) bool {
-	newest := f.waiting.Back().Value.(*ticket)
-	slack := newest.lastStart(usual).Sub(newest.Began)
+// noteShed is told that t is about to be shed. If the flow has more waiting calls than
+// can be served in time, it takes the newest first for as long as those may wait.
+func (f *flow) noteShed(now time.Time, t *ticket, usual time.Duration) {
+	slack := t.lastStart(usual).Sub(t.Began)
 	wait := cmp.Or(f.latency, usual).Seconds() * float64(f.waiting.Len()) / float64(f.running+1)
-	return newest.Began.Sub(f.shedAt) < slack && wait > slack.Seconds()/2
+	if wait > slack.Seconds()*2/3 {
+		f.newestFirstUntil = now.Add(slack)
+	}
 }
 
 func precedes(a, b *flow) bool {
