@@ -58,8 +58,11 @@ func (dc *datacenter) takeSampleLocked(now time.Time, linkBusy bool) (sum detect
 			t.SlowOrFailed = 0 // where every call waits, one late answer says nothing of its host
 		}
 		h.detector.Record(now, t.Sample)
+		if t.Asked {
+			h.queue.askedAt = now
+		}
 		if t.Responded {
-			h.queue.respondedAt = now
+			h.queue.responded(now, t.AnsweredUpTo)
 		}
 		if h.handshakeProgressed.Swap(false) && t.Dialling {
 			sum.HandshakeProgressed = true
@@ -76,7 +79,7 @@ func (dc *datacenter) takeSampleLocked(now time.Time, linkBusy bool) (sum detect
 	}
 	detect.Evaluate(now, dc.detectors, dc.patienceLocked(now))
 
-	sum.RoundTrip, sum.Queue = dc.fastestRoundTrip, dc.queueLocked(now)
+	sum.RoundTrip, sum.Queue, sum.CallsQueue = dc.fastestRoundTrip, dc.queueLocked(now), dc.callQueue > 0
 	for _, h := range dc.hosts {
 		if conn := h.Conn(); conn.Alive() {
 			sum.Connected = true

@@ -25,9 +25,17 @@ type queueGauge struct {
 	sentAt      []time.Time // of the pings under way, oldest first
 	endedAt     time.Time
 	respondedAt time.Time // when the node last answered anything
+	askedAt     time.Time // when it was last sent a call or a ping
+	servedUpTo  time.Time // when the newest request that it has answered was sent
 }
 
-func (g *queueGauge) pingSent(now time.Time) { g.sentAt = append(g.sentAt, now) }
+func (g *queueGauge) responded(now, answeredUpTo time.Time) {
+	if g.respondedAt = now; answeredUpTo.After(g.servedUpTo) {
+		g.servedUpTo = answeredUpTo
+	}
+}
+
+func (g *queueGauge) pingSent(now time.Time) { g.sentAt, g.askedAt = append(g.sentAt, now), now }
 
 func (g *queueGauge) pingEnded(sentAt time.Time, took time.Duration, answered bool) {
 	if answered && (g.fastest == 0 || took < g.fastest) {
@@ -42,6 +50,7 @@ func (g *queueGauge) pingEnded(sentAt time.Time, took time.Duration, answered bo
 }
 
 // wait counts an unanswered ping only up to the node's last answer, since silence is no queue.
+// A queue is served in order, so a ping that a later request has overtaken was lost, not queued.
 func (g *queueGauge) wait(now time.Time) (wait time.Duration) {
 	if now.Sub(g.endedAt) < queueMemory {
 		wait = g.latest
@@ -49,7 +58,7 @@ func (g *queueGauge) wait(now time.Time) (wait time.Duration) {
 	if len(g.sentAt) > 0 {
 		wait = max(wait, g.respondedAt.Sub(g.sentAt[0]))
 	}
-	return max(wait-g.fastest, 0)
+	return max(min(wait, g.respondedAt.Sub(g.servedUpTo))-g.fastest, 0)
 }
 
 // queueLocked is the second longest wait among the usable hosts, because a quorum can
@@ -80,6 +89,16 @@ func (m *Manager) gaugeCallQueueLocked(now time.Time, dc *datacenter) {
 	}
 	if dc.callQueue > 0 {
 		dc.lastCallQueue, dc.callQueueAt = dc.callQueue, now
+	}
+}
+
+// pingUnaskedLocked keeps requests flowing to hosts with a queue. A pause in the requests
+// comes back later as a pause in the answers, which would be taken for silence.
+func (m *Manager) pingUnaskedLocked(now time.Time, dc *datacenter) {
+	for _, h := range dc.hosts {
+		if h.Conn().Alive() && now.Sub(h.queue.askedAt) >= queuePingGap {
+			m.pingLocked(dc, h, nil)
+		}
 	}
 }
 

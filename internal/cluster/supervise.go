@@ -45,9 +45,10 @@ func (m *Manager) tick(now time.Time) {
 		m.gaugeCallQueueLocked(now, dc)
 		samples[i] = dc.takeSampleLocked(now, linkBusy)
 		dc.urgent.Store(samples[i].Usable == 0)
+		patience := dc.patienceLocked(now)
 		for _, h := range dc.hosts {
 			// Behind a deep queue an old request is not lost, and a new connection would add to the load.
-			h.checkConnLocked(max(dc.roundTrip, dc.callQueue), m.ticks%staleOrphanTicks == 0 && h.queue.wait(now) < detect.DeepQueue)
+			h.checkConnLocked(max(dc.roundTrip, dc.callQueue, patience), m.ticks%staleOrphanTicks == 0 && h.queue.wait(now) < detect.DeepQueue)
 			if conn := h.Conn(); conn != nil && len(m.dcs) > 1 {
 				conn.WatchWrites(dc.detector.Writes())
 			}
@@ -70,6 +71,7 @@ func (m *Manager) tick(now time.Time) {
 		// Calls that are answered, however late, tell what pings and probes would. Many
 		// processes that each sent more of them would take much of what the cluster can do.
 		if dc.callQueue > 0 && m.ticks%(2*pingEvery) != 0 {
+			m.pingUnaskedLocked(now, dc)
 			continue
 		}
 		if dc == m.activeLocked() && dc.callQueue == 0 {

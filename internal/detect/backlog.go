@@ -20,17 +20,17 @@ const (
 // which needs no other node, waits too. Leaving it would take the overload along.
 type backlog struct {
 	queue        time.Duration
-	shallowTicks int  // since the queue was last deep
+	shallowTicks int  // since the queue was last deep, or kept a late probe from being sent again
 	unavailable  bool // a coordinator has said so, since the ring last had a quorum all round
 	provenTicks  int  // for which replicas have been known to be missing
 }
 
 func newBacklog() backlog { return backlog{shallowTicks: math.MaxInt32} }
 
-// tick takes the hosts' queue, and whether some key has too few replicas that answer at all.
-func (b *backlog) tick(queue time.Duration, replicasDown bool) {
-	b.queue = queue
-	b.shallowTicks = (min(b.shallowTicks, math.MaxInt32-1) + 1) * count(queue < DeepQueue)
+// tick takes a sample, and whether some key has too few replicas that answer at all.
+func (b *backlog) tick(s DCSample, replicasDown bool) {
+	b.queue = s.Queue
+	b.shallowTicks = (min(b.shallowTicks, math.MaxInt32-1) + 1) * count(s.Queue < DeepQueue && !s.CallsQueue)
 	b.provenTicks = (b.provenTicks + 1) * count(replicasDown || b.unavailable)
 }
 

@@ -27,6 +27,7 @@ type DCSample struct {
 	HandshakeProgressed bool          // a host that is dialled for the first time has responded
 	RoundTrip           time.Duration // the hosts' time to answer a ping that meets no queue
 	Queue               time.Duration // how much longer one waits at present, in hosts that keep answering
+	CallsQueue          bool          // calls are answered after such a wait, so few probes are sent
 
 	Transferring bool // a large frame is on its way, and anything may be waiting behind it
 
@@ -134,7 +135,7 @@ func (d *Datacenter) countCalls() {
 	s.Denied = s.Denied || s.Ignored && !s.Replied && d.noReplyTicks >= Ticks(d.timeout/2)
 	d.quorum.Tick(s.Calls, d.timeout, s.Transferring)
 	d.backlog.unavailable = d.backlog.unavailable && d.ProbePending()
-	d.backlog.tick(s.Queue, d.quorum.keys.replicasDown())
+	d.backlog.tick(s, d.quorum.keys.replicasDown())
 	d.outweighed = d.outweighed || s.Served && d.ProbeFails()
 	d.atRiskTicks = (d.atRiskTicks + 1) * count(!s.Served && d.quorum.keys.atRisk())
 
