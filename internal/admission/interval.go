@@ -14,6 +14,25 @@ type sample struct {
 	allowed time.Duration // from the call's start to its deadline
 	ahead   int           // the calls in flight once it had started
 	missed  bool
+
+	overtakenBy time.Duration // how much has been taken off latency, because it was not spent in a queue
+}
+
+// newestAnswer is the call that was sent last, of those that have been answered.
+type newestAnswer struct {
+	sentAt time.Time
+	ahead  int
+}
+
+// bound returns s with no more latency than a queue can explain. A queue is served in
+// order, so it is no longer than the age of the newest call that has come through it.
+func (n *newestAnswer) bound(now time.Time, s sample) sample {
+	if sentAt := now.Add(-s.latency); sentAt.After(n.sentAt) {
+		n.sentAt, n.ahead = sentAt, s.ahead
+	}
+	age := now.Sub(n.sentAt)
+	s.latency, s.ahead, s.overtakenBy = age, n.ahead, s.latency-age
+	return s
 }
 
 // interval sums up the samples of a short time.
@@ -39,7 +58,7 @@ func (i *interval) add(now time.Time, s sample) bool {
 	i.samples++
 	i.logAllowedSum += math.Log(float64(max(s.allowed, 1)))
 	if !s.missed {
-		i.latencySum += s.latency
+		i.latencySum += s.latency + s.overtakenBy
 		if i.answers++; i.answers == 1 || s.latency < i.quickest {
 			i.quickest, i.quickestAt, i.ahead = s.latency, now, s.ahead
 		}

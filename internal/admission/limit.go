@@ -18,6 +18,8 @@ const (
 	// steep is how many times the latency of the last answers the next must be
 	// expected to take, for the limit to be set without a trial.
 	steep = 1.5
+	// minRiseAnswers is how many answers a steep rise must span. Fewer can rise by chance.
+	minRiseAnswers = 12
 	// minSilence keeps callers with short deadlines from setting a limit in a brief pause.
 	minSilence = time.Second
 	// maxAllowed keeps the arithmetic on a timeout of years from overflowing.
@@ -53,10 +55,12 @@ type limit struct {
 	setAt, answeredAt time.Time
 	missedSince       time.Time // when the first call began that has missed since the last answer
 	demand            rate
+	newest            newestAnswer
 
 	current, previous interval
 	undrained         interval      // of the calls that were sent before the drain
 	riseFrom          time.Duration // the latency before the present run of rises
+	riseAnswers       int           // in that run
 }
 
 func (l *limit) active() bool { return l.phase >= trying }
@@ -103,6 +107,10 @@ func (l *limit) sawPromptAnswer(now time.Time) {
 func (l *limit) add(now time.Time, s sample, running int) {
 	if !s.missed {
 		l.answeredAt, l.missedSince = now, time.Time{}
+		// Under a limit the nodes' queues differ, and calls must survive more than the shortest.
+		if !l.active() || now.Add(-s.latency).Before(l.setAt) {
+			s = l.newest.bound(now, s)
+		}
 	} else if l.missedSince.IsZero() {
 		l.missedSince = now.Add(-s.latency)
 	}
@@ -202,10 +210,11 @@ func (l *limit) begin(now time.Time, calls float64) {
 func (l *limit) watch(now time.Time, running int) {
 	latency, before := l.current.quickest, l.previous.quickest
 	wait := latency
+	l.riseAnswers += l.current.answers
 	switch {
 	case float64(latency) < rise*float64(before):
-		l.riseFrom = latency
-	case before > l.riseFrom && float64(latency) > steep*float64(l.riseFrom):
+		l.riseFrom, l.riseAnswers = latency, l.current.answers
+	case l.riseAnswers >= minRiseAnswers && before > l.riseFrom && float64(latency) > steep*float64(l.riseFrom):
 		wait = l.current.expectedWait(&l.previous, running)
 	}
 	if latency < l.base || float64(latency) > headroom*float64(before) {
@@ -230,7 +239,7 @@ func (l *limit) setInError() bool {
 	const sameLatency, moreCalls = 0.03, 1.25
 	i, before := &l.current, &l.previous
 	return i.quickestAt.Add(-i.quickest).Before(l.setAt) && float64(i.ahead) >= moreCalls*float64(before.ahead) &&
-		math.Abs(1-float64(before.quickest)/float64(i.quickest)) < sameLatency
+		float64(i.quickest) < (1+sameLatency)*float64(before.quickest)
 }
 
 // adjust sets the limit to the calls that would be answered within the target.
