@@ -74,12 +74,17 @@ func (i *interval) allowed() time.Duration {
 // spread is how much later than the quickest the mean answer came.
 func (i *interval) spread() time.Duration { return i.latencySum/time.Duration(i.answers) - i.quickest }
 
+// throughput is the answers a second, in this interval and the one before.
+func (i *interval) throughput(before *interval) float64 {
+	span := i.ended.Sub(i.began) + before.ended.Sub(before.began)
+	return float64(max(i.answers+before.answers-2, 1)) / span.Seconds()
+}
+
 // expectedWait is how long a call sent now will take, while latency is growing. Answers
 // tell only of the queue as it was when they were sent. Each way to look ahead is
 // noisy with few samples, so the lowest counts.
 func (i *interval) expectedWait(before *interval, running int) time.Duration {
-	span := i.ended.Sub(i.began) + before.ended.Sub(before.began)
-	byThroughput := float64(running) * float64(span) / float64(max(i.answers+before.answers-2, 1))
+	byThroughput := float64(running) / i.throughput(before) * float64(time.Second)
 	slope := float64(i.quickest-before.quickest) / float64(max(i.quickestAt.Sub(before.quickestAt), 1))
 	bySlope := float64(i.quickest) / max(1-slope, 0)
 	byCalls := float64(i.quickest) * float64(running) / float64(max(i.ahead, 1))

@@ -133,7 +133,7 @@ func (l *limit) add(now time.Time, s sample, running int) {
 	}
 	l.spread += (l.current.spread() - l.spread) / 4
 	switch {
-	case l.phase == limiting && l.setInError():
+	case l.phase == limiting && l.setInError(now):
 		l.base = l.current.quickest
 		l.lift()
 	case l.phase == limiting:
@@ -234,12 +234,14 @@ func (l *limit) watch(now time.Time, running int) {
 }
 
 // setInError reports whether calls that were sent before there was a limit show that
-// latency had stopped growing: they met more calls in flight, and took no longer.
-func (l *limit) setInError() bool {
-	const sameLatency, moreCalls = 0.03, 1.25
+// latency had stopped growing: they met more calls in flight, and took no longer. That
+// also happens when a new session reaches more nodes, so the answers must keep pace too.
+func (l *limit) setInError(now time.Time) bool {
+	const sameLatency, moreCalls, keepsPace = 0.03, 1.25, 2
 	i, before := &l.current, &l.previous
 	return i.quickestAt.Add(-i.quickest).Before(l.setAt) && float64(i.ahead) >= moreCalls*float64(before.ahead) &&
-		float64(i.quickest) < (1+sameLatency)*float64(before.quickest)
+		float64(i.quickest) < (1+sameLatency)*float64(before.quickest) &&
+		keepsPace*i.throughput(before) > l.demand.perSecond(now)
 }
 
 // adjust sets the limit to the calls that would be answered within the target.
