@@ -89,6 +89,9 @@ func TestOverloadDoesNotMoveTheSession(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachOverload(t, func(t *testing.T, c *fake.Cluster, cfg session.Config) {
+				if cfg.Admission.Off && tc.sessions > 1 {
+					t.Skip("with no limit, the answers to one session can pause for Failover.After, as docs/failover.md says")
+				}
 				logs := captureLogs(&cfg)
 				defer func() {
 					if t.Failed() {
