@@ -44,7 +44,8 @@ type interval struct {
 	samples, answers int
 	quickest         time.Duration
 	quickestAt       time.Time
-	ahead            int           // of the quickest
+	ahead            int // of the quickest
+	overtakenSum     time.Duration
 	latencySum       time.Duration // of the answers
 	logAllowedSum    float64
 }
@@ -59,6 +60,7 @@ func (i *interval) add(now time.Time, s sample) bool {
 	i.logAllowedSum += math.Log(float64(max(s.allowed, 1)))
 	if !s.missed {
 		i.latencySum += s.latency + s.overtakenBy
+		i.overtakenSum += s.overtakenBy
 		if i.answers++; i.answers == 1 || s.latency < i.quickest {
 			i.quickest, i.quickestAt, i.ahead = s.latency, now, s.ahead
 		}
@@ -73,6 +75,9 @@ func (i *interval) allowed() time.Duration {
 
 // spread is how much later than the quickest the mean answer came.
 func (i *interval) spread() time.Duration { return i.latencySum/time.Duration(i.answers) - i.quickest }
+
+// outOfOrder reports whether the answers overtook each other more than separate queues explain.
+func (i *interval) outOfOrder() bool { return 4*i.overtakenSum > time.Duration(i.answers)*i.quickest }
 
 // throughput is the answers a second, in this interval and the one before.
 func (i *interval) throughput(before *interval) float64 {

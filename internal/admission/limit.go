@@ -18,8 +18,9 @@ const (
 	// steep is how many times the latency of the last answers the next must be
 	// expected to take, for the limit to be set without a trial.
 	steep = 1.5
-	// minRiseAnswers is how many answers a steep rise must span. Fewer can rise by chance.
-	minRiseAnswers = 12
+	// minRiseAnswers is how many answers a steep rise must span if they come out of
+	// order, for then fewer can rise by chance.
+	minRiseAnswers = 24
 	// minSilence keeps callers with short deadlines from setting a limit in a brief pause.
 	minSilence = time.Second
 	// maxAllowed keeps the arithmetic on a timeout of years from overflowing.
@@ -211,10 +212,11 @@ func (l *limit) watch(now time.Time, running int) {
 	latency, before := l.current.quickest, l.previous.quickest
 	wait := latency
 	l.riseAnswers += l.current.answers
+	byChance := l.riseAnswers < minRiseAnswers && (l.current.outOfOrder() || l.previous.outOfOrder())
 	switch {
 	case float64(latency) < rise*float64(before):
 		l.riseFrom, l.riseAnswers = latency, l.current.answers
-	case l.riseAnswers >= minRiseAnswers && before > l.riseFrom && float64(latency) > steep*float64(l.riseFrom):
+	case !byChance && before > l.riseFrom && float64(latency) > steep*float64(l.riseFrom):
 		wait = l.current.expectedWait(&l.previous, running)
 	}
 	if latency < l.base || float64(latency) > headroom*float64(before) {
