@@ -77,7 +77,7 @@ func (i *interval) allowed() time.Duration {
 func (i *interval) spread() time.Duration { return i.latencySum/time.Duration(i.answers) - i.quickest }
 
 // outOfOrder reports whether the answers overtook each other more than separate queues explain.
-func (i *interval) outOfOrder() bool { return 4*i.overtakenSum > time.Duration(i.answers)*i.quickest }
+func (i *interval) outOfOrder() bool { return 8*i.overtakenSum > time.Duration(i.answers)*i.quickest }
 
 // throughput is the answers a second, in this interval and the one before.
 func (i *interval) throughput(before *interval) float64 {

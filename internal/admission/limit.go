@@ -20,7 +20,7 @@ const (
 	steep = 1.5
 	// minRiseAnswers is how many answers a steep rise must span if they come out of
 	// order, for then fewer can rise by chance.
-	minRiseAnswers = 24
+	minRiseAnswers = 40
 	// minSilence keeps callers with short deadlines from setting a limit in a brief pause.
 	minSilence = time.Second
 	// maxAllowed keeps the arithmetic on a timeout of years from overflowing.
