@@ -62,7 +62,7 @@ func picture(results []result) string {
 	for row, r := range results {
 		c.text("strong", "start", margin, y+plotHeight/2+4, r.name)
 		if r.surge {
-			c.text("quiet", "start", margin, y+plotHeight+13, fmt.Sprintf("%.0f reads a second, each client alone", surgeFactor*r.capacity))
+			c.text("quiet", "start", margin, y+plotHeight+13, fmt.Sprintf("%.0f reads a second", surgeFactor*r.capacity))
 		}
 		for i, l := range r.runs {
 			c.timeline(r, l, column(i), y)
