@@ -66,6 +66,9 @@ type Config struct {
 	Timeout time.Duration
 	// Consistency is for queries that set none. The default is [LocalQuorum].
 	Consistency Consistency
+	// GocqlValues writes and reads every value exactly as gocql 1.7 does. Set it
+	// for data that gocql wrote: the two encode some keys differently.
+	GocqlValues bool
 	// Lazy makes Open return at once, and connect in the background for as long
 	// as that takes. What Open would have returned is then the calls' error.
 	Lazy bool

@@ -1,12 +1,14 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/cqlguard/cqlguard/internal/admission"
+	"github.com/cqlguard/cqlguard/internal/bridge"
 	"github.com/cqlguard/cqlguard/internal/codec"
 	"github.com/cqlguard/cqlguard/internal/cql"
 	"github.com/cqlguard/cqlguard/internal/driver"
@@ -28,6 +30,10 @@ type cursor struct {
 	page      codec.Page
 	pages     int // fetched so far
 	warnings  []Warning
+
+	// Set for package compat/gocql alone.
+	bridged       *bridge.Reply
+	agreementWait time.Duration
 
 	// Of the latest call.
 	attempts []Attempt // kept only if the call is observed
@@ -57,6 +63,7 @@ func (q *Query) open() (*cursor, error) {
 // close lets go of the caller's memory, and of the reply's.
 func (c *cursor) close() {
 	c.query, c.statement, c.pages, c.warnings = Query{}, nil, 0, nil
+	c.bridged, c.agreementWait = nil, 0
 	c.request.Reset()
 	c.page.Reset(nil)
 	c.forgetCall()
@@ -105,7 +112,9 @@ func (c *cursor) execute(ctx context.Context, permit admission.Permit, began, de
 		return &callError{subject: c.subject(), reasons: finalErrors(ctx, answer.Result), attempts: c.failures}
 	}
 	c.pages++
-	c.page.Reset(answer.Reply.Rows)
+	if c.bridged == nil {
+		c.page.Reset(answer.Reply.Rows)
+	}
 	c.request.PageState = answer.Reply.PageState
 	if c.statement.Kind == cql.Schema {
 		return c.awaitAgreement(ctx)
@@ -114,7 +123,7 @@ func (c *cursor) execute(ctx context.Context, permit admission.Permit, began, de
 }
 
 func (c *cursor) awaitAgreement(ctx context.Context) error {
-	ctx, cancel := context.WithDeadline(ctx, c.runner.Answer.Deadline)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.agreementWait, time.Until(c.runner.Answer.Deadline)))
 	defer cancel()
 	defer context.AfterFunc(c.session.executor.Closed, cancel)()
 	err := c.session.cluster.AwaitAgreement(ctx, c.runner.Answer.Coordinator)

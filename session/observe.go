@@ -100,6 +100,9 @@ func (c *cursor) noteAttempt(a execution.Report) {
 		failure := attemptError{host: a.Host.Addr, message: c.request.Describe(err), err: err}
 		c.failures = appendBounded(c.failures, failure, keptFailures)
 		attempt.Took, attempt.Err = time.Since(a.Began), failure
+		if c.bridged != nil {
+			c.noteBridgedFailure(a)
+		}
 	}
 	if c.call.ReportSuccess {
 		c.attempts = appendBounded(c.attempts, attempt, keptAttempts)
@@ -120,8 +123,8 @@ func (c *cursor) report(ctx context.Context, observers []*observerEntry, began t
 		Consistency: c.level, DC: c.runner.Answer.DC, Background: c.query.background,
 		Began: began, Took: time.Since(began), Attempts: c.attempts, Err: err,
 	}
-	if c.query.batch != nil {
-		call.Operation, call.BatchSize = "BATCH", len(c.query.batch.entries)
+	if c.request.Batch != 0 {
+		call.Operation, call.BatchSize = "BATCH", c.request.Len()
 	}
 	call.Partition, call.TokenRange = c.locate(call.DC)
 	for _, observer := range observers {

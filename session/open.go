@@ -14,6 +14,7 @@ import (
 
 	"github.com/cqlguard/cqlguard/internal/address"
 	"github.com/cqlguard/cqlguard/internal/admission"
+	"github.com/cqlguard/cqlguard/internal/bridge"
 	"github.com/cqlguard/cqlguard/internal/cluster"
 	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/driver"
@@ -34,6 +35,9 @@ func Open(ctx context.Context, cfg Config) (*Session, error) {
 	s, err := start(cfg)
 	if err != nil {
 		return nil, fmt.Errorf("session: open: %w", driver.Misconfigured(err))
+	}
+	if link := bridge.From(ctx); link != nil {
+		link.Cluster, link.Fetch = s.cluster, s.fetchAsGocql
 	}
 	if cfg.Lazy {
 		return s, nil
@@ -61,6 +65,7 @@ func start(cfg Config) (*Session, error) {
 	s.executor.Budget, s.executor.Opened = plan.Budget, time.Now()
 	s.executor.Closed, s.abort = context.WithCancel(context.Background())
 	s.gate = admission.NewGate(admission.Config{MaxCalls: cfg.MaxCalls, Timeout: cfg.Timeout, Off: cfg.Admission.Off})
+	s.layouts.GocqlValues = cfg.GocqlValues
 	s.pacer = admission.NewPacer(cfg.MaxCalls)
 	s.cursors.New = func() any { return newCursor(s) }
 	plan.Lateness, s.executor.Gate = s.gate.Lateness, s.gate

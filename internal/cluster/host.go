@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gocql/gocql"
 	"go.uber.org/zap"
 
 	"github.com/cqlguard/cqlguard/internal/detect"
@@ -267,3 +268,6 @@ func (h *Host) checkConnLocked(roundTrip time.Duration, checkOrphans bool) {
 		notify(h.redial)
 	}
 }
+
+// Info describes the host as gocql would.
+func (h *Host) Info() *gocql.HostInfo { return h.Conn().Info() }

@@ -11,6 +11,9 @@ const maxLayouts = 1024
 // Cache remembers how struct types match columns. The zero value is ready, and
 // a nil Cache remembers nothing. It is safe for concurrent use.
 type Cache struct {
+	// GocqlValues leaves every value to gocql. Set it before the first use.
+	GocqlValues bool
+
 	// The map is replaced, never changed. Of two racing additions one may be
 	// lost, which costs only building it again.
 	layouts atomic.Pointer[map[reflect.Type]*layout]

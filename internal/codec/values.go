@@ -45,6 +45,9 @@ func (b *boundValue) MarshalCQL(gocql.TypeInfo) ([]byte, error) { return b.data,
 // error v is empty.
 func (v *Values) Encode(params []gocql.ColumnInfo, args []any) (err error) {
 	v.truncate()
+	if len(params) != len(args) && v.Cache.asGocql() {
+		return &GocqlError{fmt.Errorf("gocql: expected %d values send got %d", len(params), len(args))}
+	}
 	if len(params) != len(args) {
 		return fmt.Errorf("the statement has %d bind markers but got %d values; pass one value per marker", len(params), len(args))
 	}
@@ -78,6 +81,9 @@ func (v *Values) encodeAt(i int, param *gocql.ColumnInfo, arg any) error {
 	t := param.TypeInfo.Type()
 	if t == gocql.TypeTuple {
 		return errors.New("the driver cannot send a marker of tuple type; write one marker per element, as in (?, ?)")
+	}
+	if v.Cache.asGocql() {
+		return v.encodeAsGocql(i, param, arg)
 	}
 	v.bound[i] = &v.values[i]
 	buf, ok := appendDirect(v.buf, t, arg)

@@ -30,7 +30,7 @@ type Attempt struct {
 	stage   atomic.Int32
 
 	nextHost gocql.NextHost
-	binders  []func(*gocql.QueryInfo) ([]any, error) // by entry
+	binders  []Binder // by entry
 
 	conn      *Conn
 	request   *Request
@@ -46,8 +46,10 @@ type Attempt struct {
 	offered   bool
 	sent      bool // the request may have left, unless gocql's error disproves it
 	prepares  int
-	refusal   error // why the request failed our own checks
-	bindError bool  // the refusal came from binding
+	traces    *traceIDs // nil unless the request is traced
+	lastBound int       // the last entry whose values gocql will ask for
+	refusal   error     // why the request failed our own checks
+	bindError bool      // the refusal came from binding
 }
 
 // NewAttempt returns an attempt that is ready for Start.
@@ -108,6 +110,10 @@ func (a *Attempt) send() (result Result) {
 			result = Result{Err: a.request.panicError(cause)}
 		}
 	}()
+	if a.traces = nil; a.request.Traced {
+		a.traces = new(traceIDs)
+		defer func() { result.TraceIDs = a.traces.list() }()
+	}
 	if a.request.Batch != 0 {
 		return a.batch()
 	}
@@ -116,8 +122,7 @@ func (a *Attempt) send() (result Result) {
 
 func (a *Attempt) query() Result {
 	r := a.request
-	statement := r.entries[0].statement
-	if !statement.Prepared() {
+	if a.lastBound = 0; !r.entries[0].statement.Prepared() {
 		if err := a.commit(); err != nil {
 			return Result{Err: err}
 		}
@@ -127,6 +132,10 @@ func (a *Attempt) query() Result {
 	*q = *q.WithContext(a) // the copy stays on the stack
 	q.Consistency(r.Consistency).SerialConsistency(gocql.SerialConsistency(r.Serial)).WithTimestamp(r.Timestamp)
 	q.PageSize(r.PageSize).PageState(r.PageState) // also stops gocql from fetching pages by itself
+	q.DefaultTimestamp(!r.ServerTimestamp).CustomPayload(r.Payload)
+	if a.traces != nil {
+		q.Trace(a.traces)
+	}
 	return resultOf(q.Iter())
 }
 
@@ -134,9 +143,23 @@ func (a *Attempt) batch() Result {
 	r := a.request
 	b := a.conn.session.NewBatch(gocql.BatchType(r.Batch - Logged)).WithContext(a)
 	b.SerialConsistency(gocql.SerialConsistency(r.Serial)).WithTimestamp(r.Timestamp).SetConsistency(r.Consistency)
-	b.Entries = make([]gocql.BatchEntry, 0, len(r.entries))
+	b.DefaultTimestamp(!r.ServerTimestamp).CustomPayload = r.Payload
+	if a.traces != nil {
+		b.Trace(a.traces)
+	}
+	b.Entries, a.lastBound = make([]gocql.BatchEntry, 0, len(r.entries)), -1
 	for i := range r.entries {
-		b.Bind(r.entries[i].text, a.binder(i))
+		if e := &r.entries[i]; r.sendsUnprepared(e) {
+			b.Query(e.text)
+		} else {
+			b.Bind(e.text, a.binder(i))
+			a.lastBound = i
+		}
+	}
+	if a.lastBound < 0 {
+		if err := a.commit(); err != nil {
+			return Result{Err: err}
+		}
 	}
 	if r.Serial != 0 {
 		return conditionalBatchResult(a.conn.session.ExecuteBatchCAS(b))
@@ -145,21 +168,21 @@ func (a *Attempt) batch() Result {
 }
 
 // binder returns the callback that gocql runs once entry i is prepared.
-func (a *Attempt) binder(i int) func(*gocql.QueryInfo) ([]any, error) {
-	if i == len(a.binders) {
+func (a *Attempt) binder(entry int) Binder {
+	for i := len(a.binders); i <= entry; i++ {
 		a.binders = append(a.binders, func(info *gocql.QueryInfo) ([]any, error) {
 			values, err := a.request.bind(i, info, a.done)
 			if errors.Is(err, errBindAborted) {
 				return nil, err // and the values are not at fault
 			}
 			a.refusal, a.bindError = err, err != nil
-			if err == nil && i == len(a.request.entries)-1 {
+			if err == nil && i == a.lastBound {
 				err = a.commit()
 			}
 			return values, err
 		})
 	}
-	return a.binders[i]
+	return a.binders[entry]
 }
 
 // commit is the last point at which the attempt can be stopped unsent. From here

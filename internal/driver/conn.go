@@ -11,6 +11,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -91,6 +92,27 @@ func (c *Conn) Alive() bool { return c != nil && !c.hooks.broken.Load() }
 
 // Broken is closed when c stops being Alive.
 func (c *Conn) Broken() <-chan struct{} { return c.hooks.done }
+
+// Info is the node as gocql knows it.
+func (c *Conn) Info() *gocql.HostInfo { return c.hooks.Info() }
+
+// Describe prepares a statement, and returns its types without running it. They are
+// empty for a statement that is never prepared.
+func (c *Conn) Describe(ctx context.Context, s *Statement) (*gocql.QueryInfo, error) {
+	if !s.Prepared() {
+		return new(gocql.QueryInfo), nil
+	}
+	var info *gocql.QueryInfo
+	var r Request
+	r.AddWithBinder(s, func(prepared *gocql.QueryInfo) ([]any, error) {
+		info = prepared
+		return nil, errNotSent
+	}, false)
+	if result := c.Do(ctx, &r); info == nil {
+		return nil, cmp.Or(ctx.Err(), result.Err)
+	}
+	return info, nil
+}
 
 // Running counts the attempts that wait on c.
 func (c *Conn) Running() int { return int(c.running.Load()) }

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -60,6 +61,13 @@ type Header struct {
 	Layouts     *codec.Cache
 	Catalog     *Catalog // set before Add; nil if schema changes do not matter
 
+	ServerTimestamp bool   // send no timestamp, so that the coordinator takes its own
+	RoutingKey      []byte // the partition key, for a statement whose values do not give it
+	Payload         map[string][]byte
+	Traced          bool
+	// AsGocql sends what gocql would: values of any size, and unprepared those entries of a batch that have none.
+	AsGocql bool
+
 	// CountsForQuorum says that the result shows whether the datacenter has a quorum.
 	CountsForQuorum bool
 	// NonIdempotent is the caller's word that it must not be sent twice, whatever it looks like.
@@ -85,7 +93,8 @@ type entry struct {
 	statement       *Statement
 	text            string // as it is prepared
 	args            []any
-	forceIdempotent bool // the caller says that it is idempotent
+	binder          Binder // gives the args, once their types are known
+	forceIdempotent bool   // the caller says that it is idempotent
 	values          *codec.Values
 	boundTo         *preparedMetadata // what values were marshalled for; nil if they are not yet
 }
@@ -99,8 +108,36 @@ func (e *entry) bytesLocked(i int) []byte {
 	return e.values.Bytes(i)
 }
 
+// Binder gives a statement's values once it is prepared. It is never called twice at once.
+type Binder = func(*gocql.QueryInfo) ([]any, error)
+
 // Add appends a statement. forceIdempotent overrides the inference of its idempotence.
 func (r *Request) Add(s *Statement, args []any, forceIdempotent bool) {
+	e := r.addEntry(s, forceIdempotent)
+	e.args = args
+	known := s.metadata.Load()
+	if known == nil && r.sendsUnprepared(e) {
+		known = s.updateMetadata(new(gocql.QueryInfo))
+	}
+	// With types that may be out of date, an error is left for an attempt to confirm.
+	if known != nil && e.values.Encode(known.params, args) == nil {
+		e.boundTo = known
+	}
+}
+
+// AddWithBinder is Add for values that depend on their types.
+func (r *Request) AddWithBinder(s *Statement, binder Binder, forceIdempotent bool) {
+	r.addEntry(s, forceIdempotent).binder = binder
+}
+
+// Len counts the statements.
+func (r *Request) Len() int { return len(r.entries) }
+
+func (r *Request) sendsUnprepared(e *entry) bool {
+	return r.AsGocql && r.Batch != 0 && len(e.args) == 0 && e.binder == nil && e.statement.Markers == 0
+}
+
+func (r *Request) addEntry(s *Statement, forceIdempotent bool) *entry {
 	n := len(r.entries)
 	if n < cap(r.entries) {
 		r.entries = r.entries[:n+1] // keeps the buffers of an earlier use
@@ -108,15 +145,12 @@ func (r *Request) Add(s *Statement, args []any, forceIdempotent bool) {
 		r.entries = append(r.entries, entry{})
 	}
 	e := &r.entries[n]
-	e.statement, e.args, e.forceIdempotent = s, args, forceIdempotent
+	e.statement, e.forceIdempotent = s, forceIdempotent
 	e.text = s.wireText(r.Catalog)
 	if e.values == nil {
 		e.values = &codec.Values{Cache: r.Layouts}
 	}
-	// With types that may be out of date, an error is left for an attempt to confirm.
-	if known := s.metadata.Load(); known != nil && e.values.Encode(known.params, args) == nil {
-		e.boundTo = known
-	}
+	return e
 }
 
 // Revise brings r up to date with its catalog, and reports whether any of its
@@ -152,7 +186,10 @@ func (r *Request) Route() (keyspace string, token int64, ok bool) {
 	defer r.mu.Unlock()
 	e := &r.entries[0]
 	if e.boundTo == nil || len(e.boundTo.key) == 0 {
-		return "", 0, false
+		if r.RoutingKey == nil || r.Catalog == nil {
+			return "", 0, false
+		}
+		return cmp.Or(e.statement.Keyspace, r.Catalog.keyspace), ring.Token(r.RoutingKey), true
 	}
 	return e.boundTo.params[0].Keyspace, partitionToken(e.boundTo.key, e.values), true
 }
@@ -179,7 +216,7 @@ func (r *Request) Idempotent() bool {
 	for i := range r.entries {
 		switch e := &r.entries[i]; {
 		case e.forceIdempotent, !e.statement.Writes():
-		case r.Batch == Counter, e == r.encoding, e.boundTo == nil, !e.boundTo.idempotent:
+		case r.ServerTimestamp, r.Batch == Counter, e == r.encoding, e.boundTo == nil, !e.boundTo.idempotent:
 			return false
 		}
 	}
@@ -196,7 +233,7 @@ func (r *Request) Kind() detect.Kind {
 			continue
 		}
 		known := e.statement.metadata.Load()
-		if r.NonIdempotent || !e.forceIdempotent && (r.Batch == Counter || known == nil || !known.idempotent) {
+		if r.NonIdempotent || !e.forceIdempotent && (r.ServerTimestamp || r.Batch == Counter || known == nil || !known.idempotent) {
 			return detect.NonIdempotentWrite
 		}
 		kind = detect.IdempotentWrite
@@ -254,7 +291,11 @@ func (r *Request) encode(i int, info *gocql.QueryInfo) ([]any, error) {
 	}()
 
 	metadata := e.statement.updateMetadata(info)
-	if err := values.Encode(metadata.params, e.args); err != nil {
+	args, err := e.valuesFor(info)
+	if err == nil {
+		err = values.Encode(metadata.params, args)
+	}
+	if err != nil {
 		if r.Batch != 0 {
 			err = fmt.Errorf("statement %d of the batch: %w", i+1, err)
 		}
@@ -262,6 +303,17 @@ func (r *Request) encode(i int, info *gocql.QueryInfo) ([]any, error) {
 	}
 	boundTo = metadata
 	return values.Bound(), nil
+}
+
+func (e *entry) valuesFor(info *gocql.QueryInfo) ([]any, error) {
+	if e.binder == nil {
+		return e.args, nil
+	}
+	args, err := e.binder(info)
+	if err != nil {
+		return nil, &codec.GocqlError{Err: err}
+	}
+	return args, nil
 }
 
 // size is about how many bytes r takes on the wire, less the values not yet bound.
@@ -292,7 +344,7 @@ func (r *Request) Class() *detect.RequestClass {
 
 // check validates a request whose values are all bound, just before it is sent.
 func (r *Request) check(size int) error {
-	if size > MaxValueBytes {
+	if size > MaxValueBytes && !r.AsGocql {
 		return fmt.Errorf("the values take %d bytes on the wire and the limit is %d: split them over several statements", size, MaxValueBytes)
 	}
 	if r.Verify != nil {

@@ -26,8 +26,20 @@ type Result struct {
 	Rows      codec.Source // nil for a batch with no condition
 	PageState []byte       // empty after the last page
 	Warnings  []string
+	Payload   map[string][]byte
+	TraceIDs  [][]byte // if the request was traced; the statement's own comes after that of its prepare
 	Latency   time.Duration
 	BindError bool // the values do not fit the types that were prepared
+}
+
+// Iter returns gocql's own reader of the rows, or nil if there is none. If the only
+// value was [applied], gocql has read that already, and it is returned too.
+func (r *Result) Iter() (rows *gocql.Iter, applied, read bool) {
+	if row, ok := r.Rows.(appliedRow); ok {
+		return row.Iter, row.applied, true
+	}
+	rows, _ = r.Rows.(*gocql.Iter)
+	return rows, false, false
 }
 
 func (a *Attempt) classify(r *Result) {

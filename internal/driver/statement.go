@@ -45,6 +45,12 @@ func Parse(text string) (*Statement, error) {
 	return &Statement{Statement: parsed}, nil
 }
 
+// Unparsed is a text that Parse refuses, for the server to judge. It counts as a write
+// that cannot be repeated.
+func Unparsed(text string) *Statement {
+	return &Statement{Statement: &cql.Statement{Text: text, Kind: cql.Other, Verb: "OTHER"}}
+}
+
 // updateMetadata returns the metadata that matches info, and remembers it.
 func (s *Statement) updateMetadata(info *gocql.QueryInfo) *preparedMetadata {
 	if known := s.metadata.Load(); known != nil && codec.SameTypes(known.params, info.Args) {

@@ -357,7 +357,7 @@ type revision struct {
 //	gocql: session.go:1662 Iter.Close: iter.framer = nil
 //	test:  session.TestReadingOneRow
 func resultOf(iter *gocql.Iter) Result {
-	result := Result{Warnings: iter.Warnings(), PageState: iter.PageState(), Rows: iter}
+	result := Result{Warnings: iter.Warnings(), Payload: iter.GetCustomPayload(), PageState: iter.PageState(), Rows: iter}
 	if iter.NumRows() == 0 {
 		result.Err = iter.Close()
 	}

@@ -31,12 +31,13 @@ type Call struct {
 
 // Report is an attempt that has ended.
 type Report struct {
-	Host   *cluster.Host
-	DC     string
-	Reason Reason
-	Began  time.Time
-	Took   time.Duration
-	Err    error
+	Host    *cluster.Host
+	DC      string
+	Reason  Reason
+	Began   time.Time
+	Took    time.Duration
+	Err     error
+	Outcome detect.Outcome
 }
 
 // Answer is what came of a call.
@@ -310,7 +311,7 @@ func (r *Runner) onResult(ended *attemptResult) Action[*cluster.Host] {
 		r.bindHost, r.bindErr = a.host, result.Err
 	}
 	if result.Err != nil || r.env.call.ReportSuccess {
-		r.onAttempt(Report{Host: a.host, DC: a.dc, Reason: a.reason, Began: a.began, Took: result.Latency, Err: result.Err})
+		r.onAttempt(Report{Host: a.host, DC: a.dc, Reason: a.reason, Began: a.began, Took: result.Latency, Err: result.Err, Outcome: result.Outcome})
 	}
 
 	var action Action[*cluster.Host]

@@ -1,0 +1,155 @@
+package gocql
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/cqlguard/cqlguard/internal/bridge"
+	"github.com/cqlguard/cqlguard/internal/cluster"
+	"github.com/cqlguard/cqlguard/internal/detect"
+)
+
+// noTimeout stands for a ClusterConfig.Timeout of zero, and leaves room for arithmetic.
+const noTimeout = time.Duration(math.MaxInt64 / 8)
+
+// options is what a query and a batch have in common.
+type options struct {
+	session         *Session
+	ctx             context.Context
+	serial          SerialConsistency
+	clientTimestamp bool
+	timestamp       int64
+	tracer          Tracer
+	retryPolicy     RetryPolicy
+	speculation     SpeculativeExecutionPolicy
+	runs            *runs // shared with the copies that WithContext makes
+}
+
+func (s *Session) newOptions(d defaults, runs *runs) options {
+	return options{session: s, serial: s.cfg.SerialConsistency, clientTimestamp: s.cfg.DefaultTimestamp, tracer: d.tracer, runs: runs}
+}
+
+func (o *options) context() context.Context {
+	if o.ctx == nil {
+		return context.Background()
+	}
+	return o.ctx
+}
+
+// call is a request, and the room for its reply.
+type call struct {
+	request bridge.Request
+	reply   bridge.Reply
+}
+
+func (s *Session) newCall() *call {
+	if c, ok := s.calls.Get().(*call); ok {
+		return c
+	}
+	return new(call)
+}
+
+func (s *Session) freeCall(c *call) {
+	*c = call{}
+	s.calls.Put(c)
+}
+
+// observer is told of one attempt. err and rows are what gocql would have had from it.
+type observer func(a *bridge.Attempt, report attemptReport, rows int, err error)
+
+// run completes the call's request from o and sends it. observe may be nil.
+func (s *Session) run(o *options, c *call, observe observer) error {
+	if s.Closed() || s.guarded == nil {
+		return ErrSessionClosed
+	}
+	if err := s.checkPolicies(o); err != nil {
+		return err
+	}
+	ctx, r, reply := o.context(), &c.request, &c.reply
+	r.Serial, r.Timestamp, r.ServerTimestamp, r.Traced = Consistency(o.serial), o.timestamp, !o.clientTimestamp, o.tracer != nil
+	r.Timeout, r.AgreementWait = cmp.Or(max(s.cfg.Timeout, 0), noTimeout), s.cfg.MaxWaitSchemaAgreement
+	s.link.Fetch(ctx, r, reply)
+
+	var err error
+	if reply.Err != nil || mayHaveMetItself(reply) {
+		err = callError(ctx, reply)
+	}
+	o.runs.end(reply, err != nil && reply.Unknown)
+	reportAttempts(o, reply, observe)
+	for _, id := range reply.Result.TraceIDs {
+		o.tracer.Trace(id)
+	}
+	if reply.Disagreement != nil {
+		s.cfg.logger().Println("cqlguard:", reply.Disagreement)
+	}
+	return err
+}
+
+// mayHaveMetItself is true of a conditional write that was sent twice on the caller's word, and
+// whose answer may therefore be about its own first attempt.
+func mayHaveMetItself(reply *bridge.Reply) bool { return reply.Conditional && reply.Unknown }
+
+func reportAttempts(o *options, reply *bridge.Reply, observe observer) {
+	report := func(a *bridge.Attempt, rows int, err error) {
+		if counted := o.runs.add(1, a.Took, a.Host, observe != nil); observe != nil {
+			observe(a, counted, rows, err)
+		}
+	}
+	for i := range reply.Failed {
+		// An attempt that lost to its hedge has not failed, and must not raise the program's count of errors.
+		if a := &reply.Failed[i]; a.Failure != detect.Canceled || reply.Err != nil {
+			report(a, 0, attemptError(o.context(), a))
+		}
+	}
+	if reply.Err == nil {
+		rows := 0
+		if reply.Result.Rows != nil {
+			rows = reply.Result.Rows.NumRows()
+		}
+		report(&reply.Served, rows, nil)
+	}
+}
+
+// checkPolicies is for the policies of one query or batch, which the session replaces.
+func (s *Session) checkPolicies(o *options) error {
+	if o.retryPolicy != nil {
+		if err := checkRetryPolicy(o.retryPolicy); err != nil {
+			return err
+		}
+		s.logOnce("retry", "a query's RetryPolicy is not called: the session repeats a call when that is safe")
+	}
+	if o.speculation != nil && o.speculation.Attempts() > 0 {
+		s.logOnce("speculation", "a query's SpeculativeExecutionPolicy is not called: the session hedges a late call when that is safe")
+	}
+	return nil
+}
+
+// checkRetryPolicy refuses a policy without which a call would have another result.
+func checkRetryPolicy(policy RetryPolicy) error {
+	if _, downgrades := policy.(*DowngradingConsistencyRetryPolicy); downgrades {
+		return fmt.Errorf("cqlguard: the RetryPolicy is a %T, but the session never lowers a consistency level: "+
+			"remove it, and run the query again at the lower level when it fails", policy)
+	}
+	return nil
+}
+
+// anyHost is for requests that are not calls, and that every node can answer.
+func (s *Session) anyHost() (*cluster.Host, error) {
+	if s.Closed() || s.guarded == nil {
+		return nil, ErrSessionClosed
+	}
+	snapshot := s.link.Cluster.Snapshot()
+	for _, dc := range append([]*cluster.DC{snapshot.Active}, snapshot.DCs...) {
+		if dc == nil {
+			continue
+		}
+		if i := slices.IndexFunc(dc.Hosts, (*cluster.Host).Usable); i >= 0 {
+			return dc.Hosts[i], nil
+		}
+	}
+	return nil, ErrNoConnections
+}
