@@ -37,6 +37,7 @@ func (c *conn) answer(call call) {
 		if len(call.requests) > 0 {
 			request = call.requests[0]
 		}
+		reply.traceID = call.traceID
 		c.scratch = reply.appendFrame(c.scratch[:0], call.stream, request)
 		c.outbox.put(c.scratch, delay)
 	}

@@ -14,6 +14,7 @@ type call struct {
 	stream uint16
 	size   int // of the body
 
+	traceID  []byte     // nil unless tracing was asked for
 	refusal  *Reply     // the error, if the frame cannot be run
 	requests []*Request // QUERY, EXECUTE, BATCH
 	text     *parsed    // PREPARE, and a QUERY that is a USE
@@ -26,13 +27,14 @@ func (c *conn) decode(op opcode, flags byte, body []byte) call {
 		return call{op: op, refusal: ref(protocolError("Compression is not supported"))}
 	}
 	d := &decoder{rest: body}
+	var payload map[string][]byte
 	if flags&frameCustomPayload != 0 {
-		for range d.count() {
-			d.shortBytes()
-			d.value()
-		}
+		payload = d.bytesMap()
 	}
 	call := call{op: op}
+	if flags&frameTracing != 0 { // as in Cassandra, a PREPARE has a trace of its own
+		call.traceID = gocql.TimeUUID().Bytes()
+	}
 	switch op {
 	case opOptions, opStartup:
 	case opAuthResponse:
@@ -60,6 +62,9 @@ func (c *conn) decode(op opcode, flags byte, body []byte) call {
 		c.decodeBatch(d, &call)
 	default:
 		call.refusal = ref(protocolError(fmt.Sprintf("Unknown opcode %d", op)))
+	}
+	for _, r := range call.requests {
+		r.Payload, r.TraceID = payload, call.traceID
 	}
 	if d.short {
 		call.refusal = ref(protocolError("Not enough bytes in the frame"))

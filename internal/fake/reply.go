@@ -15,6 +15,8 @@ type Reply struct {
 	kind     replyKind
 	delay    time.Duration
 	warnings []string
+	payload  map[string][]byte
+	traceID  []byte
 	yields   bool
 
 	op   opcode // of a raw reply
@@ -114,6 +116,12 @@ func (r Reply) Warn(warnings ...string) Reply {
 	return r
 }
 
+// WithPayload sets the custom payload, which must not change afterwards.
+func (r Reply) WithPayload(payload map[string][]byte) Reply {
+	r.payload = payload
+	return r
+}
+
 // After delays the reply by d, on top of the node's latency. Other requests
 // on the connection do not wait for it.
 func (r Reply) After(d time.Duration) Reply {
@@ -133,7 +141,9 @@ func (r Reply) Yielding() Reply {
 	return r
 }
 
-func (r Reply) isPlainVoid() bool { return r.kind == replyVoid && r.delay == 0 && r.warnings == nil }
+func (r Reply) isPlainVoid() bool {
+	return r.kind == replyVoid && r.delay == 0 && r.warnings == nil && r.payload == nil
+}
 
 // appendFrame encodes the reply into b, which must be empty. The request is
 // nil for frames that run no statement.
@@ -142,11 +152,7 @@ func (r Reply) appendFrame(b []byte, stream uint16, request *Request) []byte {
 	if r.kind == replyRaw {
 		op = r.op
 	}
-	if len(r.warnings) > 0 {
-		b = appendStringList(beginFrame(b, frameWarnings, stream, op), r.warnings...)
-	} else {
-		b = beginFrame(b, 0, stream, op)
-	}
+	b = r.appendPreamble(b, stream, op)
 	switch r.kind {
 	case replyRows:
 		frame, err := r.appendResult(b, request.SkipMetadata)
@@ -167,6 +173,25 @@ func (r Reply) appendFrame(b []byte, stream uint16, request *Request) []byte {
 		b = appendInt(b, resultVoid)
 	}
 	return endFrame(b)
+}
+
+// appendPreamble starts the frame, and adds what its flags announce.
+func (r Reply) appendPreamble(b []byte, stream uint16, op opcode) []byte {
+	const flags = 1 // their place in the header
+	b = beginFrame(b, 0, stream, op)
+	if r.traceID != nil {
+		b[flags] |= frameTracing
+		b = append(b, r.traceID...)
+	}
+	if len(r.warnings) > 0 {
+		b[flags] |= frameWarnings
+		b = appendStringList(b, r.warnings...)
+	}
+	if r.payload != nil {
+		b[flags] |= frameCustomPayload
+		b = appendBytesMap(b, r.payload)
+	}
+	return b
 }
 
 func (r Reply) appendResult(b []byte, skipMetadata bool) ([]byte, error) {

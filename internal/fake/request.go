@@ -39,6 +39,8 @@ type Request struct {
 	PageSize     int                     // 0 if not sent
 	PageState    []byte
 	SkipMetadata bool
+	Payload      map[string][]byte // the custom payload; nil if not sent
+	TraceID      []byte            // what the reply will carry; nil unless tracing was asked for
 
 	Batch                 BatchKind
 	BatchIndex, BatchSize int // this statement's place in its batch

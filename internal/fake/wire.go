@@ -12,6 +12,7 @@ const (
 	eventStream     = 0xffff
 
 	frameCompressed    = 0x01
+	frameTracing       = 0x02
 	frameCustomPayload = 0x04
 	frameWarnings      = 0x08
 )
@@ -106,6 +107,14 @@ func appendBytes(b, value []byte) []byte {
 	return append(appendInt(b, len(value)), value...)
 }
 
+func appendBytesMap(b []byte, m map[string][]byte) []byte {
+	b = appendShort(b, len(m))
+	for key, value := range m {
+		b = appendBytes(appendString(b, key), value)
+	}
+	return b
+}
+
 // decoder reads a frame body. Past the end it sets short and returns zeros,
 // so that callers check once.
 type decoder struct {
@@ -142,6 +151,15 @@ func (d *decoder) value() Value {
 		return Value{Null: n != lengthUnset, Unset: n == lengthUnset}
 	}
 	return Value{Bytes: d.take(n)}
+}
+
+func (d *decoder) bytesMap() map[string][]byte {
+	m := make(map[string][]byte)
+	for range d.count() {
+		key := string(d.shortBytes())
+		m[key] = d.value().Bytes
+	}
+	return m
 }
 
 func (d *decoder) values(named bool) []Value {
