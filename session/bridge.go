@@ -22,7 +22,7 @@ func (s *Session) fetchAsGocql(ctx context.Context, r *bridge.Request, reply *br
 	reply.Result, reply.Unknown, reply.Conditional = answer.Reply, answer.Unknown, c.statement.Conditional
 	reply.Keyspace, reply.Table = c.keyspace(), c.statement.Table
 	if answer.Coordinator == nil || answer.Ending != execution.Served {
-		reply.Err = err
+		reply.Err, reply.Idempotent, reply.Timestamp = err, c.request.Idempotent(), c.request.Timestamp
 		return
 	}
 	took := answer.Reply.Latency
@@ -65,6 +65,9 @@ func (c *cursor) prepareAsGocql(r *bridge.Request) {
 	// QUORUM is gocql's default, and its users need slow nodes avoided too.
 	c.call.TracksHostHealth = c.call.TracksHostHealth || c.level == Quorum && c.statement.Prepared() && !c.statement.Conditional
 	c.call.MayHedge = c.call.MayHedge && !r.Traced && (!r.ServerTimestamp || !c.statement.Writes())
+	if r.OneAttempt {
+		c.call.MaxAttempts, c.call.MayHedge = 1, false
+	}
 }
 
 func (c *cursor) addAsGocql(entry *bridge.Entry, r *bridge.Request) {

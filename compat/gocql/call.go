@@ -30,7 +30,7 @@ type options struct {
 }
 
 func (s *Session) newOptions(d defaults, runs *runs) options {
-	return options{session: s, serial: s.cfg.SerialConsistency, clientTimestamp: s.cfg.DefaultTimestamp, tracer: d.tracer, runs: runs}
+	return options{session: s, serial: s.cfg.SerialConsistency, clientTimestamp: s.cfg.DefaultTimestamp, tracer: d.tracer, retryPolicy: s.cfg.RetryPolicy, runs: runs}
 }
 
 func (o *options) context() context.Context {
@@ -61,24 +61,49 @@ func (s *Session) freeCall(c *call) {
 // observer is told of one attempt. err and rows are what gocql would have had from it.
 type observer func(a *bridge.Attempt, report attemptReport, rows int, err error)
 
-// run completes the call's request from o and sends it. observe may be nil.
-func (s *Session) run(o *options, c *call, observe observer) error {
+// run completes the call's request from o, and sends it as often as is safe and the program's
+// retry policy wants. observe may be nil.
+func (s *Session) run(o *options, c *call, observe observer, forPolicy func(int, Consistency) RetryableQuery) error {
 	if s.Closed() || s.guarded == nil {
 		return ErrSessionClosed
 	}
-	if err := s.checkPolicies(o); err != nil {
-		return err
+	if o.speculation != nil && o.speculation.Attempts() > 0 && !s.loggedSpeculation.Swap(true) {
+		s.cfg.logger().Println("cqlguard: a query's SpeculativeExecutionPolicy is not used: the session hedges a late call when that is safe")
 	}
 	ctx, r, reply := o.context(), &c.request, &c.reply
 	r.Serial, r.Timestamp, r.ServerTimestamp, r.Traced = Consistency(o.serial), o.timestamp, !o.clientTimestamp, o.tracer != nil
 	r.Timeout, r.AgreementWait = cmp.Or(max(s.cfg.Timeout, 0), noTimeout), s.cfg.MaxWaitSchemaAgreement
-	s.link.Fetch(ctx, r, reply)
 
-	var err error
-	if reply.Err != nil || mayHaveMetItself(reply) {
-		err = callError(ctx, reply)
+	var unknown error // the first that left the outcome unknown, which a later one must not hide
+	for failures := 1; ; failures++ {
+		err := s.send(o, c, observe)
+		if err == nil && (unknown == nil || !reply.Conditional) {
+			o.runs.end(reply, false)
+			return nil
+		}
+		if reply.Unknown {
+			unknown = cmp.Or(unknown, err)
+		}
+		o.runs.end(reply, unknown != nil)
+		if o.retryPolicy == nil || !mayRepeat(ctx, r, reply, err) {
+			return cmp.Or(unknown, err)
+		}
+		q := forPolicy(failures, r.Consistency)
+		if !s.policyRepeats(o.retryPolicy, q, err) {
+			return cmp.Or(unknown, ctx.Err(), err)
+		}
+		r.Consistency, r.Timestamp, r.OneAttempt = q.GetConsistency(), reply.Timestamp, true
+		*reply = bridge.Reply{}
 	}
-	o.runs.end(reply, err != nil && reply.Unknown)
+}
+
+// send makes one call of the session, and tells the program's observer and tracer of it.
+func (s *Session) send(o *options, c *call, observe observer) (err error) {
+	reply := &c.reply
+	s.link.Fetch(o.context(), &c.request, reply)
+	if reply.Err != nil || mayHaveMetItself(reply) {
+		err = callError(o.context(), reply)
+	}
 	reportAttempts(o, reply, observe)
 	for _, id := range reply.Result.TraceIDs {
 		o.tracer.Trace(id)
@@ -112,20 +137,6 @@ func reportAttempts(o *options, reply *bridge.Reply, observe observer) {
 		}
 		report(&reply.Served, rows, nil)
 	}
-}
-
-// checkPolicies is for the policies of one query or batch, which the session replaces.
-func (s *Session) checkPolicies(o *options) error {
-	if o.retryPolicy != nil {
-		if err := checkRetryPolicy(o.retryPolicy); err != nil {
-			return err
-		}
-		s.logOnce("retry", "a query's RetryPolicy is not called: the session repeats a call when that is safe")
-	}
-	if o.speculation != nil && o.speculation.Attempts() > 0 {
-		s.logOnce("speculation", "a query's SpeculativeExecutionPolicy is not called: the session hedges a late call when that is safe")
-	}
-	return nil
 }
 
 // checkRetryPolicy refuses a policy without which a call would have another result.

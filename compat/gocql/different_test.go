@@ -65,16 +65,6 @@ func differences[S anySession[Q, B, I], Q anyQuery[Q, I], B anyBatch[B], I anyIt
 			_, unavailable := s.Query(writeName, 1, "ada").RetryPolicy(&gocql.SimpleRetryPolicy{NumRetries: 1}).Exec().(*gocql.RequestErrUnavailable) //nolint:errorlint // As programs do.
 			w.see("unavailable:", unavailable)
 		}, "unavailable: true", "unavailable: false"},
-		"A query's retry policy lowers the consistency level": {func(w *world, s S) {
-			err := s.Query(readName, 1).RetryPolicy(new(gocql.DowngradingConsistencyRetryPolicy)).Exec()
-			w.see("refused by name:", err != nil && strings.Contains(err.Error(), "DowngradingConsistencyRetryPolicy"))
-		}, "refused by name: false", "refused by name: true"},
-		"A retry policy would wait between attempts": {func(w *world, s S) {
-			undo := w.Inject(fake.Scope{}, fake.Sheds, 0)
-			time.AfterFunc(time.Second, undo)
-			patient := &gocql.ExponentialBackoffRetryPolicy{NumRetries: 2, Min: 2 * time.Second, Max: 4 * time.Second}
-			w.see("served:", s.Query(readName, 1).RetryPolicy(patient).Exec() == nil)
-		}, "served: true", "served: false"},
 		"Every node has just stopped": {func(w *world, s S) {
 			for _, n := range w.Nodes() {
 				n.Stop()

@@ -38,7 +38,7 @@ type nextPage struct {
 
 func newNextPage(q Query, after *Iter) *nextPage {
 	q.pageState, q.runs = slices.Clone(after.pageState), new(runs)
-	return &nextPage{query: q, prefetchAt: min(int(q.prefetch*float64(after.unread)), after.unread-1)}
+	return &nextPage{query: q, prefetchAt: after.unread - max(int((1-q.prefetch)*float64(after.unread)), 1)}
 }
 
 func (n *nextPage) fetch() { n.once.Do(func() { n.query.fetch(&n.iter) }) }

@@ -52,6 +52,36 @@ func TestWhatIsSentTwiceAndWhatIsUnknown(t *testing.T) {
 	}
 }
 
+func TestARetryPolicyAddsOneRequestEachTimeAndKeepsTheTimestamp(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
+		w := newWorld(t)
+		s := w.open()
+		w.alwaysAnswer(fake.WriteTimeout(1, 2, "SIMPLE"))
+		plain, patient := s.Query(writeName, 1, "ada"), s.Query(writeName, 2, "bo").RetryPolicy(&gocql.SimpleRetryPolicy{NumRetries: 4})
+		_, _ = plain.Exec(), patient.Exec()
+		testutil.Equal(t, "attempts", patient.Attempts(), plain.Attempts()+4)
+		requests := w.Requests()[plain.Attempts():]
+		testutil.Equal(t, "the last timestamp", requests[len(requests)-1].Timestamp, requests[0].Timestamp)
+	})
+}
+
+func TestABackoffEndsWithItsContextOrItsSession(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
+		w := newWorld(t)
+		s := w.open(func(cfg *gocql.ClusterConfig) {
+			cfg.RetryPolicy = &gocql.ExponentialBackoffRetryPolicy{NumRetries: 1, Min: time.Hour, Max: time.Hour}
+		})
+		w.alwaysAnswer(fake.Unavailable(2, 1))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		start := time.Now()
+		testutil.Equal(t, "the error", s.Query(readName, 1).WithContext(ctx).Exec(), context.DeadlineExceeded)
+		time.AfterFunc(time.Second, s.Close)
+		testutil.Equal(t, "it fails", s.Query(readName, 1).Exec() != nil, true)
+		testutil.Equal(t, "the time that both took", time.Since(start).Round(time.Second), 2*time.Second)
+	})
+}
+
 func TestABatchKnowsWhetherItsOutcomeIsUnknown(t *testing.T) {
 	for stmt, unknown := range map[string]bool{increment: true, writeName: false} {
 		testutil.Bubble(t, func(t *testing.T) {

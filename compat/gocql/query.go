@@ -134,8 +134,8 @@ func (q *Query) Idempotent(value bool) *Query {
 // IsIdempotent returns what the program has said, and not what would be inferred.
 func (q *Query) IsIdempotent() bool { return q.idempotent }
 
-// RetryPolicy is replaced by the session's own retries. A policy that lowers the
-// consistency level makes the query fail.
+// RetryPolicy is asked once the session's own retries have failed, but only if it is safe
+// to send q again.
 func (q *Query) RetryPolicy(r RetryPolicy) *Query {
 	q.retryPolicy = r
 	return q

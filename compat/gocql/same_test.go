@@ -236,6 +236,31 @@ func samePrograms[S anySession[Q, B, I], Q anyQuery[Q, I], B anyBatch[B], I anyI
 			w.alwaysAnswer(fake.Void().After(10 * time.Second))
 			w.see(s.Query(increment, 1, 1).Exec(), s.Query(writeName, 1, "ada").Exec())
 		},
+		"a retry policy waits out an outage": func(w *world, s S) {
+			time.AfterFunc(time.Second, w.Inject(fake.Scope{}, fake.Sheds, 0))
+			patient := &gocql.ExponentialBackoffRetryPolicy{NumRetries: 2, Min: 3 * time.Second, Max: 4 * time.Second}
+			w.see(s.Query(readName, 1).RetryPolicy(patient).Exec())
+		},
+		"a retry policy outlasts the timeout": func(w *world, s S) {
+			start := time.Now()
+			w.intercept(func() (fake.Reply, bool) { return fake.NoReply(), time.Since(start) < 20*time.Second })
+			w.see(s.Query(readName, 1).RetryPolicy(&gocql.SimpleRetryPolicy{NumRetries: 2}).Exec())
+		},
+		"a retry policy lowers the level": func(w *world, s S) {
+			for _, n := range w.Nodes() {
+				n.Intercept(func(r *fake.Request) (fake.Reply, bool) { return fake.Unavailable(2, 1), r.Consistency == gocql.Quorum })
+			}
+			lower := &gocql.DowngradingConsistencyRetryPolicy{ConsistencyLevelsToTry: []gocql.Consistency{gocql.One}}
+			w.see(s.Query(readName, 1).RetryPolicy(lower).Exec(), s.Query(increment, 1, 1).RetryPolicy(lower).Exec())
+		},
+		"tracing": func(w *world, s S) {
+			for range w.Nodes() {
+				w.see(s.Query(readName, 1).Exec()) // so that no prepare is traced
+			}
+			w.see(s.Query(readName, 1).Trace(w).Exec())
+			w.answer(fake.Invalid("no"))
+			w.see(s.Query(readName, 1).Trace(w).Exec())
+		},
 		"contexts": func(w *world, s S) {
 			w.alwaysAnswer(fake.NoReply())
 			ctx, cancel := context.WithTimeout(w.t.Context(), time.Second)

@@ -18,7 +18,8 @@ type Session struct {
 	link    bridge.Link
 	closed  atomic.Bool
 	calls   sync.Pool
-	logged  sync.Map // the settings of queries that have been reported as replaced
+
+	loggedSpeculation atomic.Bool
 
 	mu       sync.RWMutex
 	defaults defaults
@@ -88,10 +89,3 @@ func (s *Session) Close() {
 
 // Closed reports whether Close has been called. A session never closes by itself.
 func (s *Session) Closed() bool { return s.closed.Load() }
-
-// logOnce is for what would otherwise be said for each query. key comes from a fixed set.
-func (s *Session) logOnce(key, line string) {
-	if _, logged := s.logged.LoadOrStore(key, true); !logged {
-		s.cfg.logger().Println("cqlguard: " + line)
-	}
-}

@@ -50,6 +50,7 @@ type Request struct {
 	Payload             map[string][]byte
 	Traced              bool
 
+	OneAttempt    bool // it is a retry itself
 	Timeout       time.Duration
 	AgreementWait time.Duration // after a schema change
 }
@@ -71,6 +72,8 @@ type Reply struct {
 
 	Err             error // as package session reports it
 	Unknown         bool  // an attempt that did not serve the call may have been applied
+	Idempotent      bool  // set after a failure
+	Timestamp       int64 // that a write was given
 	Conditional     bool
 	Keyspace, Table string
 	Disagreement    error // a schema change was made, but not every node is known to have it
