@@ -25,6 +25,14 @@ func (c *Cache) decodeInto(info gocql.TypeInfo, data []byte, dest any) error {
 	return c.decode(info, data, v.Elem())
 }
 
+// decodeColumn is decode for a whole column, which is gocql's to read if that is asked for.
+func (c *Cache) decodeColumn(info gocql.TypeInfo, data []byte, v reflect.Value) error {
+	if c.asGocql() {
+		return c.decodeAsGocql(info, data, v.Addr().Interface())
+	}
+	return c.decode(info, data, v)
+}
+
 // decode stores data, which is nil for null, in the addressable v.
 func (c *Cache) decode(info gocql.TypeInfo, data []byte, v reflect.Value) error {
 	for indirections := 0; v.Kind() == reflect.Pointer; indirections++ {
@@ -252,7 +260,7 @@ func (c *Cache) decodeUDT(info gocql.UDTTypeInfo, rest elements, v reflect.Value
 	for i, f := range plan.fields {
 		data, err := rest.nextField()
 		if err == nil && f != nil {
-			err = c.decodeField(info.Elements[i].Type, data, f, v)
+			err = decodeField(info.Elements[i].Type, data, f, v, c.decode)
 		}
 		if err != nil {
 			return fmt.Errorf("in field %s: %w", info.Elements[i].Name, err)
@@ -261,7 +269,7 @@ func (c *Cache) decodeUDT(info gocql.UDTTypeInfo, rest elements, v reflect.Value
 	return nil
 }
 
-func (c *Cache) decodeField(info gocql.TypeInfo, data []byte, f *field, parent reflect.Value) error {
+func decodeField(info gocql.TypeInfo, data []byte, f *field, parent reflect.Value, decode func(gocql.TypeInfo, []byte, reflect.Value) error) error {
 	if data == nil && !f.read(parent).IsValid() {
 		// Null is no reason to allocate an embedded pointer.
 		return nil
@@ -270,7 +278,7 @@ func (c *Cache) decodeField(info gocql.TypeInfo, data []byte, f *field, parent r
 	if err != nil {
 		return err
 	}
-	return c.decode(info, data, v)
+	return decode(info, data, v)
 }
 
 func (c *Cache) decodeUDTToMap(info gocql.UDTTypeInfo, rest elements, v reflect.Value) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math"
 	"math/big"
 	"net"
@@ -26,6 +27,11 @@ func decodeScalar(info gocql.TypeInfo, data []byte, v reflect.Value) error {
 		v.SetString(string(data))
 	case (isText(t) || isUUID(t) || t == gocql.TypeCustom) && isBytes(v.Type()):
 		v.SetBytes(bytes.Clone(data))
+	case (isText(t) || t == gocql.TypeCustom) && isByteArray(v.Type()):
+		if v.Len() != len(data) {
+			return fmt.Errorf("the value does not have the %d bytes of %s; use a slice", v.Len(), v.Type())
+		}
+		copy(v.Bytes(), data)
 	case t == gocql.TypeBoolean && v.Kind() == reflect.Bool:
 		v.SetBool(data[0] != 0)
 	case t == gocql.TypeFloat && v.CanFloat():

@@ -12,6 +12,9 @@
 //   - A struct that matches no field of a user-defined type is an error, and so
 //     is writing one that holds data for which the type has no field.
 //
+// With [Cache.GocqlValues] none of that holds: gocql converts each value, and this
+// package reads only those destinations that gocql refuses for their shape.
+//
 // gocql hands over a tuple column element by element, so a tuple of nulls
 // reads as null.
 //

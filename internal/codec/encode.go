@@ -20,11 +20,11 @@ func (c *Cache) encode(buf []byte, info gocql.TypeInfo, v reflect.Value, indirec
 	case !v.IsValid():
 		return nil, nil
 	case indirections > maxIndirections:
-		return nil, errors.New("its pointers or Value methods never reach a value; remove the cycle")
+		return nil, errCycle
 	case v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface:
 		return c.encode(buf, info, v.Elem(), indirections+1)
 	case v.Type() == reflect.TypeFor[UnsetValue]() || v.Type() == reflect.TypeOf(gocql.UnsetValue):
-		return nil, errors.New("only a whole bind value can be unset; pass Unset itself, or nil for null")
+		return nil, errNestedUnset
 	case isSQLNull(v.Type()):
 		if !v.FieldByName("Valid").Bool() {
 			return nil, nil
@@ -46,13 +46,9 @@ func (c *Cache) encode(buf []byte, info gocql.TypeInfo, v reflect.Value, indirec
 		}
 	}
 	if valuer, ok := receiver.(driver.Valuer); ok && !c.byFields(info, v) {
-		value, err := valuer.Value()
+		value, err := valueOf(valuer, v, info)
 		if err != nil {
-			return nil, methodError(valuer, "Value", err)
-		}
-		// Such bytes are JSON or the like, and would pass for a list of small numbers.
-		if _, isBytes := value.([]byte); isBytes && (info.Type() == gocql.TypeList || info.Type() == gocql.TypeSet) {
-			return nil, fmt.Errorf("the Value method of %s gives bytes, and the column is a collection; convert it to a plain slice", v.Type())
+			return nil, err
 		}
 		return c.encode(buf, info, reflect.ValueOf(value), indirections+1)
 	}
@@ -69,6 +65,25 @@ func (c *Cache) encode(buf []byte, info gocql.TypeInfo, v reflect.Value, indirec
 		return c.encodeUDT(buf, t, v)
 	}
 	return encodeScalar(buf, info, v)
+}
+
+// valueOf returns what v, whose methods valuer has, stands for.
+func valueOf(valuer driver.Valuer, v reflect.Value, info gocql.TypeInfo) (any, error) {
+	if isSQLNull(v.Type()) {
+		if !v.FieldByName("Valid").Bool() {
+			return nil, nil
+		}
+		return v.FieldByName("V").Interface(), nil
+	}
+	value, err := valuer.Value()
+	if err != nil {
+		return nil, methodError(valuer, "Value", err)
+	}
+	// Such bytes are JSON or the like, and would pass for a list of small numbers.
+	if _, isBytes := value.([]byte); isBytes && (info.Type() == gocql.TypeList || info.Type() == gocql.TypeSet) {
+		return nil, fmt.Errorf("the Value method of %s gives bytes, and the column is a collection; convert it to a plain slice", v.Type())
+	}
+	return value, nil
 }
 
 // withAllMethods returns v or a pointer to it, so that a conversion method with

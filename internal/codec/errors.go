@@ -13,6 +13,10 @@ import (
 var (
 	errOutOfRange = errors.New("the value is out of range; use a type that can hold it")
 	errMalformed  = errors.New("the server sent bytes that are not valid for this type; check the stored value with cqlsh")
+
+	errTupleMarker = errors.New("the driver cannot send a marker of tuple type; write one marker per element, as in (?, ?)")
+	errCycle       = errors.New("its pointers or Value methods never reach a value; remove the cycle")
+	errNestedUnset = errors.New("only a whole bind value can be unset; pass Unset itself, or nil for null")
 )
 
 // hiddenError keeps an error reachable while leaving out its text, which may

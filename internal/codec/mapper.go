@@ -72,11 +72,17 @@ func (m *Mapper[T]) Map(p *Page, into *T) (err error) {
 	row := reflect.ValueOf(into)
 	switch m.shape {
 	case asSingleValue:
-		return m.cache.decode(columns[0].TypeInfo, cells[0].data, row.Elem())
+		return m.cache.decodeColumn(columns[0].TypeInfo, cells[0].data, row.Elem())
 	case asMap:
 		values := make(map[string]any, len(columns))
 		var value any
 		for i = range columns {
+			if m.cache.asGocql() {
+				if err := m.cache.storeAsMapScan(values, &columns[i], cells[i].data); err != nil {
+					return err
+				}
+				continue
+			}
 			if err := m.cache.decodeInto(columns[i].TypeInfo, cells[i].data, &value); err != nil {
 				return err
 			}
@@ -89,17 +95,17 @@ func (m *Mapper[T]) Map(p *Page, into *T) (err error) {
 		row.Set(reflect.New(row.Type().Elem()))
 	case asStruct, unplanned:
 	}
-	base := row.UnsafePointer()
+	base, direct := row.UnsafePointer(), !m.cache.asGocql()
 	for i = range m.fields {
 		f, c := m.fields[i], &cells[i]
 		if f == nil {
 			continue
 		}
 		//nolint:gosec // The offset and the type come from this struct's own reflect.Type.
-		if f.direct != nil && (c.data == nil || decodeDirect(c.typ, c.data, f.direct(unsafe.Add(base, f.offset)))) {
+		if direct && f.direct != nil && (c.data == nil || decodeDirect(c.typ, c.data, f.direct(unsafe.Add(base, f.offset)))) {
 			continue
 		}
-		if err := m.cache.decodeField(columns[i].TypeInfo, c.data, f, row.Elem()); err != nil {
+		if err := decodeField(columns[i].TypeInfo, c.data, f, row.Elem(), m.cache.decodeColumn); err != nil {
 			return err
 		}
 	}

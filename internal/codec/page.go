@@ -164,6 +164,9 @@ func (p *Page) Scan(dest ...any) (err error) {
 		return errNoRow
 	}
 	columns, cells := p.columns[p.hidden:], p.cells[p.hidden:]
+	if p.Cache.asGocql() && (len(dest) == len(columns) || len(dest) == len(p.dests)-p.hidden) {
+		return p.scanAsGocql(dest)
+	}
 	if len(dest) != len(columns) {
 		return fmt.Errorf("the row has %d columns %v but got %d destinations; pass one per column, or nil to skip it", len(columns), p.Columns(), len(dest))
 	}

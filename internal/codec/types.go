@@ -164,6 +164,11 @@ func isBytes(t reflect.Type) bool {
 	return t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8
 }
 
+// isByteArray leaves out gocql.UUID, so that 16 characters of text do not pass for one.
+func isByteArray(t reflect.Type) bool {
+	return t.Kind() == reflect.Array && t.Elem().Kind() == reflect.Uint8 && t != reflect.TypeFor[gocql.UUID]()
+}
+
 func isUUIDArray(t reflect.Type) bool {
 	return t.Kind() == reflect.Array && t.ConvertibleTo(reflect.TypeFor[gocql.UUID]())
 }

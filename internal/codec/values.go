@@ -30,13 +30,22 @@ const (
 type Values struct {
 	// Cache holds the layouts of structs bound to user-defined types. It may be nil.
 	Cache *Cache
+	// OnlyGocql, with Cache.GocqlValues, refuses every value that gocql does, a driver.Valuer too.
+	OnlyGocql bool
+	// BatchEntry is the statement's place in its batch, from 1. It is 0 outside a batch.
+	BatchEntry int
 
 	buf    []byte
 	values []boundValue
 	bound  []any
+	// byMarker is the index of each marker's value, or -1. It is empty unless the values go by name.
+	byMarker []int
 }
 
-type boundValue struct{ data []byte }
+type boundValue struct {
+	data []byte
+	name string
+}
 
 // MarshalCQL implements gocql.Marshaler.
 func (b *boundValue) MarshalCQL(gocql.TypeInfo) ([]byte, error) { return b.data, nil }
@@ -45,11 +54,12 @@ func (b *boundValue) MarshalCQL(gocql.TypeInfo) ([]byte, error) { return b.data,
 // error v is empty.
 func (v *Values) Encode(params []gocql.ColumnInfo, args []any) (err error) {
 	v.truncate()
-	if len(params) != len(args) && v.Cache.asGocql() {
-		return &GocqlError{fmt.Errorf("gocql: expected %d values send got %d", len(params), len(args))}
-	}
-	if len(params) != len(args) {
-		return fmt.Errorf("the statement has %d bind markers but got %d values; pass one value per marker", len(params), len(args))
+	if v.Cache.asGocql() {
+		if err := v.checkCountAsGocql(params, len(args)); err != nil {
+			return err
+		}
+	} else if len(params) != len(args) {
+		return wrongCount(len(params), len(args))
 	}
 	if v.buf == nil {
 		// Never nil, so that an empty value differs from null.
@@ -74,16 +84,21 @@ func (v *Values) Encode(params []gocql.ColumnInfo, args []any) (err error) {
 			return err
 		}
 	}
+	v.matchNames(params)
 	return nil
 }
 
+func wrongCount(markers, values int) error {
+	return fmt.Errorf("the statement has %d bind markers but got %d values; pass one value per marker", markers, values)
+}
+
 func (v *Values) encodeAt(i int, param *gocql.ColumnInfo, arg any) error {
+	if v.Cache.asGocql() {
+		return v.encodeAsGocql(i, param.TypeInfo, arg)
+	}
 	t := param.TypeInfo.Type()
 	if t == gocql.TypeTuple {
-		return errors.New("the driver cannot send a marker of tuple type; write one marker per element, as in (?, ?)")
-	}
-	if v.Cache.asGocql() {
-		return v.encodeAsGocql(i, param, arg)
+		return errTupleMarker
 	}
 	v.bound[i] = &v.values[i]
 	buf, ok := appendDirect(v.buf, t, arg)
@@ -111,16 +126,17 @@ func (v *Values) encodeAt(i int, param *gocql.ColumnInfo, arg any) error {
 	return nil
 }
 
-var namedValueType = reflect.TypeOf(gocql.NamedValue("", nil))
-
 func isUnset(arg any) bool { return arg == Unset || arg == gocql.UnsetValue }
 
 // Bound returns the values as a gocql Bind callback does. They are valid until
 // the next Encode or Reset.
 func (v *Values) Bound() []any { return v.bound }
 
-// Bytes returns value i, or nil when it is null, unset or absent.
+// Bytes returns the value that the server gives marker i, or nil when it is null, unset or absent.
 func (v *Values) Bytes(i int) []byte {
+	if i >= 0 && i < len(v.byMarker) {
+		i = v.byMarker[i]
+	}
 	if i < 0 || i >= len(v.values) {
 		return nil
 	}
@@ -137,12 +153,12 @@ func (v *Values) Reset() {
 		v.buf = nil
 	}
 	if cap(v.values) > maxKeptValues {
-		v.values, v.bound = nil, nil
+		v.values, v.bound, v.byMarker = nil, nil, nil
 	}
 }
 
 func (v *Values) truncate() {
 	clear(v.values)
 	clear(v.bound)
-	v.buf, v.values, v.bound = v.buf[:0], v.values[:0], v.bound[:0]
+	v.buf, v.values, v.bound, v.byMarker = v.buf[:0], v.values[:0], v.bound[:0], v.byMarker[:0]
 }

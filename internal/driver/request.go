@@ -148,9 +148,18 @@ func (r *Request) addEntry(s *Statement, forceIdempotent bool) *entry {
 	e.statement, e.forceIdempotent = s, forceIdempotent
 	e.text = s.wireText(r.Catalog)
 	if e.values == nil {
-		e.values = &codec.Values{Cache: r.Layouts}
+		e.values = new(codec.Values)
 	}
+	r.configure(e.values, n)
 	return e
+}
+
+// configure tells values that they are those of entry i.
+func (r *Request) configure(values *codec.Values, i int) {
+	values.Cache, values.OnlyGocql, values.BatchEntry = r.Layouts, r.AsGocql, 0
+	if r.Batch != 0 {
+		values.BatchEntry = i + 1
+	}
 }
 
 // Revise brings r up to date with its catalog, and reports whether any of its
@@ -277,7 +286,8 @@ func (r *Request) encode(i int, info *gocql.QueryInfo) ([]any, error) {
 	e := &r.entries[i]
 	values := e.values
 	if e.boundTo != nil {
-		values = &codec.Values{Cache: r.Layouts} // another attempt may be reading the old ones
+		values = new(codec.Values) // another attempt may be reading the old ones
+		r.configure(values, i)
 	}
 	var boundTo *preparedMetadata
 	defer func() {

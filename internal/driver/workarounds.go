@@ -469,13 +469,24 @@ func (r appliedRow) Scan(dest ...any) bool {
 //	test:  codec.TestEncodeCopiesAndIsReusable
 
 // A bind marker of tuple type is refused with advice. gocql counts it once for each
-// element, so no number of values fits. gocql.NamedValue is refused too, because only
-// gocql can see the value inside it.
+// element, so no number of values fits a tuple of two or more.
 //
 //	gocql: frame.go:1045 framer.readCol: meta.actualColCount += len(v.Elems) - 1
-//	gocql: conn.go:1314 marshalQueryValue: value.(*namedValue)
 //	code:  codec.Values.encodeAt
+//	code:  codec.Values.checkCountAsGocql
 //	test:  codec.TestRefusedValues
+//	test:  session.TestGocqlValuesAndTupleMarkers
+
+// With GocqlValues, a gocql.NamedValue is opened by reflection, because its fields are
+// unexported and its value has to be marshalled once like any other. In a batch it is
+// refused early: gocql does so as it writes the frame, when the attempt counts as sent.
+//
+//	gocql: conn.go:1314 marshalQueryValue: value.(*namedValue)
+//	gocql: frame.go:1698 framer.writeBatchFrame: named query values are not supported in batches
+//	code:  codec.splitNamed
+//	code:  codec.Values.encodeAsGocql
+//	test:  session.TestNamedValuesAreRoutedByName
+//	test:  session.TestNamedValuesInABatchAreRefusedUnsent
 
 // A tuple column is put together again, because gocql hands it over element by element.
 //

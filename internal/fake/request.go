@@ -52,6 +52,7 @@ type Request struct {
 type Value struct {
 	Bytes       []byte
 	Null, Unset bool
+	Name        string // if the values were sent with names
 }
 
 // Scan decodes the first len(dest) values by the types of [Statement.Params].

@@ -165,10 +165,12 @@ func (d *decoder) bytesMap() map[string][]byte {
 func (d *decoder) values(named bool) []Value {
 	values := make([]Value, d.count())
 	for i := range values {
+		var name string
 		if named {
-			d.shortBytes()
+			name = string(d.shortBytes())
 		}
 		values[i] = d.value()
+		values[i].Name = name
 	}
 	return values
 }
