@@ -130,7 +130,10 @@ func valueRules() []valueRule {
 			return !c.refusedHere() && (c.typ == nil && (len(c.cell) == 0 || c.on("udt list_udt list_tuple")) ||
 				len(c.cell) > 0 && c.is(map[string]any{}, [][]any{}))
 		}),
-		read("A null integer into a `string`", func(c valueCase) bool { return c.onInteger() && c.typ == reflect.TypeFor[string]() && len(c.cell) == 0 }),
+		read("A null integer into a `string`", func(c valueCase) bool {
+			nullElement := c.on("list_int set_int") && c.is([]string{}) && strings.Contains(string(c.cell), "\xff\xff\xff\xff")
+			return nullElement || c.onInteger() && c.typ == reflect.TypeFor[string]() && len(c.cell) == 0
+		}),
 		read("An empty `text` or `blob` into a nil `[]byte`", func(c valueCase) bool { return c.on("text ascii blob") && c.is([]byte{}) && len(c.cell) == 0 }),
 		read("The empty value of any other type, such as gocql's zero time", func(c valueCase) bool {
 			return c.cell != nil && len(c.cell) == 0 && !c.on("text ascii blob") && !c.refusedHere()
