@@ -46,10 +46,12 @@ type Attempt struct {
 	offered   bool
 	sent      bool // the request may have left, unless gocql's error disproves it
 	prepares  int
-	traces    *traceIDs // nil unless the request is traced
-	lastBound int       // the last entry whose values gocql will ask for
-	refusal   error     // why the request failed our own checks
-	bindError bool      // the refusal came from binding
+	traces    *traceIDs    // nil unless the request is traced
+	tapped    *tappedBatch // nil unless a batch is being sent
+	spareTap  *tappedBatch // spares the next batch an allocation
+	lastBound int          // the last entry whose values gocql will ask for
+	refusal   error        // why the request failed our own checks
+	bindError bool         // the refusal came from binding
 }
 
 // NewAttempt returns an attempt that is ready for Start.
@@ -115,7 +117,7 @@ func (a *Attempt) send() (result Result) {
 		defer func() { result.TraceIDs = a.traces.list() }()
 	}
 	if a.request.Batch != 0 {
-		return a.batch()
+		return a.tapBatch()
 	}
 	return a.query()
 }

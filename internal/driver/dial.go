@@ -74,9 +74,7 @@ type Target struct {
 func NewDialer(o Options) (*Dialer, error) {
 	t := gocql.NewCluster()
 	t.Keyspace, t.ConnectTimeout, t.MaxPreparedStmts = o.Keyspace, defaultConnectTimeout, preparedPerConn
-	if o.Customize != nil {
-		o.Customize(t)
-	}
+	ignored := customize(t, o.Customize)
 	for _, setting := range []struct {
 		name, instead string
 		set           bool
@@ -94,6 +92,7 @@ func NewDialer(o Options) (*Dialer, error) {
 	if t.ConnectTimeout <= 0 {
 		return nil, errors.New("Config.Driver must leave ConnectTimeout positive")
 	}
+	warnOfIgnored(o.Log, ignored)
 	return &Dialer{options: o, template: *t, newSession: gocql.NewSession}, nil
 }
 
@@ -140,6 +139,7 @@ func (d *Dialer) Dial(ctx context.Context, target Target, supervisor Supervisor)
 
 	h := &gocqlHooks{dialer: d, target: target, setup: setup, supervisor: supervisor, silence: silence, done: make(chan struct{})}
 	c := &Conn{Addr: target.Addr, hooks: h}
+	h.batches.compressor = d.template.Compressor
 	h.alone, h.afterRead, h.transfers.uploads = c.alone, c.closeOnHugeOrphan, &d.uploads
 
 	disarm := h.abortSetupWithContext()

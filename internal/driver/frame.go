@@ -26,6 +26,7 @@ const (
 	opSupported = 0x06
 	opQuery     = 0x07
 	opResult    = 0x08
+	opBatch     = 0x0d
 )
 
 var errNotV4 = errors.New("the reply is not version 4 of the CQL protocol")

@@ -34,6 +34,7 @@ type gocqlHooks struct {
 	flushers  sync.WaitGroup
 	transfers transfers
 	backlog   backlog
+	batches   batchTap
 
 	// mu guards the fields below. The user's dialer, connections, credentials,
 	// observers and logger are all called without it.
@@ -82,7 +83,7 @@ func (h *gocqlHooks) reachNode() error {
 	if err != nil {
 		return err
 	}
-	s := &socket{Conn: conn, raw: raw, onRead: h.read, onClose: h.close, transfers: &h.transfers, backlog: &h.backlog, wake: make(chan struct{}, 1)}
+	s := &socket{Conn: conn, raw: raw, onRead: h.read, onClose: h.close, transfers: &h.transfers, backlog: &h.backlog, batches: &h.batches, wake: make(chan struct{}, 1)}
 	if _, buffered := raw.(*net.TCPConn); buffered {
 		s.alone = h.alone
 	}

@@ -34,6 +34,7 @@ type socket struct {
 
 	transfers *transfers
 	backlog   *backlog
+	batches   *batchTap
 
 	wake chan struct{} // has room for one signal
 
@@ -77,6 +78,18 @@ func (b *backlog) awaitRoom(aborted, broken <-chan struct{}) {
 
 // Write is called by one goroutine at a time.
 func (s *socket) Write(frame []byte) (int, error) {
+	if !isBatch(frame) {
+		return s.write(frame)
+	}
+	s.batches.sending(frame)
+	n, err := s.write(frame)
+	if err != nil {
+		s.batches.take(streamOf(frame)) // no reply will come, and gocql frees the stream
+	}
+	return n, err
+}
+
+func (s *socket) write(frame []byte) (int, error) {
 	if !s.fitsAtOnce(frame) {
 		return s.enqueue(frame)
 	}
@@ -158,6 +171,7 @@ func (s *socket) flush() {
 func (s *socket) Read(p []byte) (int, error) {
 	n, err := s.Conn.Read(p)
 	s.transfers.read(p[:n])
+	s.batches.read(p[:n])
 	s.onRead(p[:n], err)
 	return n, err
 }

@@ -172,6 +172,9 @@ func (a *Attempt) orphan() {
 // StreamStarted implements gocql.StreamObserverContext.
 func (a *Attempt) StreamStarted(gocql.ObservedStream) {
 	a.stage.Store(streaming)
+	if a.tapped != nil {
+		a.conn.hooks.batches.announce(a.tapped)
+	}
 	if a.tracksHostHealth() {
 		a.conn.asked.set(true)
 		a.conn.calls.Sent(a.kind, a.started.Sub(a.conn.Opened)+a.lateAfter)

@@ -27,3 +27,12 @@ func (t *traceIDs) list() [][]byte {
 	defer t.mu.Unlock()
 	return slices.Clone(t.ids)
 }
+
+// TraceID is that of the answer, or nil if there was none or it was not traced. An
+// attempt that got no answer may still hold the id of its prepare.
+func (r *Result) TraceID() []byte {
+	if len(r.TraceIDs) == 0 || r.Err != nil && !IsServerError(r.Err) {
+		return nil
+	}
+	return r.TraceIDs[len(r.TraceIDs)-1]
+}

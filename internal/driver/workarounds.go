@@ -442,6 +442,15 @@ func conditionalBatchResult(applied bool, iter *gocql.Iter, err error) Result {
 	return Result{Warnings: iter.Warnings(), Rows: iter}
 }
 
+// The warnings of a batch are read off the socket, because gocql drops them with the
+// rest of a reply that has no rows. It never says which stream a request took, but it
+// announces the request and then writes it on one goroutine, which ties the two together.
+//
+//	gocql: conn.go:1622 Conn.executeBatch: return &Iter{}
+//	gocql: conn.go:1066 Conn.exec: StreamStarted(
+//	code:  Attempt.tapBatch
+//	test:  session.TestEachBatchHearsItsOwnWarning
+
 // appliedRow is a result whose only value gocql has already read.
 type appliedRow struct {
 	*gocql.Iter
