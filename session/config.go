@@ -66,6 +66,9 @@ type Config struct {
 	Timeout time.Duration
 	// Consistency is for queries that set none. The default is [LocalQuorum].
 	Consistency Consistency
+	// SerialConsistency is where a condition is decided, for queries that do not
+	// say: [LocalSerial], the default, or [Serial].
+	SerialConsistency Consistency
 	// GocqlValues writes and reads every value exactly as gocql 1.7 does. Set it
 	// for data that gocql wrote: the two encode some keys differently.
 	GocqlValues bool
@@ -113,7 +116,8 @@ type Config struct {
 	// endpoint. It rules out Failover, LocalRack and routing by token.
 	ContactsOnly bool
 	// Driver adjusts gocql, once: for compression, another authenticator or
-	// ConnectTimeout (5 s). Routing, retries and deadlines stay the session's.
+	// ConnectTimeout (5 s). Routing, retries and deadlines stay the session's,
+	// and Logger is warned of any setting that has no effect.
 	Driver func(*gocql.ClusterConfig)
 }
 
@@ -156,6 +160,7 @@ func (c Config) withDefaults() (Config, error) {
 	refuse(c.MaxRows < 0, "Config.MaxRows is %d: make it positive, or 0 for the default of %d", c.MaxRows, defaultMaxRows)
 	refuse(!c.Consistency.known() || c.Consistency.serial() || c.Consistency == AnyNode,
 		"Config.Consistency is %v: use a level that suits both reads and writes, such as LocalQuorum", c.Consistency)
+	refuse(c.SerialConsistency != 0 && !c.SerialConsistency.serial(), "Config.SerialConsistency is %v: use LocalSerial or Serial", c.SerialConsistency)
 	refuse(c.Credentials != nil && c.Username+c.Password != "", "Config.Credentials is set as well as Username or Password: keep one way to log in")
 	refuse(c.Username == "" && c.Password != "" && c.Credentials == nil, "Config.Password is set without Config.Username: set both")
 	refuse(c.Keyspace != "" && !cql.IsName(c.Keyspace), "Config.Keyspace is %q: use the bare name, of letters, digits and underscores", c.Keyspace)
@@ -167,6 +172,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.Retry, c.Hedge, c.Breaker, c.Failover = settings.Retry, settings.Hedge, settings.Breaker, settings.Failover
 	c.Timeout = cmp.Or(c.Timeout, defaultTimeout)
 	c.Consistency = cmp.Or(c.Consistency, LocalQuorum)
+	c.SerialConsistency = cmp.Or(c.SerialConsistency, LocalSerial)
 	c.MaxCalls = cmp.Or(c.MaxCalls, defaultMaxCalls)
 	c.MaxRows = cmp.Or(c.MaxRows, defaultMaxRows)
 	c.Hosts = slices.Clone(c.Hosts)

@@ -62,6 +62,7 @@ func TestBadConfigIsRefusedBeforeAnyDial(t *testing.T) {
 			`ProbeTable is "a.b.c"`:        func(c *config) { c.ProbeTable = "a.b.c" },
 			`ProbeTable is "users"`:        func(c *config) { c.Keyspace, c.ProbeTable = "", "users" },
 			"Config.ContactsOnly hides":    func(c *config) { c.ContactsOnly, c.Failover.DCs = true, []string{"DFW"} },
+			"SerialConsistency is QUORUM":  func(c *config) { c.SerialConsistency = session.Quorum },
 			"sets SslOpts":                 func(c *config) { c.Driver = func(d *gocql.ClusterConfig) { d.SslOpts = &gocql.SslOptions{} } },
 			"ConnectTimeout positive":      func(c *config) { c.Driver = func(d *gocql.ClusterConfig) { d.ConnectTimeout = 0 } },
 			"for 9042\nConfig.Timeout is ": func(c *config) { c.Port, c.Timeout = -1, -1 },

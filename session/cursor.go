@@ -36,8 +36,9 @@ type cursor struct {
 	agreementWait time.Duration
 
 	// Of the latest call.
-	attempts []Attempt // kept only if the call is observed
-	failures []attemptError
+	attempts    []Attempt // kept only if the call is observed
+	failures    []attemptError
+	failedTrace []byte // the trace id of the last attempt that was answered with an error
 }
 
 func newCursor(s *Session) *cursor {
@@ -73,7 +74,7 @@ func (c *cursor) close() {
 func (c *cursor) forgetCall() {
 	c.runner.Reset()
 	clear(c.attempts)
-	c.attempts, c.failures = c.attempts[:0], nil
+	c.attempts, c.failures, c.failedTrace = c.attempts[:0], nil, nil
 }
 
 // fetch replaces the page with the next one.
@@ -91,6 +92,7 @@ func (c *cursor) fetch(ctx context.Context) error {
 		err = c.execute(ctx, permit, began, deadline)
 		c.warn(ctx, c.runner.Answer.Reply.Warnings)
 		c.noteTombstones(err)
+		c.reportTrace()
 	}
 	if c.call.ReportSuccess {
 		c.report(ctx, observers, began, err)
@@ -109,7 +111,7 @@ func (c *cursor) execute(ctx context.Context, permit admission.Permit, began, de
 	answer := &c.runner.Answer
 	if answer.Ending != execution.Served {
 		c.session.failures.Add(1)
-		return &callError{subject: c.subject(), reasons: finalErrors(ctx, answer.Result), attempts: c.failures}
+		return &callError{subject: c.subject(), reasons: withPagingCure(finalErrors(ctx, answer.Result), answer.Reply.Err), attempts: c.failures}
 	}
 	c.pages++
 	if c.bridged == nil {

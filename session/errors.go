@@ -5,14 +5,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gocql/gocql"
+
 	"github.com/cqlguard/cqlguard/internal/driver"
 )
 
 // One error can match several of these: a write that timed out is often both
 // ErrOperationTimedOut and ErrOutcomeUnknown.
 var (
-	// ErrNotFound means that the query ran and matched no row.
-	ErrNotFound = errors.New("not found")
+	// ErrNotFound means that the query ran and matched no row. It is gocql's own
+	// error, so that code which compares with either goes on working.
+	ErrNotFound = gocql.ErrNotFound
 	// ErrNotApplied means that a write ran and its condition did not hold.
 	// [Query.CAS] returns false instead.
 	ErrNotApplied = errors.New("the condition did not hold")
@@ -30,8 +33,8 @@ var (
 	// cluster is overloaded it is also ErrNoHostAvailable. If not, the session held
 	// [Config.MaxCalls] already.
 	ErrTooManyCalls = errors.New("too many calls in flight")
-	// ErrClosed means that [Session.Close] was called.
-	ErrClosed = errors.New("the session is closed")
+	// ErrClosed means that [Session.Close] was called. It is also gocql.ErrSessionClosed.
+	ErrClosed error = &alsoGocql{errors.New("the session is closed"), gocql.ErrSessionClosed}
 	// ErrBadConfig means that someone must correct the [Config], or the cluster to suit
 	// it: a setting, the keyspace, a datacenter's name, the login or TLS. [Open] returns
 	// it. So do calls, with ErrNoHostAvailable, while it keeps the session from connecting.
@@ -99,5 +102,5 @@ func (e *callError) Unwrap() []error {
 	for _, t := range slices.Backward(e.attempts) {
 		causes = append(causes, t.err)
 	}
-	return append(causes, e.reasons...)
+	return e.hideMisleading(append(causes, e.reasons...))
 }

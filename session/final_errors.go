@@ -3,12 +3,16 @@ package session
 import (
 	"context"
 	"errors"
+	"strings"
+	"time"
 
 	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/execution"
 )
 
 var errTombstoneHint = errors.New("read a narrower slice, or stop deleting and expiring many rows of one partition")
+
+var errUnpagedHint = errors.New("the server cannot page this statement: give it a LIMIT and PageSize(session.Unpaged)")
 
 // finalErrors says why a call failed, in this package's errors.
 func finalErrors(ctx context.Context, result execution.Result) (reasons []error) {
@@ -35,6 +39,15 @@ func finalErrors(ctx context.Context, result execution.Result) (reasons []error)
 	return reasons
 }
 
+// withPagingCure adds to reasons if err is the refusal to page IN with ORDER BY,
+// which has no code of its own.
+func withPagingCure(reasons []error, err error) []error {
+	if err != nil && strings.Contains(err.Error(), "Cannot page queries") {
+		return append(reasons, errUnpagedHint)
+	}
+	return reasons
+}
+
 func failureErrors(failure detect.Failure) []error {
 	switch failure {
 	case detect.Invalid:
@@ -53,6 +66,8 @@ func interrupted(ctx context.Context) []error {
 	reasons := []error{ErrOperationTimedOut, context.DeadlineExceeded}
 	if errors.Is(ctx.Err(), context.Canceled) {
 		reasons = []error{context.Canceled}
+	} else if deadline, ok := ctx.Deadline(); ctx.Err() == nil && (!ok || time.Now().Before(deadline)) {
+		reasons[0] = errOwnTimeout // the clock is asked too, as the session can see ctx's deadline before ctx does
 	}
 	if cause := context.Cause(ctx); !errors.Is(ctx.Err(), cause) {
 		reasons = append(reasons, cause)

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gocql/gocql"
+
 	"github.com/cqlguard/cqlguard/internal/fake"
 	"github.com/cqlguard/cqlguard/session"
 )
@@ -127,6 +129,8 @@ func TestWhatIsNeverHedged(t *testing.T) {
 		"said to be unsafe": {query: func(s *session.Session) session.Query { return s.Query(writeName, 1, "ada").Idempotent(false) }},
 		"a condition":       {query: func(s *session.Session) session.Query { return s.Query(insertIfNew, 1, "ada") }},
 		"a serial read":     {query: func(s *session.Session) session.Query { return s.Query(readName, 1).Consistency(session.LocalSerial) }},
+		"an unpaged read":   {query: func(s *session.Session) session.Query { return s.Query(readName, 1).PageSize(session.Unpaged) }},
+		"a traced read":     {query: func(s *session.Session) session.Query { return s.Query(readName, 1).Trace(func(gocql.UUID) {}) }},
 		"with hedging off":  {func(c *session.Config) { c.Hedge.Off = true }, func(s *session.Session) session.Query { return s.Query(readName, 1) }},
 		"with one attempt":  {func(c *session.Config) { c.Retry.Attempts = 1 }, func(s *session.Session) session.Query { return s.Query(readName, 1) }},
 		"within MinDelay":   {func(c *session.Config) { c.Hedge.MinDelay = 3 * time.Second }, func(s *session.Session) session.Query { return s.Query(readName, 1) }},

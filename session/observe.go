@@ -100,6 +100,9 @@ func (c *cursor) noteAttempt(a execution.Report) {
 		failure := attemptError{host: a.Host.Addr, message: c.request.Describe(err), err: err}
 		c.failures = appendBounded(c.failures, failure, keptFailures)
 		attempt.Took, attempt.Err = time.Since(a.Began), failure
+		if a.TraceID != nil {
+			c.failedTrace = a.TraceID
+		}
 		if c.bridged != nil {
 			c.noteBridgedFailure(a)
 		}

@@ -37,6 +37,9 @@ func Page[T any](ctx context.Context, q Query, token string) (rows []T, next str
 	if c.statement.Kind != cql.Select {
 		return nil, "", c.fail(ErrInvalidQuery, errors.New("only a SELECT has pages: run it with Exec"))
 	}
+	if q.pageSize == Unpaged {
+		return nil, "", c.fail(ErrInvalidQuery, errors.New("an Unpaged query has no pages: give it a LIMIT and use All, or give PageSize a number"))
+	}
 	if err := c.resume(token); err != nil {
 		return nil, "", c.fail(err)
 	}

@@ -1,8 +1,11 @@
 package session
 
 import (
+	"math"
 	"slices"
 	"time"
+
+	"github.com/gocql/gocql"
 
 	"github.com/cqlguard/cqlguard/internal/codec"
 )
@@ -10,6 +13,10 @@ import (
 // Unset in place of a value leaves that column as it is. A nil clears
 // the column, and writes a tombstone to do so.
 const Unset = codec.Unset
+
+// Unpaged, given to [Query.PageSize], fetches the whole result in one reply. It is
+// far from -1 so that a slip in arithmetic cannot ask for that.
+const Unpaged = math.MinInt32
 
 // Query is a statement or a batch, with its values and options. It is immutable:
 // each option returns a new Query, so one is safe to keep, share and run again.
@@ -33,6 +40,7 @@ type options struct {
 	timeout      time.Duration
 	dc           string
 	background   bool
+	trace        *func(gocql.UUID) // a pointer, so that options can be compared
 }
 
 type idempotence uint8
@@ -66,14 +74,18 @@ func (q Query) Consistency(level Consistency) Query {
 	return q
 }
 
-// SerialConsistency sets where a condition is decided: [LocalSerial], the
-// default, or [Serial].
+// SerialConsistency sets where a condition is decided: [LocalSerial] or [Serial].
+// It replaces [Config.SerialConsistency].
 func (q Query) SerialConsistency(level Consistency) Query {
 	q.serial = level
 	return q
 }
 
 // PageSize sets how many rows are fetched at a time. The default is 5,000.
+//
+// [Unpaged] is for what the server cannot page, such as IN on the partition key with
+// ORDER BY. Nothing but a LIMIT then bounds the reply, so the call is not hedged,
+// and [Page] refuses it.
 func (q Query) PageSize(rows int) Query {
 	q.pageSize = rows
 	return q
@@ -96,6 +108,17 @@ func (q Query) Timestamp(t time.Time) Query {
 // pace that leaves other calls their usual latency, is shed first, and is never hedged.
 func (q Query) Background() Query {
 	q.background = true
+	return q
+}
+
+// Trace has the server record how it runs q, and gives report the id for
+// [Session.ReadTrace]. It is called on the caller's goroutine, once for each page
+// that a node answered, even with an error. Of several attempts, the id is that of
+// the last one answered. A traced call is never hedged. Nil turns tracing off.
+func (q Query) Trace(report func(id gocql.UUID)) Query {
+	if q.trace = nil; report != nil {
+		q.trace = &report
+	}
 	return q
 }
 

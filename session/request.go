@@ -68,8 +68,8 @@ func (o *options) check(statement *driver.Statement) error {
 		return fmt.Errorf("SerialConsistency is %v: use LocalSerial or Serial", o.serial)
 	case o.serial != 0 && !statement.Writes():
 		return fmt.Errorf("SerialConsistency is for conditional writes: to read at %v, give it to Consistency", o.serial)
-	case o.pageSize < 0 || o.pageSize > math.MaxInt32:
-		return fmt.Errorf("PageSize is %d: use 1 to %d, or 0 for the default", o.pageSize, math.MaxInt32)
+	case o.pageSize < 0 && o.pageSize != Unpaged || o.pageSize > math.MaxInt32:
+		return fmt.Errorf("PageSize is %d: use 1 to %d, 0 for the default, or session.Unpaged", o.pageSize, math.MaxInt32)
 	case o.timeout < 0:
 		return fmt.Errorf("the query's Timeout is %v: make it positive, or 0 for the session's", o.timeout)
 	case o.hasTimestamp && statement.Conditional:
@@ -83,17 +83,19 @@ func (o *options) check(statement *driver.Statement) error {
 func (c *cursor) setOptions() {
 	s, q, statement, r := c.session, &c.query, c.statement, &c.request
 	level := cmp.Or(q.consistency, s.cfg.Consistency)
-	r.Consistency = level.wire()
+	r.Consistency, r.Traced = level.wire(), q.trace != nil
 
 	var serial Consistency // the level of its Paxos round, if it has one
 	switch {
 	case statement.Conditional:
-		serial = cmp.Or(q.serial, LocalSerial)
+		serial = cmp.Or(q.serial, s.cfg.SerialConsistency)
 		r.Serial = serial.wire()
 	case level.serial():
 		serial = level
 	}
+	unpaged := q.pageSize == Unpaged && !statement.Writes()
 	switch {
+	case unpaged: // which is to send no page size
 	case !statement.Writes():
 		r.PageSize = cmp.Or(q.pageSize, defaultPageSize)
 	case q.hasTimestamp:
@@ -108,6 +110,8 @@ func (c *cursor) setOptions() {
 	}
 	// Contention makes Paxos slow, and a second attempt would add to it.
 	plain := statement.Prepared() && serial == 0
+	// A second copy would double work that no page bounds, or leave a trace of another attempt than the slow one.
+	hedgeable := plain && !q.background && !unpaged && !r.Traced
 	probed := statement.Prepared() && s.isProbed(c.keyspace())
 	r.CountsForQuorum = probed && plain && level == LocalQuorum
 	localQuorum := plain && level == LocalQuorum || serial == LocalSerial
@@ -120,7 +124,7 @@ func (c *cursor) setOptions() {
 
 			Writes:                     statement.Writes(),
 			UnavailableMeansNotApplied: c.checksReplicasOnce(),
-			MayHedge:                   plain && !s.cfg.Hedge.Off && !q.background,
+			MayHedge:                   hedgeable && !s.cfg.Hedge.Off,
 			NeedsQuorum:                localQuorum && probed,
 			PinnedToLocalDC:            serial == LocalSerial && !s.cfg.Failover.MoveConditions,
 		},

@@ -58,6 +58,15 @@ func (r *Rows) Columns() []string {
 	return r.cursor.page.Columns()
 }
 
+// ColumnTypes gives the type of each of [Rows.Columns] as CQL spells it, such as
+// "map<text, int>". A reply does not say what is frozen, so neither do they.
+func (r *Rows) ColumnTypes() []string {
+	if r.cursor == nil {
+		return nil
+	}
+	return r.cursor.page.ColumnTypes()
+}
+
 // Warnings returns the first 16 warnings that the server sent, over all the
 // pages so far.
 func (r *Rows) Warnings() []Warning {

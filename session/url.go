@@ -30,6 +30,8 @@ import (
 //	failover     Config.Failover.DCs, separated by commas
 //	timeout      Config.Timeout, such as 500ms
 //	consistency  Config.Consistency, such as LOCAL_ONE
+//	serial       Config.SerialConsistency: LOCAL_SERIAL or SERIAL
+//	gocqlvalues  Config.GocqlValues
 //	lazy         Config.Lazy
 //	discover     false sets Config.ContactsOnly
 //	tls          true turns TLS on, as does any of the following
@@ -117,8 +119,14 @@ func (c *Config) readParams(params url.Values) error {
 	readers := map[string]func(string) error{
 		"dc": text(&c.LocalDC), "rack": text(&c.LocalRack),
 		"ca": text(&ca), "cert": text(&cert), "key": text(&key), "servername": text(&serverName),
-		"lazy": flag(&c.Lazy), "tls": flag(&secure), "discover": flag(&discover),
+		"lazy": flag(&c.Lazy), "tls": flag(&secure), "discover": flag(&discover), "gocqlvalues": flag(&c.GocqlValues),
 		"consistency": func(v string) error { return c.Consistency.UnmarshalText([]byte(v)) },
+		"serial": func(v string) error {
+			if c.SerialConsistency.UnmarshalText([]byte(v)) != nil || !c.SerialConsistency.serial() {
+				return errors.New("use LOCAL_SERIAL or SERIAL")
+			}
+			return nil
+		},
 		"failover": func(v string) error {
 			c.Failover.DCs = strings.FieldsFunc(v, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 			return nil

@@ -9,8 +9,7 @@ import (
 const keptWarnings = 16
 
 // Warning is a remark that the server attached to an answer, as for a read that
-// met many tombstones. The driver drops those of a [Session.Batch] that has no
-// condition and succeeds: spell it as BEGIN BATCH to get them.
+// met many tombstones or a batch that is large.
 type Warning struct {
 	Table     string // as "keyspace.table"
 	Statement string // with ? for every literal

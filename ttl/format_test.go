@@ -35,6 +35,7 @@ func TestWhatIsStored(t *testing.T) {
 			"141 1 0 946684802000000 0000ac02"+strings.Repeat("00", 61)+` counter/64000000/mail "\x00\xff'" 14791950`)
 		for _, r := range c.Requests() {
 			testutil.Equal(t, "the consistency", r.Consistency, gocql.LocalQuorum)
+			testutil.Equal(t, "the serial level", r.Serial, 0)
 		}
 	})
 }

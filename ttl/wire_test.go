@@ -47,7 +47,7 @@ func answering(t testing.TB, read func(*fake.Request) fake.Reply) (*fake.Cluster
 		fake.Statement{CQL: statements.updateRow, Params: slices.Concat([]fake.Column{fake.Col("[ttl]", fake.Int)}, values, key, writer)},
 	))
 	cfg := testutil.Config(c)
-	cfg.Consistency = session.LocalOne
+	cfg.Consistency, cfg.SerialConsistency = session.LocalOne, session.Serial
 	return c, testutil.Open(t, cfg)
 }
 

@@ -38,6 +38,7 @@ type Report struct {
 	Took    time.Duration
 	Err     error
 	Outcome detect.Outcome
+	TraceID []byte // nil unless it was traced and answered
 }
 
 // Answer is what came of a call.
@@ -311,7 +312,7 @@ func (r *Runner) onResult(ended *attemptResult) Action[*cluster.Host] {
 		r.bindHost, r.bindErr = a.host, result.Err
 	}
 	if result.Err != nil || r.env.call.ReportSuccess {
-		r.onAttempt(Report{Host: a.host, DC: a.dc, Reason: a.reason, Began: a.began, Took: result.Latency, Err: result.Err, Outcome: result.Outcome})
+		r.onAttempt(Report{Host: a.host, DC: a.dc, Reason: a.reason, Began: a.began, Took: result.Latency, Err: result.Err, Outcome: result.Outcome, TraceID: result.TraceID()})
 	}
 
 	var action Action[*cluster.Host]
