@@ -32,11 +32,12 @@ const (
 //
 // ctx bounds Open alone. The session lasts until [Session.Close].
 func Open(ctx context.Context, cfg Config) (*Session, error) {
-	s, err := start(cfg)
+	link := bridge.From(ctx)
+	s, err := start(cfg, link)
 	if err != nil {
 		return nil, fmt.Errorf("session: open: %w", driver.Misconfigured(err))
 	}
-	if link := bridge.From(ctx); link != nil {
+	if link != nil {
 		link.Cluster, link.Fetch = s.cluster, s.fetchAsGocql
 	}
 	if cfg.Lazy {
@@ -52,12 +53,13 @@ func Open(ctx context.Context, cfg Config) (*Session, error) {
 	return nil, fmt.Errorf("session: open: %w: %w (check Config.Hosts, or set Config.Lazy to wait for the cluster)", ErrNoHostAvailable, err)
 }
 
-func start(cfg Config) (*Session, error) {
+// start begins to connect. link is nil unless the session is for package compat/gocql.
+func start(cfg Config, link *bridge.Link) (*Session, error) {
 	cfg, err := cfg.withDefaults()
 	if err != nil {
 		return nil, err
 	}
-	plan, err := cfg.clusterConfig()
+	plan, err := cfg.clusterConfig(link)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +76,7 @@ func start(cfg Config) (*Session, error) {
 	return s, nil
 }
 
-func (c *Config) clusterConfig() (cluster.Config, error) {
+func (c *Config) clusterConfig(link *bridge.Link) (cluster.Config, error) {
 	contacts, err := address.ParseContacts(c.Hosts)
 	if err != nil {
 		return cluster.Config{}, fmt.Errorf("Config.Hosts: %w", err)
@@ -94,9 +96,11 @@ func (c *Config) clusterConfig() (cluster.Config, error) {
 	if sockets == nil {
 		sockets = new(net.Dialer)
 	}
+	hooks := cmp.Or(link, new(bridge.Link))
 	dialer, err := driver.NewDialer(driver.Options{
 		Keyspace: c.Keyspace, Dial: sockets.DialContext, TLS: c.TLS, Names: names,
 		Credentials: c.credentials(), Authenticators: c.Authenticators, Customize: c.Driver, Log: log,
+		HostDialer: hooks.HostDialer, StreamObserver: hooks.StreamObserver,
 	})
 	if err != nil {
 		return cluster.Config{}, err
@@ -111,7 +115,7 @@ func (c *Config) clusterConfig() (cluster.Config, error) {
 	keyspace, table := c.probe()
 	return cluster.Config{
 		Dialer: dialer, Contacts: contacts, ContactPort: cmp.Or(c.Port, defaultPort), PeerPort: cmp.Or(peerPort, defaultPort),
-		Lookup: c.lookup(sockets), Translate: c.Translate, ContactsOnly: contactsOnly,
+		Lookup: c.lookup(sockets), Translate: c.Translate, ContactsOnly: contactsOnly, AsGocql: link != nil, Filter: hooks.HostFilter,
 		LocalDC: c.LocalDC, LocalRack: c.LocalRack, Keyspace: keyspace, ProbeTable: table, Timeout: c.Timeout,
 		Settings: c.settings(), Budget: detect.NewBudget(c.Retry.Budget), Log: log, LogQueue: queue,
 	}, nil

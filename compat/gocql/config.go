@@ -1,6 +1,10 @@
 package gocql
 
-import "time"
+import (
+	"time"
+
+	"github.com/cqlguard/cqlguard/session"
+)
 
 const defaultPort = 9042
 
@@ -18,7 +22,7 @@ type ClusterConfig struct {
 	ProtoVersion int
 	// Timeout bounds one call, or one page, over all its attempts. Zero sets no bound.
 	Timeout time.Duration
-	// ConnectTimeout is how long a node may stay silent while it is connected to. Zero means 11 s.
+	// ConnectTimeout is how long a node may stay silent while it is connected to. Zero means 2 minutes.
 	ConnectTimeout time.Duration
 	// WriteTimeout is replaced: a call never waits for a socket to take its bytes.
 	WriteTimeout time.Duration
@@ -36,7 +40,7 @@ type ClusterConfig struct {
 	Authenticator Authenticator
 	// AuthProvider is asked for an authenticator for each new connection.
 	AuthProvider func(h *HostInfo) (Authenticator, error)
-	// RetryPolicy can raise the number of attempts. The session decides which failures are safe to repeat.
+	// RetryPolicy is asked once the session's own attempts have failed, if a repeat is safe.
 	RetryPolicy RetryPolicy
 	// ConvictionPolicy is replaced by the session's judgement of each host.
 	ConvictionPolicy ConvictionPolicy
@@ -99,6 +103,8 @@ type ClusterConfig struct {
 	HostDialer HostDialer
 	// Logger hears of replaced settings and of faults. The default is the package's [Logger].
 	Logger StdLogger
+
+	resolver session.Resolver // nil, except in tests
 }
 
 // PoolConfig holds the policy that names the local datacenter and rack.

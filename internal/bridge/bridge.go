@@ -12,8 +12,15 @@ import (
 	"github.com/cqlguard/cqlguard/internal/driver"
 )
 
-// Link is handed to session.Open in its context, and Open fills it in.
+// Link is handed to session.Open in its context. The session then connects wherever gocql
+// would, and lets other datacenters coordinate while the local one has no usable node.
 type Link struct {
+	// Open reads these, and each may be nil.
+	HostFilter     gocql.HostFilter
+	HostDialer     gocql.HostDialer
+	StreamObserver gocql.StreamObserver
+
+	// Open fills these in.
 	Cluster *cluster.Manager
 	// Fetch makes one call. It keeps neither of its arguments.
 	Fetch func(context.Context, *Request, *Reply)

@@ -32,7 +32,7 @@ func (m *Manager) resolve(ctx context.Context, c address.Contact) ([]driver.Targ
 	if _, err := netip.ParseAddr(c.Host); err == nil {
 		return []driver.Target{{Addr: net.JoinHostPort(c.Host, port)}}, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, m.cfg.Dialer.Timeout())
+	ctx, cancel := context.WithTimeout(ctx, m.discoveryTimeout())
 	defer cancel()
 	hosts, err := m.cfg.Lookup(ctx, c.Host)
 	if len(hosts) == 0 {
@@ -86,8 +86,15 @@ func (m *Manager) dialContacts(ctx context.Context, supervisor driver.Supervisor
 	var cutoff *time.Timer
 	startCutoff := sync.OnceFunc(func() { cutoff = time.AfterFunc(otherContactsGrace, finish) })
 
-	for _, contact := range sample(m.cfg.Contacts) {
+	contacts := m.cfg.Contacts
+	if !m.cfg.AsGocql { // gocql tries them all before it gives up
+		contacts = sample(contacts)
+	}
+	for i, contact := range contacts {
 		racers.Go(func() {
+			if wait := m.handicap(i); wait > 0 && !sleep(race, wait) {
+				return
+			}
 			targets, err := m.resolve(race, contact)
 			if err != nil {
 				report(nil, "", err)
@@ -95,7 +102,7 @@ func (m *Manager) dialContacts(ctx context.Context, supervisor driver.Supervisor
 			for _, target := range sample(slices.DeleteFunc(targets, m.hasReconnectLoop)) {
 				racers.Go(func() {
 					t, err := m.dialContact(race, target, supervisor)
-					if report(t, target.Addr, err); driver.IsMisconfigured(err) {
+					if report(t, target.Addr, err); driver.IsMisconfigured(err) && !m.cfg.AsGocql {
 						startCutoff()
 					}
 				})
@@ -135,6 +142,10 @@ func (m *Manager) dialContact(ctx context.Context, target driver.Target, supervi
 		if err == nil && m.cfg.ContactsOnly && m.cfg.LocalDC != "" && conn.Local.DC != m.cfg.LocalDC {
 			conn.Close()
 			return nil, driver.Misconfigured(fmt.Errorf("Config.LocalDC is %q, but contact point %s is in %q", m.cfg.LocalDC, conn.Addr, conn.Local.DC))
+		}
+		if err == nil && m.cfg.ContactsOnly && !m.accepts(conn.Info()) {
+			conn.Close()
+			return nil, driver.Misconfigured(fmt.Errorf("%s: %w", conn.Addr, errFiltered))
 		}
 		return conn, err
 	}, func() {})

@@ -70,6 +70,7 @@ func (dc *datacenter) takeSampleLocked(now time.Time, linkBusy bool) (sum detect
 		if dc.roundTrip == 0 && t.Connected {
 			dc.roundTrip, dc.fastestRoundTrip = h.Conn().FirstAnswer, h.Conn().FirstAnswer // until a ping tells better
 		}
+		sum.Dialling = sum.Dialling || t.Dialling
 		sum.Asked = sum.Asked || t.Asked
 		sum.Replied = sum.Replied || t.Replied
 		sum.Ignored = sum.Ignored || t.Ignored

@@ -83,10 +83,13 @@ func (m *Manager) discover(ctx context.Context, conn *driver.Conn, isContact boo
 	for _, used := range m.Snapshot().DCs {
 		names = append(names, used.Name)
 	}
-	if names == nil {
-		if names, err = t.chooseDCs(m.cfg); err != nil {
-			return false, driver.Misconfigured(err)
-		}
+	if m.cfg.AsGocql {
+		names, err = t.everyDC(m.cfg, names)
+	} else if names == nil {
+		names, err = t.chooseDCs(m.cfg)
+	}
+	if err != nil {
+		return false, driver.Misconfigured(err)
 	}
 	// Large rings take a while to build, so not under the lock.
 	known := m.knownTopology()
@@ -116,8 +119,14 @@ func (m *Manager) applyLocked(t *topology, names []string, rings []map[string]*r
 	if len(t.skipped) > 0 && (known == nil || !slices.Equal(known.skipped, t.skipped)) {
 		m.cfg.Log.Warn("skipped peers", zap.Strings("peers", t.skipped))
 	}
+	if m.cfg.AsGocql && known == nil {
+		t.explainChoice(m.cfg, names)
+	}
 	for i, name := range names {
-		if known == nil {
+		if i == len(m.dcs) {
+			if m.cfg.AsGocql && i > 0 {
+				m.detector.AddFallback()
+			}
 			m.dcs = append(m.dcs, &datacenter{name: name, detector: m.detector.DC(i)})
 		}
 		dc := m.dcs[i]
@@ -146,8 +155,12 @@ func (m *Manager) reconcileHostsLocked(dc *datacenter, t *topology, contact *dri
 	}
 	var hosts []*Host
 	byNode := make([]*Host, len(t.nodes))
+	filtered := make(map[string]bool)
 	for i, n := range t.nodes {
-		if n.DC != dc.name {
+		if n.filtered {
+			filtered[n.addr] = true
+		}
+		if n.DC != dc.name || n.filtered {
 			continue
 		}
 		if last := len(hosts) - 1; last >= 0 && hosts[last].Addr == n.addr { // several nodes behind one endpoint
@@ -161,12 +174,15 @@ func (m *Manager) reconcileHostsLocked(dc *datacenter, t *topology, contact *dri
 		}
 		switch {
 		case h == nil:
-			h = m.addHostLocked(dc, n.addr, conn)
+			h = m.addHostLocked(dc, n, conn)
 			if announce {
 				m.cfg.Log.Info("host added", zap.String("host", h.Addr), zap.String("dc", dc.name))
 			}
 		case conn != nil:
 			m.adoptLocked(h, conn)
+		}
+		if !m.cfg.ContactsOnly {
+			h.info.Store(n.info)
 		}
 		h.detector.SetInRack(dc == m.dcs[0] && m.cfg.LocalRack != "" && n.Rack == m.cfg.LocalRack)
 		hosts, byNode[i] = append(hosts, h), h
@@ -175,7 +191,7 @@ func (m *Manager) reconcileHostsLocked(dc *datacenter, t *topology, contact *dri
 	for _, h := range dc.hosts {
 		switch {
 		case absent[h.Addr] == nil:
-		case h.Usable():
+		case h.Usable() && !filtered[h.Addr]:
 			// A node that has just started may not know all its peers. One that
 			// has really left stops serving clients.
 			hosts = append(hosts, h)

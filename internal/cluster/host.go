@@ -35,6 +35,7 @@ type Host struct {
 
 	detector            *detect.HostDetector
 	conn                atomic.Pointer[driver.Conn]
+	info                atomic.Pointer[gocql.HostInfo]
 	needsReconnect      atomic.Bool   // conn works, or may, but should be replaced
 	handshakeProgressed atomic.Bool   // a handshake has advanced since the last tick
 	caughtUp            atomic.Bool   // conn was suspect, and has since answered every request
@@ -89,13 +90,14 @@ func (h *Host) Unanswered() int {
 func (h *Host) Usable() bool { return h.Rank(0) < detect.Silent }
 
 // addHostLocked starts a reconnect loop. conn is a connection to the host, or nil.
-func (m *Manager) addHostLocked(dc *datacenter, addr string, conn *driver.Conn) *Host {
+func (m *Manager) addHostLocked(dc *datacenter, n node, conn *driver.Conn) *Host {
 	ctx, stop := context.WithCancel(m.ctx)
-	h := &Host{Addr: addr, detector: detect.NewHostDetector(m.cfg.Settings.Breaker), redial: make(chan struct{}, 1), stop: stop}
+	h := &Host{Addr: n.addr, detector: detect.NewHostDetector(m.cfg.Settings.Breaker), redial: make(chan struct{}, 1), stop: stop}
+	h.info.Store(n.info)
 	if conn != nil {
 		m.adoptLocked(h, conn)
 	} else {
-		h.spare.Store(m.takeSpareLocked(addr))
+		h.spare.Store(m.takeSpareLocked(n.addr))
 	}
 	h.redialer = &redialer{
 		tasks: &m.tasks,
@@ -222,9 +224,9 @@ func (m *Manager) dialHost(ctx context.Context, dc *datacenter, h *Host, supervi
 	if spare := h.spare.Swap(nil); spare != nil {
 		conn, err = spare.takeOver(ctx, supervisor)
 	} else {
-		conn, err = m.cfg.Dialer.Dial(ctx, driver.Target{Addr: h.Addr}, supervisor)
+		conn, err = m.cfg.Dialer.Dial(ctx, driver.Target{Addr: h.Addr, Info: h.Info()}, supervisor)
 	}
-	if conn, err = m.sameCluster(conn, err); err == nil && conn.Local.DC != dc.name {
+	if conn, err = m.sameCluster(conn, err); err == nil && conn.Local.DC != dc.name && !m.poolsContacts() {
 		conn.Close()
 		return nil, driver.Misconfigured(wrongDCError{h.Addr, conn.Local.DC, dc.name})
 	}
@@ -244,6 +246,9 @@ func (m *Manager) dialFailed(dc *datacenter, h *Host, err error) {
 
 func (m *Manager) adoptLocked(h *Host, conn *driver.Conn) {
 	h.detector.Reconnected()
+	if m.cfg.ContactsOnly { // the topology then knows only its address
+		h.info.Store(conn.Info())
+	}
 	m.drainLocked(h.conn.Swap(conn))
 	h.dialErr, h.mustReplace, h.connSuspect, h.roundTrip = nil, false, false, 0
 	h.needsReconnect.Store(false)
@@ -269,5 +274,5 @@ func (h *Host) checkConnLocked(roundTrip time.Duration, checkOrphans bool) {
 	}
 }
 
-// Info describes the host as gocql would.
-func (h *Host) Info() *gocql.HostInfo { return h.Conn().Info() }
+// Info describes the host as gocql would. It is never nil, and is replaced when the node changes.
+func (h *Host) Info() *gocql.HostInfo { return h.info.Load() }

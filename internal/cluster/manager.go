@@ -23,6 +23,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gocql/gocql"
 	"go.uber.org/zap"
 
 	"github.com/cqlguard/cqlguard/internal/address"
@@ -42,6 +43,10 @@ type Config struct {
 	Lookup       func(ctx context.Context, name string) ([]string, error)
 	Translate    func(advertised string) string // may be nil
 	ContactsOnly bool
+
+	// AsGocql connects wherever gocql would, and uses every datacenter: see as_gocql.go.
+	AsGocql bool
+	Filter  gocql.HostFilter // which nodes may be hosts; may be nil
 
 	LocalDC    string
 	LocalRack  string // may be empty
@@ -91,6 +96,9 @@ type Manager struct {
 func Start(cfg Config) *Manager {
 	m := &Manager{cfg: cfg, refresh: make(chan struct{}, 1), closed: make(chan struct{})}
 	m.detector = detect.NewDatacenters(cfg.Settings.Failover, cfg.Timeout)
+	if cfg.AsGocql {
+		m.detector = detect.NewFallback(cfg.Settings.Failover, cfg.Timeout)
+	}
 	m.schema = newSchemaTracker(cfg.Dialer.Keyspace())
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.snapshot.Store(&Snapshot{changed: make(chan struct{})})
@@ -151,6 +159,10 @@ func (m *Manager) progress() (some, settled bool, err error) {
 	trying := false
 	for i, dc := range m.dcs {
 		for _, h := range dc.hosts {
+			if m.cfg.AsGocql && dc != m.activeLocked() && h.Conn().Alive() {
+				trying = true // a program may give its first call less time than the fallback takes
+				continue
+			}
 			some = some || h.Conn().Alive()
 			if !h.Conn().Alive() && h.dialErr == nil {
 				trying, settled = true, settled && i > 0

@@ -170,12 +170,12 @@ func (m *Manager) retryProbesLocked() {
 func (m *Manager) useProbesLocked(probes []*driver.Probe) {
 	m.probes = probes
 	for _, dc := range m.dcs {
-		if dc.keys = nil; len(probes) > 0 {
+		if dc.keys = nil; len(probes) > 0 && (!m.cfg.AsGocql || m.topology.holdsReplicas(dc.name, m.cfg.Keyspace)) {
 			dc.keys = dc.keysOfLocked(probes[0], m.cfg.Keyspace)
 		}
 		dc.detector.SetKeys(dc.keys)
 	}
-	if len(probes) == 0 && len(m.dcs) > 1 && !m.warnedNoProbe {
+	if len(probes) == 0 && m.mayFailOver() && !m.warnedNoProbe {
 		m.warnedNoProbe = true
 		m.cfg.Log.Warn("failover has no table to probe, so failed calls move the session and the clock moves it back: " +
 			"set Config.Keyspace or Config.ProbeTable to one that it may read")

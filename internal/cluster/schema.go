@@ -171,7 +171,7 @@ func (m *Manager) checkUndialled(ctx context.Context, coordinator *Host, want st
 	}
 	snapshot := m.Snapshot()
 	lags := func(n driver.Node) bool {
-		return n.DC != "" && (m.cfg.ContactsOnly || snapshot.DC(n.DC) == nil) && n.Schema != "" && n.Schema != want
+		return n.DC != "" && (m.cfg.ContactsOnly || m.cfg.Filter != nil || snapshot.DC(n.DC) == nil) && n.Schema != "" && n.Schema != want
 	}
 	if i := slices.IndexFunc(peers, lags); i >= 0 {
 		return fmt.Errorf("%v in datacenter %s has another schema", peers[i].IP, peers[i].DC)

@@ -43,13 +43,16 @@ type HostReport struct {
 func (m *Manager) Report() (counts Counts, dcs []DCReport, hosts []HostReport) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, dc := range m.dcs {
+	for i, dc := range m.dcs {
+		if m.cfg.AsGocql && i > 0 && len(dc.hosts) == 0 && dc != m.activeLocked() {
+			continue // it has been retired, and no setting names it
+		}
 		health := dc.detector.Health()
 		r := DCReport{Name: dc.name, Active: dc == m.activeLocked(), NeedsRepair: health.NeedsRepair, ProvenAt: dc.probeOKAt}
 		if health.Unreachable {
 			r.Err = m.whyUnreachableLocked(dc)
 		}
-		if len(m.probes) > 0 {
+		if len(dc.keys) > 0 {
 			r.ProbeTable = m.cfg.Keyspace + "." + m.probes[0].Table
 		}
 		dcs = append(dcs, r)

@@ -49,7 +49,7 @@ func (m *Manager) tick(now time.Time) {
 		for _, h := range dc.hosts {
 			// Behind a deep queue an old request is not lost, and a new connection would add to the load.
 			h.checkConnLocked(max(dc.roundTrip, dc.callQueue, patience), m.ticks%staleOrphanTicks == 0 && h.queue.wait(now) < detect.DeepQueue)
-			if conn := h.Conn(); conn != nil && len(m.dcs) > 1 {
+			if conn := h.Conn(); conn != nil && m.mayFailOver() {
 				conn.WatchWrites(dc.detector.Writes())
 			}
 			m.logEjectionLocked(dc, h)
@@ -91,6 +91,8 @@ func (m *Manager) tick(now time.Time) {
 		m.publishLocked()
 	}
 }
+
+func (m *Manager) mayFailOver() bool { return len(m.cfg.Settings.Failover.DCs) > 0 }
 
 func (m *Manager) closeDrainedLocked() {
 	m.draining = slices.DeleteFunc(m.draining, func(conn *driver.Conn) bool {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gocql/gocql"
+
 	"github.com/cqlguard/cqlguard/internal/driver"
 	"github.com/cqlguard/cqlguard/internal/ring"
 )
@@ -24,11 +26,18 @@ type topology struct {
 	skipped   []string // the peer rows that were of no use, and why
 	keyspaces map[string]ring.Replication
 	probes    []*driver.Probe
+
+	// These two are only for Config.AsGocql.
+	contactDC string                   // that of the node which described it
+	reached   map[string]driver.Target // by a node's advertised address, how it was reached as a contact point
 }
 
 type node struct {
-	ring.Node
-	addr string
+	driver.Node
+	addr     string
+	name     string // of the contact point that addr was resolved from, if any
+	info     *gocql.HostInfo
+	filtered bool // it has its place in the ring, but is not to be used
 }
 
 func (m *Manager) knownTopology() *topology {
@@ -41,9 +50,9 @@ func (m *Manager) knownTopology() *topology {
 // which may be a balancer and not the node's own address.
 func (m *Manager) readTopology(ctx context.Context, conn *driver.Conn, isContact bool) (*topology, error) {
 	const roundTrips = 8 // each waits in the queue of an overloaded node
-	ctx, cancel := context.WithTimeout(ctx, m.cfg.Dialer.Timeout()+roundTrips*conn.FirstAnswer)
+	ctx, cancel := context.WithTimeout(ctx, m.discoveryTimeout()+roundTrips*conn.FirstAnswer)
 	defer cancel()
-	t := &topology{cluster: conn.Local.Cluster, murmur3: conn.Local.Murmur3}
+	t := &topology{cluster: conn.Local.Cluster, murmur3: conn.Local.Murmur3, contactDC: conn.Local.DC}
 
 	var err error
 	if m.cfg.ContactsOnly {
@@ -51,11 +60,15 @@ func (m *Manager) readTopology(ctx context.Context, conn *driver.Conn, isContact
 	} else if err = m.listNodes(ctx, t, conn, isContact); err != nil {
 		return nil, err
 	}
+	known := cmp.Or(m.knownTopology(), new(topology))
+	if m.cfg.AsGocql && !m.cfg.ContactsOnly {
+		m.keepContactAddresses(ctx, t, known, conn, isContact)
+	}
 	slices.SortStableFunc(t.nodes, func(a, b node) int { return cmp.Compare(a.addr, b.addr) })
+	m.describeNodes(t, known, conn)
 
 	// A server that keeps its schema to itself costs only routing and probes.
 	// One that is too busy to show it leaves them as they were.
-	known := cmp.Or(m.knownTopology(), new(topology))
 	if t.keyspaces, err = conn.ReadKeyspaces(ctx); driver.IsServerError(err) {
 		t.keyspaces = known.keyspaces
 	} else if err != nil {
@@ -77,15 +90,18 @@ func (m *Manager) readTopology(ctx context.Context, conn *driver.Conn, isContact
 // listContacts takes every contact point for a node of conn's datacenter. Its
 // reconnect loop finds out if it is not.
 func (m *Manager) listContacts(ctx context.Context, t *topology, conn *driver.Conn) {
-	dc := ring.Node{DC: conn.Local.DC}
-	t.nodes = append(t.nodes, node{dc, conn.Addr})
+	dc := driver.Node{Node: ring.Node{DC: conn.Local.DC}}
+	if dcs := m.Snapshot().DCs; m.poolsContacts() && len(dcs) > 0 {
+		dc.DC = dcs[0].Name
+	}
+	t.nodes = append(t.nodes, node{Node: dc, addr: conn.Addr, name: conn.Name})
 	for _, contact := range m.cfg.Contacts {
 		targets, err := m.resolve(ctx, contact)
 		if err != nil {
 			t.skipped = append(t.skipped, contact.String()+" cannot be resolved")
 		}
 		for _, target := range targets {
-			t.nodes = append(t.nodes, node{dc, target.Addr})
+			t.nodes = append(t.nodes, node{Node: dc, addr: target.Addr, name: target.Name})
 		}
 	}
 }
@@ -114,7 +130,7 @@ func (m *Manager) listNodes(ctx context.Context, t *topology, conn *driver.Conn,
 		}
 		addr = m.addressOf(local, sharing[local.IP] == 1)
 	}
-	t.nodes = append(t.nodes, node{local.Node, addr})
+	t.nodes = append(t.nodes, node{Node: local, addr: addr})
 
 	for _, peer := range peers {
 		name := cmp.Or(peer.ID, peer.IP.String())
@@ -126,11 +142,28 @@ func (m *Manager) listNodes(ctx context.Context, t *topology, conn *driver.Conn,
 		case len(peer.Tokens) == 0:
 			t.skipped = append(t.skipped, name+" has no tokens")
 		case peer.ID != local.ID || peer.ID == "": // a moved node can list its own old address
-			t.nodes = append(t.nodes, node{peer.Node, m.addressOf(peer, sharing[peer.IP] == 1)})
+			t.nodes = append(t.nodes, node{Node: peer, addr: m.addressOf(peer, sharing[peer.IP] == 1)})
 		}
 	}
 	slices.Sort(t.skipped)
 	return nil
+}
+
+// describeNodes gives each node its HostInfo, and asks the filter about it. A node that has
+// not changed keeps the one that it had.
+func (m *Manager) describeNodes(t, known *topology, conn *driver.Conn) {
+	for i := range t.nodes {
+		n := &t.nodes[i]
+		// Only system.local has the first two, and the third changes often but is not shown.
+		n.Cluster, n.Details.Partitioner, n.Schema = t.cluster, conn.Local.Details.Partitioner, ""
+		j, found := slices.BinarySearchFunc(known.nodes, n.addr, func(old node, addr string) int { return cmp.Compare(old.addr, addr) })
+		if found && known.nodes[j].name == n.name && known.nodes[j].SameAs(n.Node) {
+			n.info = known.nodes[j].info
+		} else {
+			n.info = n.HostInfo(driver.Target{Addr: n.addr, Name: n.name})
+		}
+		n.filtered = !m.accepts(n.info)
+	}
 }
 
 // addressOf is where to dial n. A port typed after its address beats the one
@@ -207,7 +240,7 @@ func (t *topology) chooseDCs(cfg Config) ([]string, error) {
 // samePlacement reports whether rings built for t would do for other.
 func (t *topology) samePlacement(other *topology) bool {
 	sameNode := func(a, b node) bool {
-		return a.addr == b.addr && a.DC == b.DC && a.Rack == b.Rack && slices.Equal(a.Tokens, b.Tokens)
+		return a.addr == b.addr && a.filtered == b.filtered && a.DC == b.DC && a.Rack == b.Rack && slices.Equal(a.Tokens, b.Tokens)
 	}
 	sameReplication := func(a, b ring.Replication) bool { return a.String() == b.String() }
 	return other != nil && slices.EqualFunc(t.nodes, other.nodes, sameNode) && maps.EqualFunc(t.keyspaces, other.keyspaces, sameReplication)
@@ -220,7 +253,7 @@ func (t *topology) rings(dc, sessionKeyspace string) map[string]*ring.Ring {
 	}
 	nodes := make([]ring.Node, len(t.nodes))
 	for i, n := range t.nodes {
-		nodes[i] = n.Node
+		nodes[i] = n.Node.Node
 	}
 	byKeyspace, byReplication := make(map[string]*ring.Ring), make(map[string]*ring.Ring)
 	for _, keyspace := range append([]string{sessionKeyspace}, slices.Sorted(maps.Keys(t.keyspaces))...) {

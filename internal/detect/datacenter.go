@@ -24,7 +24,8 @@ const (
 type DCSample struct {
 	Usable              int           // how many hosts can be expected to answer
 	Connected           bool          // some connection is open
-	HandshakeProgressed bool          // a host that is dialled for the first time has responded
+	Dialling            bool          // some host is being dialled for the first time
+	HandshakeProgressed bool          // such a host has responded
 	RoundTrip           time.Duration // the hosts' time to answer a ping that meets no queue
 	Queue               time.Duration // how much longer one waits at present, in hosts that keep answering
 	CallsQueue          bool          // calls are answered after such a wait, so few probes are sent
@@ -68,8 +69,9 @@ const (
 // Datacenter decides whether one datacenter can serve calls. It gets its samples
 // from the [Datacenters] that it belongs to, and is not safe for concurrent use.
 type Datacenter struct {
-	failover policy.Failover
-	timeout  time.Duration // of a call
+	failover    policy.Failover
+	timeout     time.Duration // of a call
+	hasFallback bool          // calls go elsewhere once it is gone
 
 	sample       DCSample
 	health       DCHealth
@@ -121,6 +123,9 @@ func (d *Datacenter) tick(s DCSample) (changed bool) {
 		downAfter = max(downAfter, d.lostAfter()+Ticks(FailoverGrace))
 	}
 	noQuorumAfter := max(downAfter, Ticks(4*s.RoundTrip))
+	if d.hasFallback {
+		downAfter = max(downAfter, d.goneAfter())
+	}
 
 	was := d.health
 	d.health.Usable = s.Usable

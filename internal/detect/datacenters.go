@@ -14,6 +14,7 @@ type Datacenters struct {
 	after    time.Duration // Failover.After
 	failover *Failover
 	imminent bool
+	fallback bool // see [NewFallback]
 
 	suspectTable string
 }
@@ -22,9 +23,13 @@ type Datacenters struct {
 func NewDatacenters(settings policy.Failover, timeout time.Duration) *Datacenters {
 	s := &Datacenters{after: settings.After, failover: NewFailover(settings)}
 	for range 1 + len(settings.DCs) {
-		s.dcs = append(s.dcs, &Datacenter{failover: settings, timeout: timeout, quorum: NewQuorum(), backlog: newBacklog()})
+		s.dcs = append(s.dcs, newDatacenter(settings, timeout))
 	}
 	return s
+}
+
+func newDatacenter(settings policy.Failover, timeout time.Duration) *Datacenter {
+	return &Datacenter{failover: settings, timeout: timeout, quorum: NewQuorum(), backlog: newBacklog()}
 }
 
 // DC returns the ith datacenter.
@@ -52,8 +57,12 @@ func (s *Datacenters) Tick(now time.Time, samples []DCSample) (changed bool) {
 	}
 	wasActive, wasImminent := s.Active(), s.imminent
 	statuses := s.statuses()
-	s.failover.Step(now, statuses)
-	s.followWrites(now, wasActive)
+	if s.fallback {
+		s.failover.active = s.chooseFallback()
+	} else {
+		s.failover.Step(now, statuses)
+		s.followWrites(now, wasActive)
+	}
 
 	for i, d := range s.dcs {
 		changed = changed || d.health.NeedsRepair != s.failover.NeedsRepair(i)
@@ -61,7 +70,7 @@ func (s *Datacenters) Tick(now time.Time, samples []DCSample) (changed bool) {
 		d.avoidedForWrites = s.failover.AvoidsForWrites(now, i)
 		d.health.Unreachable = statuses[i].Lost || statuses[i].ProbeRejected || d.avoidedForWrites
 	}
-	s.imminent = s.haveStandby() && Ticks(s.after) < failFastAfterTicks && s.dcs[s.Active()].stalled()
+	s.imminent = !s.fallback && s.haveStandby() && Ticks(s.after) < failFastAfterTicks && s.dcs[s.Active()].stalled()
 	return changed || s.Active() != wasActive || s.imminent != wasImminent
 }
 

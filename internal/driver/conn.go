@@ -24,6 +24,7 @@ import (
 // Conn is a connection to one node. It is safe for concurrent use.
 type Conn struct {
 	Addr   string
+	Name   string // that Addr was resolved from, if any
 	Opened time.Time
 	Local  Node // what the node said of itself when it was dialled
 
@@ -93,8 +94,8 @@ func (c *Conn) Alive() bool { return c != nil && !c.hooks.broken.Load() }
 // Broken is closed when c stops being Alive.
 func (c *Conn) Broken() <-chan struct{} { return c.hooks.done }
 
-// Info is the node as gocql knows it.
-func (c *Conn) Info() *gocql.HostInfo { return c.hooks.Info() }
+// Info describes the node as it was when it was dialled.
+func (c *Conn) Info() *gocql.HostInfo { return c.hooks.shown.Load() }
 
 // Describe prepares a statement, and returns its types without running it. They are
 // empty for a statement that is never prepared.

@@ -45,6 +45,10 @@ type Options struct {
 	Authenticators []string
 	Customize      func(*gocql.ClusterConfig)
 	Log            *zap.Logger
+
+	// These are for package compat/gocql, and may be nil.
+	HostDialer     gocql.HostDialer // replaces Dial and TLS
+	StreamObserver gocql.StreamObserver
 }
 
 // Dialer opens connections. It is safe for concurrent use.
@@ -67,6 +71,8 @@ type Dialer struct {
 type Target struct {
 	Addr string // host:port
 	Name string // the name that Addr was resolved from, if any
+
+	Info *gocql.HostInfo // for the user's hooks; nil if only the address is known
 }
 
 // NewDialer runs the user's hook once, and refuses the settings that it could
@@ -103,7 +109,7 @@ func (d *Dialer) Keyspace() string { return d.template.Keyspace }
 func (d *Dialer) Timeout() time.Duration { return d.template.ConnectTimeout }
 
 func (d *Dialer) observed() bool {
-	return d.template.QueryObserver != nil || d.template.BatchObserver != nil
+	return d.template.QueryObserver != nil || d.template.BatchObserver != nil || d.options.StreamObserver != nil
 }
 
 // SkipsDiscovery reports whether the user's hook asked for the contact points alone.
@@ -137,8 +143,9 @@ func (d *Dialer) Dial(ctx context.Context, target Target, supervisor Supervisor)
 	silence := time.AfterFunc(d.Timeout(), func() { giveUp(fmt.Errorf("no answer within %v", d.Timeout())) })
 	defer silence.Stop()
 
-	h := &gocqlHooks{dialer: d, target: target, setup: setup, supervisor: supervisor, silence: silence, done: make(chan struct{})}
-	c := &Conn{Addr: target.Addr, hooks: h}
+	h := &gocqlHooks{dialer: d, target: target.described(), setup: setup, supervisor: supervisor, silence: silence, done: make(chan struct{})}
+	c := &Conn{Addr: target.Addr, Name: target.Name, hooks: h}
+	h.shown.Store(h.target.Info)
 	h.batches.compressor = d.template.Compressor
 	h.alone, h.afterRead, h.transfers.uploads = c.alone, c.closeOnHugeOrphan, &d.uploads
 
@@ -150,6 +157,9 @@ func (d *Dialer) Dial(ctx context.Context, target Target, supervisor Supervisor)
 	}
 	defer h.stopHeartbeat() // after a failure, that is once h is closed and can start none
 	if disarm() && err == nil {
+		if target.Info == nil || target.Info.HostID() == "" {
+			h.shown.Store(c.Local.HostInfo(target))
+		}
 		c.Opened = time.Now()
 		h.open.Store(true)
 		d.everConnected.Store(true)
@@ -166,6 +176,17 @@ func (d *Dialer) Dial(ctx context.Context, target Target, supervisor Supervisor)
 	h.close()
 	h.flushers.Wait()
 	return nil, fmt.Errorf("%s: %w", target.Addr, err)
+}
+
+// Answers reports whether a node answers at target before ctx ends. It does not log in.
+func (d *Dialer) Answers(ctx context.Context, target Target) bool {
+	conn, raw, err := d.dialSocket(ctx, target.described())
+	if err != nil {
+		return false
+	}
+	defer raw.Close()
+	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
+	return askOptions(conn) == nil
 }
 
 // identify asks the node who it is. While there is no answer it asks again, ever more
@@ -201,6 +222,9 @@ func (c *Conn) identify(ctx context.Context) error {
 
 // ErrBadConfig matches an error that trying again will not cure.
 var ErrBadConfig = errors.New("bad configuration")
+
+// ErrKeyspace marks a connection that failed only at USE.
+var ErrKeyspace = errors.New("cannot be used")
 
 // misconfigured matches ErrBadConfig without adding to its error's text.
 type misconfigured struct{ error }

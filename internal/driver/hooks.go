@@ -26,9 +26,10 @@ type gocqlHooks struct {
 	alone      func() bool
 	afterRead  func()
 
-	host      atomic.Pointer[gocql.HostInfo]
-	responded atomic.Bool // the node has sent a CQL reply
-	open      atomic.Bool // set-up is over
+	host      atomic.Pointer[gocql.HostInfo] // gocql's own, which has only an address
+	shown     atomic.Pointer[gocql.HostInfo] // what the user's hooks get in its place
+	responded atomic.Bool                    // the node has sent a CQL reply
+	open      atomic.Bool                    // set-up is over
 	broken    atomic.Bool
 	done      chan struct{}
 	flushers  sync.WaitGroup
@@ -161,10 +162,7 @@ func (h *gocqlHooks) failure() error {
 
 // ObserveConnect implements gocql.ConnectObserver.
 func (h *gocqlHooks) ObserveConnect(o gocql.ObservedConnect) {
-	h.mu.Lock()
-	isControl := h.dials == 1
-	h.mu.Unlock()
-	if errors.Is(o.Err, errNoRedial) || isControl && o.Err == nil {
+	if errors.Is(o.Err, errNoRedial) || h.diallingControl() && o.Err == nil {
 		return
 	}
 	if serverCode(o.Err) == gocql.ErrCodeCredentials && !authUnavailable(o.Err) {
@@ -173,16 +171,23 @@ func (h *gocqlHooks) ObserveConnect(o gocql.ObservedConnect) {
 		h.fail(o.Err)
 	}
 	if theirs := h.dialer.template.ConnectObserver; theirs != nil {
+		o.Host = h.shown.Load()
 		theirs.ObserveConnect(o)
 	}
+}
+
+func (h *gocqlHooks) diallingControl() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.dials == 1
 }
 
 // AddFailure implements gocql.ConvictionPolicy, the only place where gocql
 // shows why USE failed.
 func (h *gocqlHooks) AddFailure(err error, _ *gocql.HostInfo) bool {
 	if code := serverCode(err); code == gocql.ErrCodeInvalid || code == gocql.ErrCodeUnauthorized && !authUnavailable(err) {
-		err = Misconfigured(fmt.Errorf("keyspace %q cannot be used: %w: create it, or correct Config.Keyspace (its case matters)",
-			h.dialer.template.Keyspace, err))
+		err = Misconfigured(fmt.Errorf("keyspace %q %w: %w: create it, or correct Config.Keyspace (its case matters)",
+			h.dialer.template.Keyspace, ErrKeyspace, err))
 	}
 	h.fail(err)
 	return false

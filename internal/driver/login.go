@@ -53,8 +53,11 @@ func (h *gocqlHooks) superviseLogins(cfg *gocql.ClusterConfig) {
 		cfg.Authenticator = supervisedLogin{cfg.Authenticator, h}
 	}
 	if provide := cfg.AuthProvider; provide != nil {
-		cfg.AuthProvider = func(host *gocql.HostInfo) (gocql.Authenticator, error) {
-			theirs, err := provide(host)
+		cfg.AuthProvider = func(*gocql.HostInfo) (gocql.Authenticator, error) {
+			if h.diallingControl() {
+				return login{h}, nil // which is never challenged
+			}
+			theirs, err := provide(h.shown.Load())
 			if theirs == nil || err != nil {
 				return nil, err
 			}

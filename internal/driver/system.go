@@ -25,6 +25,7 @@ type Node struct {
 	Schema  string
 	Cluster string // known only for the local node
 	Murmur3 bool   // likewise
+	Details Details
 }
 
 // nodeRow has the columns of all three tables, which also vary by version.
@@ -37,6 +38,9 @@ type nodeRow struct {
 	RPCPort, NativePort      int
 	Peer                     string
 	Tokens                   []string
+
+	ReleaseVersion, DSEVersion, Workload         string
+	BroadcastAddress, ListenAddress, PreferredIP string
 }
 
 func (r nodeRow) node() Node {
@@ -47,6 +51,10 @@ func (r nodeRow) node() Node {
 		Schema:  uuidText(r.SchemaVersion),
 		Cluster: r.ClusterName,
 		Murmur3: strings.HasSuffix(r.Partitioner, "Murmur3Partitioner"),
+		Details: Details{
+			Partitioner: r.Partitioner, Version: r.ReleaseVersion, DSEVersion: r.DSEVersion, Workload: r.Workload,
+			Peer: r.Peer, Broadcast: r.BroadcastAddress, Listen: r.ListenAddress, Preferred: r.PreferredIP, Tokens: r.Tokens,
+		},
 	}
 	ip, _ := netip.ParseAddr(cmp.Or(r.NativeAddress, r.RPCAddress))
 	if ip.IsUnspecified() { // it listens on every interface, so on its gossip address too

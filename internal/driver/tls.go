@@ -19,6 +19,9 @@ import (
 // names. So a peer may prove either its address or a contact point's name.
 // Which it holds shows only in a failed handshake, and is remembered.
 func (d *Dialer) dialSocket(ctx context.Context, target Target) (conn, raw net.Conn, err error) {
+	if d.options.HostDialer != nil {
+		return d.dialThroughUser(ctx, target)
+	}
 	if d.options.TLS == nil {
 		raw, err = d.options.Dial(ctx, "tcp", target.Addr)
 		return raw, raw, err
@@ -48,6 +51,20 @@ func (d *Dialer) dialSocket(ctx context.Context, target Target) (conn, raw net.C
 		d.peerName.Store(&names[i])
 	}
 	return d.dialTLS(ctx, target.Addr, names[i])
+}
+
+func (d *Dialer) dialThroughUser(ctx context.Context, target Target) (conn, raw net.Conn, err error) {
+	dialed, err := d.options.HostDialer.DialHost(ctx, target.Info)
+	if err != nil {
+		return nil, nil, err
+	}
+	if dialed == nil || dialed.Conn == nil {
+		return nil, nil, Misconfigured(errors.New("the HostDialer returned neither a connection nor an error"))
+	}
+	if secure, ok := dialed.Conn.(*tls.Conn); ok {
+		return secure, secure.NetConn(), nil
+	}
+	return dialed.Conn, dialed.Conn, nil
 }
 
 func (d *Dialer) dialTLS(ctx context.Context, addr, name string) (conn, raw net.Conn, err error) {

@@ -46,6 +46,7 @@ func (d *Dialer) configure(c *Conn) gocql.ClusterConfig {
 		cfg.Authenticator = login{h}
 	}
 	h.superviseLogins(&cfg)
+	h.attachObservers(&cfg)
 	return cfg
 }
 
@@ -127,6 +128,19 @@ func disableSchemaWait(cfg *gocql.ClusterConfig) { cfg.MaxWaitSchemaAgreement = 
 //	gocql: conn.go:1441 Conn.executeQuery: iter.meta = info.response
 //	test:  session.TestResultsFollowTheSchema
 func requestResultMetadata(cfg *gocql.ClusterConfig) { cfg.DisableSkipMetadata = true }
+
+// setHostField fills in a part of a HostInfo that nothing else has yet. Filters, dialers and
+// observers take that type, and only gocql's own discovery can make one with more than an
+// address and an ID. Should a field go or change its type, it is left empty.
+//
+//	gocql: host_source.go:482 Session.hostInfoFromMap: host.dataCenter, ok = value.(string)
+//	code:  Node.HostInfo
+//	test:  TestAHostInfoHasAllThatIsKnown
+func setHostField(host *gocql.HostInfo, name string, value any) {
+	if field := reflect.ValueOf(host).Elem().FieldByName(name); field.IsValid() && field.Type() == reflect.TypeOf(value) {
+		reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().Set(reflect.ValueOf(value))
+	}
+}
 
 // Opening and closing.
 

@@ -31,7 +31,7 @@ func (e *liveEnv) refresh() {
 	case e.dc == nil:
 	case e.call.DC != "":
 		e.dc = e.snapshot.DC(e.call.DC)
-	case e.call.PinnedToLocalDC:
+	case e.call.PinnedToLocalDC && !e.call.Request.AsGocql: // gocql takes conditions elsewhere too
 		e.dc = e.snapshot.DCs[0]
 	}
 }
