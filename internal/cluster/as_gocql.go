@@ -9,6 +9,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gocql/gocql"
@@ -116,6 +117,7 @@ func (t *topology) everyDC(cfg Config, used []string) ([]string, error) {
 	slices.SortFunc(fresh, func(a, b string) int {
 		return cmp.Or(
 			trueFirst(a == cfg.LocalDC, b == cfg.LocalDC),
+			trueFirst(strings.EqualFold(a, cfg.LocalDC), strings.EqualFold(b, cfg.LocalDC)),
 			trueFirst(t.holdsReplicas(a, cfg.Keyspace), t.holdsReplicas(b, cfg.Keyspace)),
 			trueFirst(a == t.contactDC, b == t.contactDC),
 			cmp.Compare(listed(a), listed(b)),

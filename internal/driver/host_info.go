@@ -63,12 +63,12 @@ func (t Target) described() Target {
 }
 
 // attachObservers has the user's observers of frames and streams shown the node as we know it.
-func (h *gocqlHooks) attachObservers(cfg *gocql.ClusterConfig) {
+func (h *gocqlHooks) attachObservers(cfg *gocql.ClusterConfig, streams gocql.StreamObserver) {
 	if theirs := cfg.FrameHeaderObserver; theirs != nil {
 		cfg.FrameHeaderObserver = frameObserver{theirs, h}
 	}
-	if theirs := h.dialer.options.StreamObserver; theirs != nil {
-		cfg.StreamObserver = streamObservers{cfg.StreamObserver, theirs, h}
+	if streams != nil {
+		cfg.StreamObserver = streamObservers{cfg.StreamObserver, streams, h}
 	}
 }
 

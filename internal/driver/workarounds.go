@@ -46,7 +46,7 @@ func (d *Dialer) configure(c *Conn) gocql.ClusterConfig {
 		cfg.Authenticator = login{h}
 	}
 	h.superviseLogins(&cfg)
-	h.attachObservers(&cfg)
+	h.attachObservers(&cfg, d.options.StreamObserver)
 	return cfg
 }
 
