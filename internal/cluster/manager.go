@@ -73,6 +73,7 @@ type Manager struct {
 	tasks    sync.WaitGroup
 	snapshot atomic.Pointer[Snapshot]
 	schema   schemaTracker
+	metadata metadataCache
 	refresh  chan struct{} // has room for one signal
 	closed   chan struct{}
 
@@ -100,6 +101,7 @@ func Start(cfg Config) *Manager {
 		m.detector = detect.NewFallback(cfg.Settings.Failover, cfg.Timeout)
 	}
 	m.schema = newSchemaTracker(cfg.Dialer.Keyspace())
+	m.metadata.reading = make(chan struct{}, 1)
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.snapshot.Store(&Snapshot{changed: make(chan struct{})})
 
@@ -248,6 +250,7 @@ func (m *Manager) Close() {
 	defer close(m.closed)
 	m.cancel()
 	m.tasks.Wait()
+	m.metadata.reading <- struct{}{} // waits for a read, and lets no other begin
 
 	m.mu.Lock()
 	for _, dc := range m.dcs {

@@ -243,6 +243,19 @@ func exitIfClosed(session context.Context) {
 //	code:  socket.Close
 //	test:  TestClosingASocketNeverFails
 
+// assumeModernSchema has gocql read all of system_schema. With discovery off it would
+// leave out functions and aggregates, and with discovery on it can panic over a peer's row.
+//
+//	gocql: session.go:349 Session.init: s.hasAggregatesAndFunctions = version.AtLeast(
+//	test:  TestKeyspaceMetadataHasFunctions
+func assumeModernSchema(session *gocql.Session) {
+	for _, name := range []string{"useSystemSchema", "hasAggregatesAndFunctions"} {
+		if field := reflect.ValueOf(session).Elem().FieldByName(name); field.Kind() == reflect.Bool {
+			reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().SetBool(true)
+		}
+	}
+}
+
 // Writing.
 
 // A write to a socket is queued and never blocks. gocql ignores the context during
