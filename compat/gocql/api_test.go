@@ -71,12 +71,10 @@ type api struct {
 	entries map[string]string
 	// isOwn reports whether a program that writes the type's name gets that type.
 	isOwn func(*types.TypeName) bool
-	// hidden holds the unexported types that exported signatures give away.
-	hidden map[string]types.Type
 }
 
 func describeAPI(pkg *types.Package, isOwn func(*types.TypeName) bool) map[string]string {
-	a := api{entries: map[string]string{}, isOwn: isOwn, hidden: map[string]types.Type{}}
+	a := api{entries: map[string]string{}, isOwn: isOwn}
 	for _, name := range pkg.Scope().Names() {
 		if !token.IsExported(name) {
 			continue
@@ -91,9 +89,6 @@ func describeAPI(pkg *types.Package, isOwn func(*types.TypeName) bool) map[strin
 		case *types.TypeName:
 			a.addType(name, object.Type())
 		}
-	}
-	for name, t := range maps.Clone(a.hidden) {
-		a.addMembers(name, t)
 	}
 	return a.entries
 }
@@ -136,9 +131,6 @@ func (a api) spell(t types.Type) string {
 		name := t.Obj()
 		if name.Pkg() == nil || name.Pkg().Path() != gocqlPath && name.Pkg().Path() != compatPath || !a.isOwn(name) {
 			return t.String()
-		}
-		if !name.Exported() {
-			a.hidden[name.Name()] = t
 		}
 		return name.Name()
 	case *types.Pointer:
