@@ -119,9 +119,7 @@ type (
 
 // These exist only so that programs compile.
 type (
-	Conn                = gocql.Conn
 	ConnConfig          = gocql.ConnConfig
-	ConnErrorHandler    = gocql.ConnErrorHandler
 	HostStateNotifier   = gocql.HostStateNotifier
 	HostTierer          = gocql.HostTierer
 	KeyspaceUpdateEvent = gocql.KeyspaceUpdateEvent
