@@ -73,6 +73,9 @@ func readTests(t *testing.T) map[string][]byte {
 			{`(\w+)\.control\.awaitSchemaAgreement\(\)`, "awaitSchemaAgreement($1)"},
 			{`(\w+)\.cfg\.ProtoVersion`, "protoVersionOf($1)"},
 			{`\w+\.cfg\.Keyspace`, `"gocql_test"`},
+			{`\w+\.useSystemSchema`, "true"},
+			{`NativeType\{typ: (\w+)\}`, `NewNativeType(0, $1, "")`},
+			{`DATEOF\(`, "toTimestamp("}, // Cassandra 5.0 has only the newer name
 			{`"127\.0\.0\.1:1"`, "*flagRefusing"},
 		} {
 			source = regexp.MustCompile(edit[0]).ReplaceAll(source, []byte(edit[1]))
