@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -21,7 +22,10 @@ type schemaFixture struct {
 	cluster *fake.Cluster
 	session *gocql.Session
 	login   gocql.PasswordAuthenticator
+	dials   atomic.Int32
 }
+
+func (f *schemaFixture) ObserveConnect(gocql.ObservedConnect) { f.dials.Add(1) }
 
 func withSchema(t *testing.T, test func(*schemaFixture)) {
 	t.Helper()
@@ -36,7 +40,7 @@ func withSchema(t *testing.T, test func(*schemaFixture)) {
 		f.addTable("users")
 
 		cfg := gocql.NewCluster(f.cluster.Addrs()...)
-		cfg.Dialer, cfg.Authenticator = f.cluster, f.login
+		cfg.Dialer, cfg.Authenticator, cfg.ConnectObserver = f.cluster, f.login, f
 		f.session, err = cfg.CreateSession()
 		f.must(err)
 		defer f.session.Close()
@@ -106,7 +110,7 @@ func TestKeyspaceMetadataIsGocqls(t *testing.T) {
 
 func TestKeyspaceMetadataCostsOneLoginForEachChange(t *testing.T) {
 	withSchema(t, func(f *schemaFixture) {
-		before := f.cluster.Counts()
+		before, dials := f.cluster.Counts(), f.dials.Load()
 		var callers sync.WaitGroup
 		for range 20 {
 			callers.Go(func() {
@@ -119,6 +123,9 @@ func TestKeyspaceMetadataCostsOneLoginForEachChange(t *testing.T) {
 		read := f.cluster.Counts()
 		if read.Logins != before.Logins+1 || read.Open != before.Open {
 			f.Errorf("from %+v to %+v, want one more login and no more sockets", before, read)
+		}
+		if more := f.dials.Load() - dials; more != 1 {
+			f.Errorf("the observer saw %d connections, want 1", more)
 		}
 		for range 100 {
 			f.wantTable("users")

@@ -31,7 +31,8 @@ func (c *Conn) ReadKeyspaceMetadata(ctx context.Context, keyspace string) (*gocq
 	}()
 
 	cfg := d.configure(&Conn{Addr: c.Addr, hooks: h})
-	cfg.Keyspace, cfg.HostDialer = "", &controlOnTheWire{hooks: h, inMemory: make(chan *gocql.DialedHost, 1)}
+	swapped := &controlOnTheWire{hooks: h, inMemory: make(chan *gocql.DialedHost, 1)}
+	cfg.Keyspace, cfg.HostDialer, cfg.ConnectObserver = "", swapped, swapped
 	session, err := d.newSession(cfg)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.Addr, cmp.Or(context.Cause(ctx), h.failure(), err))
@@ -66,6 +67,13 @@ func (c *controlOnTheWire) DialHost(session context.Context, host *gocql.HostInf
 	}
 	c.inMemory <- inMemory
 	return c.hooks.DialHost(session, host)
+}
+
+// ObserveConnect implements gocql.ConnectObserver, and reports the node's socket alone.
+func (c *controlOnTheWire) ObserveConnect(o gocql.ObservedConnect) {
+	if len(c.inMemory) > 0 || o.Err != nil {
+		c.hooks.ObserveConnect(o)
+	}
 }
 
 type noSupervisor struct{}
