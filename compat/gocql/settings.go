@@ -97,6 +97,7 @@ func (cfg *ClusterConfig) replaced() (names []string) {
 		{cfg.SocketKeepalive > 0 && (cfg.Dialer != nil || cfg.HostDialer != nil), "SocketKeepalive", "it is for the default dialer"},
 		{cfg.HostDialer != nil && cfg.Dialer != nil, "Dialer", "there is a HostDialer"},
 		{cfg.HostDialer != nil && cfg.SslOpts != nil, "SslOpts", "TLS is left to the HostDialer"},
+		{cfg.DisableInitialHostLookup && cfg.AddressTranslator != nil, "AddressTranslator", "only Hosts are dialled"},
 		{TimeoutLimit != 0, "TimeoutLimit", "the session renews a silent connection"},
 	} {
 		if setting.changed {

@@ -162,7 +162,8 @@ func (m *Manager) progress() (some, settled bool, err error) {
 	for i, dc := range m.dcs {
 		for _, h := range dc.hosts {
 			if m.cfg.AsGocql && dc != m.activeLocked() && h.Conn().Alive() {
-				trying = true // a program may give its first call less time than the fallback takes
+				// A program may give its first call less time than the fallback takes.
+				trying = trying || h.Usable()
 				continue
 			}
 			some = some || h.Conn().Alive()
