@@ -39,7 +39,7 @@ check-install: ## Install the modules from outside the checkout, as the docs say
 soak: need-race need-cassandra need-tools ## Run the tests on real Cassandra at full length
 	CQLGUARD_SOAK=1 $(INTEGRATION_TEST) -timeout 6h ./...
 
-demo: need-cassandra ## Show cqlguard beside plain gocql on a failing cluster
+demo: need-cassandra ## Run one program under both imports on a failing cluster
 	@scripts/install haproxy
 	go -C integration run ./cmd/demo
 

@@ -16,6 +16,7 @@ const timeout = 30 * time.Second
 // client is one library, with one choice of settings.
 type client struct {
 	name        string
+	ours        bool // and not a peer
 	read, write func(ctx context.Context, id int) error
 	batch       func(ctx context.Context, stream, first int) error
 	scan        func(ctx context.Context, see func(event)) error
@@ -23,7 +24,7 @@ type client struct {
 	close       func()
 }
 
-// connectAll returns cqlguard, and then its peers. After an error, close those returned.
+// connectAll returns our clients, and then their peers. After an error, close those returned.
 func connectAll(ctx context.Context, e endpoint) (clients []*client, err error) {
 	add := func(name string, connect func() (*client, error)) {
 		if err != nil {
@@ -39,6 +40,7 @@ func connectAll(ctx context.Context, e endpoint) (clients []*client, err error) 
 		})
 	}
 	add("cqlguard", func() (*client, error) { return connectCqlguard(ctx, e) })
+	add("compat", func() (*client, error) { return connectCompat(e) })
 	waits := map[string]time.Duration{"direct": 0, "coalescing": 200 * time.Microsecond}
 	for _, writes := range []string{"direct", "coalescing"} {
 		if e.tls != nil && waits[writes] > 0 {
@@ -61,6 +63,7 @@ func connectCqlguard(ctx context.Context, e endpoint) (*client, error) {
 		return nil, err
 	}
 	return &client{
+		ours:  true,
 		read:  func(ctx context.Context, id int) error { return s.Query(selectUser, id).Scan(ctx, new(string)) },
 		write: func(ctx context.Context, id int) error { return s.Query(insertUser, id, name).Exec(ctx) },
 		batch: func(ctx context.Context, stream, first int) error {
@@ -79,7 +82,11 @@ func connectCqlguard(ctx context.Context, e endpoint) (*client, error) {
 			}
 			return nil
 		},
-		alarms: func() uint64 { stats := s.Stats(); return stats.Hedges + stats.Ejections },
+		alarms: alarmsOf(s),
 		close:  func() { m.Close(); s.Close() },
 	}, nil
+}
+
+func alarmsOf(s *session.Session) func() uint64 {
+	return func() uint64 { stats := s.Stats(); return stats.Hedges + stats.Ejections }
 }

@@ -106,7 +106,10 @@ func compareOn(ctx context.Context, out io.Writer, o options, s server, chosen [
 		if err != nil {
 			return fmt.Errorf("%s: %w", w, err)
 		}
-		printRow(out, s, w, results)
+		firstPeer := slices.IndexFunc(clients, func(c *client) bool { return !c.ours })
+		for _, ours := range results[:firstPeer] {
+			printRow(out, s, w, ours, results[firstPeer:])
+		}
 	}
 	return nil
 }

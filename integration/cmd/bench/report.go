@@ -23,14 +23,13 @@ func (r result) median(of func(sample) float64) float64 {
 }
 
 func printHeader(out io.Writer) {
-	fmt.Fprintln(out, "| Workload | Fastest peer | Calls/s | p50, µs | p99, µs | CPU, µs | Allocations | Hedges and ejections |")
-	fmt.Fprintln(out, "|---|---|--:|--:|--:|--:|--:|--:|")
+	fmt.Fprintln(out, "| Workload | Client | Fastest peer | Calls/s | p50, µs | p99, µs | CPU, µs | Allocations | Hedges and ejections |")
+	fmt.Fprintln(out, "|---|---|---|--:|--:|--:|--:|--:|--:|")
 }
 
-// printRow gives the medians of cqlguard, which is first, each with its ratio to the
+// printRow gives the medians of one of our clients, each with its ratio to the
 // best that any peer has in that column.
-func printRow(out io.Writer, s server, w workload, results []result) {
-	ours, peers := results[0], results[1:]
+func printRow(out io.Writer, s server, w workload, ours result, peers []result) {
 	by := func(of func(sample) float64) func(a, b result) int {
 		return func(a, b result) int { return cmp.Compare(a.median(of), b.median(of)) }
 	}
@@ -39,7 +38,7 @@ func printRow(out io.Writer, s server, w workload, results []result) {
 	}
 	rate := func(s sample) float64 { return s.rate }
 	fastest := slices.MaxFunc(peers, by(rate))
-	fmt.Fprintf(out, "| %s/%s | %s |", s, w, fastest.client)
+	fmt.Fprintf(out, "| %s/%s | %s | %s |", s, w, ours.client, fastest.client)
 	cell(rate, fastest)
 	for _, cost := range []func(sample) float64{
 		func(s sample) float64 { return s.p50 },

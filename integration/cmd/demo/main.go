@@ -1,5 +1,5 @@
-// Command demo starts a real three-node Cassandra cluster, sends the same
-// traffic through plain gocql and cqlguard, and breaks the network under both.
+// Command demo starts a real three-node Cassandra cluster, runs one program on it with gocql's
+// import and with cqlguard's, and breaks the network under both.
 // It then shows health checks behind HAProxy, and the tombstone outage.
 // Every figure that it prints is measured in that run.
 package main
@@ -15,8 +15,9 @@ import (
 	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/command"
 	"github.com/cqlguard/cqlguard/integration/internal/farm"
+	guardedprogram "github.com/cqlguard/cqlguard/integration/internal/program/guarded"
+	plainprogram "github.com/cqlguard/cqlguard/integration/internal/program/plain"
 	"github.com/cqlguard/cqlguard/integration/internal/traffic"
-	"github.com/cqlguard/cqlguard/session"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 	nodes = 3
 
 	rate     = 100             // calls a second, for each client
-	deadline = 2 * time.Second // cqlguard's default
+	deadline = 2 * time.Second // of each call's context
 	warmUp   = 3 * time.Second // keeps the JVMs' first, slow answers out of the figures
 	hold     = 2 * time.Second // how long calls must keep succeeding to count as a recovery
 )
@@ -59,12 +60,12 @@ func compare(ctx context.Context, out io.Writer, c *cluster.Cluster) error {
 	if err := client.CreateTables(ctx, c); err != nil {
 		return fmt.Errorf("create the tables: %w", err)
 	}
-	plain, err := client.Gocql("plain gocql", c.Hosts())
+	plain, err := client.Program("plain gocql", plainprogram.Open, c.Hosts())
 	if err != nil {
 		return fmt.Errorf("connect with gocql: %w", err)
 	}
 	defer plain.Close()
-	guarded, err := client.Cqlguard(ctx, "cqlguard", session.Config{Hosts: c.Hosts()})
+	guarded, err := client.Program("cqlguard", guardedprogram.Open, c.Hosts())
 	if err != nil {
 		return fmt.Errorf("connect with cqlguard: %w", err)
 	}

@@ -24,10 +24,15 @@ type report struct {
 
 func (r report) terms() {
 	fmt.Fprintf(r.out, `
-Each client is sent %d calls a second, however it copes: half reads and half
-writes, at LOCAL_QUORUM on %d replicas, with the same %v context deadline.
-Otherwise both have their defaults, which for gocql v1.7.0 are round robin and
-no retries. Its other policies can be turned on, and are not measured here.
+One program runs twice, and only this line of it differs:
+
+   plain gocql   import "github.com/gocql/gocql"
+   cqlguard      import "github.com/cqlguard/cqlguard/compat/gocql"
+
+Each is sent %d calls a second, however it copes: half reads and half writes,
+on %d replicas, with a context deadline of %v. The program keeps gocql's
+defaults, which are QUORUM, round robin and no retries. gocql's other policies
+can be turned on, and are not measured here.
 
 Each line counts the calls that ended in that second:  # served   x failed
 `, rate, nodes, deadline)
