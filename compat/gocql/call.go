@@ -3,7 +3,6 @@ package gocql
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -137,15 +136,6 @@ func reportAttempts(o *options, reply *bridge.Reply, observe observer) {
 		}
 		report(&reply.Served, rows, nil)
 	}
-}
-
-// checkRetryPolicy refuses a policy without which a call would have another result.
-func checkRetryPolicy(policy RetryPolicy) error {
-	if _, downgrades := policy.(*DowngradingConsistencyRetryPolicy); downgrades {
-		return fmt.Errorf("cqlguard: the RetryPolicy is a %T, but the session never lowers a consistency level: "+
-			"remove it, and run the query again at the lower level when it fails", policy)
-	}
-	return nil
 }
 
 // anyHost is for requests that are not calls, and that every node can answer.

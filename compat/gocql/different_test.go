@@ -87,10 +87,13 @@ func differences[S anySession[Q, B, I], Q anyQuery[Q, I], B anyBatch[B], I anyIt
 			_, err := s.Query(readName, 1).MapScanCAS(map[string]any{})
 			w.see("failed:", err != nil)
 		}, "panicked: true", "failed: true\npanicked: false"},
-		"An entry of a batch has the wrong number of values": {func(w *world, s S) {
-			b := s.NewBatch(gocql.LoggedBatch)
-			b.Query(writeName, 1)
-			w.see(s.ExecuteBatch(b).Error())
-		}, "gocql: batch statement 0 expected 2 values send got 1", "gocql: expected 2 values send got 1"},
+		"A `Marshaler` panics": {func(w *world, s S) {
+			defer func() { w.see("panicked:", recover() != nil) }()
+			w.see("failed:", s.Query(readName, panickingValue{}).Exec() != nil)
+		}, "panicked: true", "failed: true\npanicked: false"},
 	}
 }
+
+type panickingValue struct{}
+
+func (panickingValue) MarshalCQL(gocql.TypeInfo) ([]byte, error) { panic("bug") }

@@ -254,12 +254,24 @@ func samePrograms[S anySession[Q, B, I], Q anyQuery[Q, I], B anyBatch[B], I anyI
 			w.see(s.Query(readName, 1).RetryPolicy(lower).Exec(), s.Query(increment, 1, 1).RetryPolicy(lower).Exec())
 		},
 		"tracing": func(w *world, s S) {
-			for range w.Nodes() {
-				w.see(s.Query(readName, 1).Exec()) // so that no prepare is traced
+			for range 100 {
+				_ = s.Query(readName, 1).Exec() // until every node has it, so that no prepare is traced
 			}
 			w.see(s.Query(readName, 1).Trace(w).Exec())
 			w.answer(fake.Invalid("no"))
 			w.see(s.Query(readName, 1).Trace(w).Exec())
+		},
+		"payloads": func(w *world, s S) {
+			w.answer(fake.Void().WithPayload(map[string][]byte{"from": {2}}))
+			iter := s.Query(writeName, 1, "ada").CustomPayload(map[string][]byte{"to": {1}}).Iter()
+			w.see(w.Requests()[0].Payload, iter.GetCustomPayload(), iter.Close(), iter.GetCustomPayload())
+		},
+		"a batch with the wrong number of values": func(w *world, s S) {
+			b := s.NewBatch(gocql.LoggedBatch)
+			b.Query(writeName, 1, "ada")
+			b.Query(writeName, 1)
+			w.see(s.ExecuteBatch(b))
+			w.seeSent()
 		},
 		"contexts": func(w *world, s S) {
 			w.alwaysAnswer(fake.NoReply())

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// maxCalls is more than a process can have. gocql's only limit is 32,768 on each of its connections.
-	maxCalls = 1 << 30
+	// maxCalls is what gocql's defaults allow on four nodes: 32,768 on each of two connections.
+	maxCalls = 1 << 18
 	// noConnectTimeout stands for zero. It is about when a kernel gives up on a dial.
 	noConnectTimeout = 2 * time.Minute
 )
