@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -67,7 +68,7 @@ func (m *Manager) keepContactAddresses(ctx context.Context, t, known *topology, 
 		advertised := driver.Target{Addr: own.addr, Info: own.HostInfo(driver.Target{Addr: own.addr})}
 		ctx, cancel := context.WithTimeout(ctx, advertisedWait+4*conn.FirstAnswer)
 		defer cancel()
-		if own.addr == conn.Addr || m.accepts(advertised.Info) && !m.cfg.Dialer.Answers(ctx, advertised) {
+		if own.addr == conn.Addr || m.isOnlyRoute(t, conn) || m.accepts(advertised.Info) && !m.cfg.Dialer.Answers(ctx, advertised) {
 			t.reached[own.addr] = driver.Target{Addr: conn.Addr, Name: conn.Name}
 		}
 	}
@@ -84,10 +85,33 @@ func (m *Manager) keepContactAddresses(ctx context.Context, t, known *topology, 
 	maps.DeleteFunc(t.reached, func(advertised string, _ driver.Target) bool { return !inUse[advertised] })
 }
 
+// isOnlyRoute reports whether the contact point leads to a cluster of one node, and may be used
+// as it is. No balancer can then confuse the nodes, while the advertised address of a container
+// or of a tunnel's far end may be another database's here.
+func (m *Manager) isOnlyRoute(t *topology, contact *driver.Conn) bool {
+	typed, err := netip.ParseAddrPort(contact.Addr)
+	return len(t.nodes) == 1 && err == nil && m.cfg.Dialer.Translate(typed) == contact.Addr && m.accepts(contact.Info())
+}
+
 // holdsReplicas is true unless the keyspace is known to have none in dc.
 func (t *topology) holdsReplicas(dc, keyspace string) bool {
 	factor, known := t.keyspaces[keyspace].Factor(dc)
 	return !known || factor > 0
+}
+
+// worthProbing is false where LOCAL_QUORUM fails with every node up. gocql's default is another
+// level, so its programs run well there, and the probe would report an outage for ever.
+func (t *topology) worthProbing(cfg Config, dc string) bool {
+	if cfg.ContactsOnly { // the nodes cannot be counted
+		return t.holdsReplicas(dc, cfg.Keyspace)
+	}
+	local := 0
+	for _, n := range t.nodes {
+		if n.DC == dc {
+			local++
+		}
+	}
+	return t.keyspaces[cfg.Keyspace].AllowsLocalQuorum(dc, local, len(t.nodes))
 }
 
 // everyDC appends to used each other datacenter that has a node to use. The first of all is

@@ -45,8 +45,8 @@ func (m *Manager) resolve(ctx context.Context, c address.Contact) ([]driver.Targ
 	return targets, nil
 }
 
-func sample[T any](items []T) []T {
-	if len(items) <= contactsPerRound {
+func sample[T any](items []T, all bool) []T {
+	if all || len(items) <= contactsPerRound {
 		return items
 	}
 	picked := make([]T, contactsPerRound)
@@ -86,11 +86,8 @@ func (m *Manager) dialContacts(ctx context.Context, supervisor driver.Supervisor
 	var cutoff *time.Timer
 	startCutoff := sync.OnceFunc(func() { cutoff = time.AfterFunc(otherContactsGrace, finish) })
 
-	contacts := m.cfg.Contacts
-	if !m.cfg.AsGocql { // gocql tries them all before it gives up
-		contacts = sample(contacts)
-	}
-	for i, contact := range contacts {
+	all := m.cfg.AsGocql // gocql tries every address before it gives up
+	for i, contact := range sample(m.cfg.Contacts, all) {
 		racers.Go(func() {
 			if wait := m.handicap(i); wait > 0 && !sleep(race, wait) {
 				return
@@ -99,7 +96,7 @@ func (m *Manager) dialContacts(ctx context.Context, supervisor driver.Supervisor
 			if err != nil {
 				report(nil, "", err)
 			}
-			for _, target := range sample(slices.DeleteFunc(targets, m.hasReconnectLoop)) {
+			for _, target := range sample(slices.DeleteFunc(targets, m.hasReconnectLoop), all) {
 				racers.Go(func() {
 					t, err := m.dialContact(race, target, supervisor)
 					if report(t, target.Addr, err); driver.IsMisconfigured(err) && !m.cfg.AsGocql {

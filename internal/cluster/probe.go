@@ -144,7 +144,8 @@ func (m *Manager) probeLocked(dc *datacenter, h *Host, key uint8, record func(dr
 		case dc != m.activeLocked():
 			// The table is shared, and an unhealthy standby must not take it from the others.
 		case r.Failure.NonRetryable():
-			if !m.probesRetried {
+			// A program from gocql never asked for probes, and its role may rightly lack the table.
+			if !m.probesRetried && !m.cfg.AsGocql {
 				m.cfg.Log.Warn("cannot use table for the quorum probe", zap.String("table", probe.Table), zap.Error(r.Err))
 			}
 			m.useProbesLocked(m.probes[1:])
@@ -170,7 +171,7 @@ func (m *Manager) retryProbesLocked() {
 func (m *Manager) useProbesLocked(probes []*driver.Probe) {
 	m.probes = probes
 	for _, dc := range m.dcs {
-		if dc.keys = nil; len(probes) > 0 && (!m.cfg.AsGocql || m.topology.holdsReplicas(dc.name, m.cfg.Keyspace)) {
+		if dc.keys = nil; len(probes) > 0 && (!m.cfg.AsGocql || m.topology.worthProbing(m.cfg, dc.name)) {
 			dc.keys = dc.keysOfLocked(probes[0], m.cfg.Keyspace)
 		}
 		dc.detector.SetKeys(dc.keys)

@@ -102,8 +102,8 @@ func (s *Datacenters) statuses() []DCStatus {
 		statuses[i] = DCStatus{
 			Lost:    d.failingFor() >= d.lostAfter(),
 			ProbeOK: !d.inDoubt() && d.quorum.ProbeOKWithin(maxProbeAge),
-			// In the active datacenter, real calls show whether it serves.
-			ProbeRejected: i != s.Active() && d.ProbeRejected(),
+			// In the active datacenter, real calls show whether it serves. A fallback asks for no proof.
+			ProbeRejected: !s.fallback && i != s.Active() && d.ProbeRejected(),
 			Overloaded:    d.Overloaded(),
 
 			WritesFail:      d.writeVerdict.failing,

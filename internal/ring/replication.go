@@ -56,6 +56,19 @@ func (r Replication) Factor(dc string) (n int, known bool) {
 	return r.factors[dc], true
 }
 
+// AllowsLocalQuorum reports whether a DC with local of the cluster's total nodes has a quorum for
+// every key while all are up. It is true for an unknown strategy.
+func (r Replication) AllowsLocalQuorum(dc string, local, total int) bool {
+	switch {
+	case r.factors == nil:
+		return true
+	case r.class == simpleStrategy: // which may put a key's replicas in any DC
+		return local == total && local > r.factors[factorOption]/2
+	default:
+		return r.factors[dc] > 0 && local > r.factors[dc]/2
+	}
+}
+
 // String returns a form such as "NetworkTopologyStrategy {DFW: 3, ORD: 3}", which is the same for
 // equal replications. It leaves out DCs that hold no replicas.
 func (r Replication) String() string {
