@@ -17,7 +17,7 @@ func TestErrorsMatchGocqls(t *testing.T) {
 		only := func(err, want error) {
 			t.Helper()
 			for _, theirs := range []error{gocql.ErrNotFound, gocql.ErrSessionClosed, gocql.ErrTimeoutNoResponse, gocql.ErrNoConnections} {
-				if got := errors.Is(err, theirs); err == nil || got != (theirs == want) {
+				if got := errors.Is(err, theirs); err == nil || got != errors.Is(theirs, want) {
 					t.Errorf("errors.Is(%v, %v) = %t", err, theirs, got)
 				}
 			}

@@ -14,7 +14,7 @@ import (
 // the column, and writes a tombstone to do so.
 const Unset = codec.Unset
 
-// Unpaged, given to [Query.PageSize], fetches the whole result in one reply. It is
+// Unpaged is a [Query.PageSize] that fetches the whole result in one reply. It is
 // far from -1 so that a slip in arithmetic cannot ask for that.
 const Unpaged = math.MinInt32
 

@@ -105,8 +105,8 @@ func (r *configRig) wantText(text any, parts ...string) {
 	}
 }
 
-func (r *configRig) stop(dc string) {
-	for _, n := range r.cluster.Nodes(dc) {
+func (r *configRig) stopLocalDC() {
+	for _, n := range r.cluster.Nodes("ORD") {
 		n.Stop()
 	}
 }

@@ -37,7 +37,7 @@ func TestCreateSessionFailsAsGocqlDoes(t *testing.T) {
 	}{
 		"no hosts":          {func(r *configRig) { r.cfg.Hosts = nil }, gocql.ErrNoHosts, ""},
 		"keyspace's case":   {func(r *configRig) { r.cfg.Keyspace = "App" }, gocql.ErrNoConnectionsStarted, "correct ClusterConfig.Keyspace"},
-		"nothing listens":   {func(r *configRig) { r.stop("ORD") }, nil, "refused"},
+		"nothing listens":   {func(r *configRig) { r.stopLocalDC() }, nil, "refused"},
 		"everyone filtered": {func(r *configRig) { r.cfg.HostFilter = gocql.DenyAllFilter() }, nil, "HostFilter"},
 		"no login":          {func(r *configRig) { r.cluster.SetPasswords(map[string]string{"u": "p"}) }, nil, "set ClusterConfig.Authenticator"},
 		"wrong password": {func(r *configRig) {

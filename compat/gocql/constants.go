@@ -1,3 +1,4 @@
+//nolint:revive // The names are gocql's.
 package gocql
 
 import "github.com/gocql/gocql"

@@ -29,7 +29,7 @@ func TestOtherDatacentersCoordinate(t *testing.T) {
 		s := r.open()
 		time.Sleep(time.Second)
 		r.wantDC(s, "ORD")
-		r.stop("ORD")
+		r.stopLocalDC()
 		time.Sleep(time.Millisecond)
 		began := time.Now()
 		testutil.Must(r, s.Query(testutil.Increment, 1, 1).Exec())
@@ -94,7 +94,7 @@ func TestOtherDatacentersCoordinate(t *testing.T) {
 		_, err := r.cluster.AddNode("DFW")
 		testutil.Must(r, err)
 		time.Sleep(10 * time.Second)
-		r.stop("ORD")
+		r.stopLocalDC()
 		r.wantDC(s, "DFW")
 	})
 }
@@ -129,7 +129,7 @@ func TestTheLocalDatacenterIsNotLeft(t *testing.T) {
 	fallbackRun(t, "when a filter forbids it", func(r *configRig) {
 		r.cfg.HostFilter = gocql.DataCentreHostFilter("ORD")
 		s := r.open()
-		r.stop("ORD")
+		r.stopLocalDC()
 		time.Sleep(2 * time.Second)
 		testutil.Equal(r, "the error", s.Query(testutil.ReadName, 1).Exec(), gocql.ErrNoConnections)
 		testutil.Equal(r, "remote connections", r.cluster.Counts("DFW").Accepted, 0)

@@ -66,7 +66,8 @@ func (v *Values) appendAsGocql(i int, info gocql.TypeInfo, arg any) error {
 		if err != nil || data == nil {
 			return err
 		}
-		buf = append(v.buf, data...)
+		buf = v.buf
+		buf = append(buf, data...)
 	}
 	v.values[i].data = slices.Clip(buf[len(v.buf):])
 	v.buf = buf
