@@ -118,7 +118,8 @@ func (c *cursor) execute(ctx context.Context, permit admission.Permit, began, de
 		c.page.Reset(answer.Reply.Rows)
 	}
 	c.request.PageState = answer.Reply.PageState
-	if c.statement.Kind == cql.Schema {
+	// gocql waits only after a change, and programs run many an IF NOT EXISTS as they start.
+	if c.statement.Kind == cql.Schema && (c.bridged == nil || !answer.Reply.Unchanged || answer.Unknown) {
 		return c.awaitAgreement(ctx)
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gocql/gocql"
 
+	"github.com/cqlguard/cqlguard/internal/cql"
 	"github.com/cqlguard/cqlguard/internal/detect"
 )
 
@@ -138,7 +139,11 @@ func (a *Attempt) query() Result {
 	if a.traces != nil {
 		q.Trace(a.traces)
 	}
-	return resultOf(q.Iter())
+	iter := q.Iter()
+	unchanged := r.entries[0].statement.Kind == cql.Schema && isVoid(iter)
+	result := resultOf(iter)
+	result.Unchanged = unchanged
+	return result
 }
 
 func (a *Attempt) batch() Result {

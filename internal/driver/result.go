@@ -30,6 +30,7 @@ type Result struct {
 	TraceIDs  [][]byte // if the request was traced; the statement's own comes after that of its prepare
 	Latency   time.Duration
 	BindError bool // the values do not fit the types that were prepared
+	Unchanged bool // a schema statement is known to have found nothing to do
 }
 
 // Iter returns gocql's own reader of the rows, or nil if there is none. If the only

@@ -410,6 +410,17 @@ func replySize(rows codec.Source) int {
 	return int(field.Int())
 }
 
+// isVoid tells by its size that a reply announces no change of schema, for gocql returns
+// the same for both. One that a warning or a trace has made longer passes for a change.
+//
+//	gocql: conn.go:1470 Conn.executeQuery: iter := &Iter{framer: framer}
+//	test:  TestASchemaStatementKnowsThatItChangedNothing
+func isVoid(iter *gocql.Iter) bool {
+	const shorterThanAnyChange = 16
+	size := replySize(iter)
+	return size > 0 && size < shorterThanAnyChange
+}
+
 // The page state is set even when it is empty, which turns automatic paging off.
 // gocql would fetch later pages by itself, under an attempt that has ended.
 //

@@ -128,6 +128,18 @@ func TestGocqlNeitherAwaitsNorWarnsOfSchemaAgreement(t *testing.T) {
 	})
 }
 
+func TestASchemaStatementKnowsThatItChangedNothing(t *testing.T) {
+	withCluster(t, func(f *fixture) {
+		conn := f.connect()
+		for unchanged, reply := range map[bool]fake.Reply{true: fake.Void(), false: fake.SchemaChanged(fake.Created, "a", "")} {
+			f.node.Intercept(func(*fake.Request) (fake.Reply, bool) { return reply, true })
+			result := conn.Do(f.Context(), f.request(createTable))
+			must(f, result.Err)
+			equal(f, "Unchanged", result.Unchanged, unchanged)
+		}
+	})
+}
+
 func TestDialEndsWithItsContext(t *testing.T) {
 	withCluster(t, func(f *fixture) {
 		f.node.Silence()
