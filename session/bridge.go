@@ -20,7 +20,7 @@ func (s *Session) fetchAsGocql(ctx context.Context, r *bridge.Request, reply *br
 
 	answer := &c.runner.Answer
 	reply.Result, reply.Unknown, reply.Conditional = answer.Reply, answer.Unknown, c.statement.Conditional
-	reply.Keyspace, reply.Table = c.keyspace(), c.statement.Table
+	reply.Keyspace, reply.Table, reply.Writes = c.keyspace(), c.statement.Table, c.call.Writes
 	if answer.Coordinator == nil || answer.Ending != execution.Served {
 		reply.Err, reply.Idempotent, reply.Timestamp = err, c.request.Idempotent(), c.request.Timestamp
 		return

@@ -31,12 +31,14 @@ type BatchEntry struct {
 // NewBatch makes a batch with none of a session's defaults: its level is [Any].
 //
 // Deprecated: use [Session.NewBatch].
-func NewBatch(typ BatchType) *Batch { return &Batch{Type: typ, options: options{runs: new(runs)}} }
+func NewBatch(typ BatchType) *Batch {
+	return &Batch{Type: typ, options: options{runs: new(runs), outcome: new(outcome)}}
+}
 
 // NewBatch makes a batch with the session's defaults.
 func (s *Session) NewBatch(typ BatchType) *Batch {
 	d := s.currentDefaults()
-	return &Batch{Type: typ, Cons: d.consistency, options: s.newOptions(d, new(runs)), keyspace: s.cfg.Keyspace, observer: s.cfg.BatchObserver}
+	return &Batch{Type: typ, Cons: d.consistency, options: s.newOptions(d, new(runs), new(outcome)), keyspace: s.cfg.Keyspace, observer: s.cfg.BatchObserver}
 }
 
 // Query adds a statement.
@@ -55,7 +57,7 @@ func (b *Batch) Size() int { return len(b.Entries) }
 // WithContext returns a copy of b that runs under ctx.
 func (b *Batch) WithContext(ctx context.Context) *Batch {
 	bound := *b
-	bound.ctx = ctx
+	bound.ctx, bound.outcome = ctx, b.outcome.forCopy(new(outcome))
 	return &bound
 }
 
@@ -119,7 +121,7 @@ func (b *Batch) IsIdempotent() bool {
 }
 
 // OutcomeUnknown is as [Query.OutcomeUnknown]. gocql has no such method.
-func (b *Batch) OutcomeUnknown() bool { return b.runs.lastRun().unknown }
+func (b *Batch) OutcomeUnknown() bool { return b.outcome.isUnknown() }
 
 // Attempts counts the requests that have been made for b.
 func (b *Batch) Attempts() int { return b.runs.attempts() }

@@ -69,7 +69,7 @@ func (s *Session) fetchBatch(b *Batch, cas bool, iter *Iter) (applied, read bool
 			b.observe(s.cfg.Keyspace, a, report, err)
 		}
 	}
-	iter.setPage(&c.reply, s.run(&b.options, c, observe, b.forPolicy))
+	iter.setPage(&c.reply, b.outcome, s.run(&b.options, c, observe, b.forPolicy))
 	_, applied, read = c.reply.Result.Iter()
 	return applied, read
 }

@@ -26,10 +26,14 @@ type options struct {
 	retryPolicy     RetryPolicy
 	speculation     SpeculativeExecutionPolicy
 	runs            *runs // shared with the copies that WithContext makes
+	outcome         *outcome
 }
 
-func (s *Session) newOptions(d defaults, runs *runs) options {
-	return options{session: s, serial: s.cfg.SerialConsistency, clientTimestamp: s.cfg.DefaultTimestamp, tracer: d.tracer, retryPolicy: s.cfg.RetryPolicy, runs: runs}
+func (s *Session) newOptions(d defaults, runs *runs, outcome *outcome) options {
+	return options{
+		session: s, serial: s.cfg.SerialConsistency, clientTimestamp: s.cfg.DefaultTimestamp,
+		tracer: d.tracer, retryPolicy: s.cfg.RetryPolicy, runs: runs, outcome: outcome,
+	}
 }
 
 func (o *options) context() context.Context {
@@ -74,21 +78,28 @@ func (s *Session) run(o *options, c *call, observe observer, forPolicy func(int,
 	r.Timeout, r.AgreementWait = cmp.Or(max(s.cfg.Timeout, 0), noTimeout), s.cfg.MaxWaitSchemaAgreement
 
 	var unknown error // the first that left the outcome unknown, which a later one must not hide
+	hostsTried := 0
 	for failures := 1; ; failures++ {
 		err := s.send(o, c, observe)
+		o.runs.end(reply)
 		if err == nil && (unknown == nil || !reply.Conditional) {
-			o.runs.end(reply, false)
+			o.outcome.set(false)
 			return nil
 		}
 		if reply.Unknown {
 			unknown = cmp.Or(unknown, err)
 		}
-		o.runs.end(reply, unknown != nil)
+		o.outcome.set(unknown != nil)
 		if o.retryPolicy == nil || !mayRepeat(ctx, r, reply, err) {
 			return cmp.Or(unknown, err)
 		}
 		q := forPolicy(failures, r.Consistency)
-		if !s.policyRepeats(o.retryPolicy, q, err) {
+		decision := s.askPolicy(o.retryPolicy, q, err)
+		if decision == RetryNextHost {
+			hostsTried++
+		}
+		// gocql offers each host once, and a policy with a high limit, or none, relies on that to end.
+		if decision != Retry && (decision != RetryNextHost || hostsTried >= s.hostCount()) {
 			return cmp.Or(unknown, ctx.Err(), err)
 		}
 		r.Consistency, r.Timestamp, r.OneAttempt = q.GetConsistency(), reply.Timestamp, true

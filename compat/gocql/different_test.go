@@ -65,6 +65,10 @@ func differences[S anySession[Q, B, I], Q anyQuery[Q, I], B anyBatch[B], I anyIt
 			_, unavailable := s.Query(writeName, 1, "ada").RetryPolicy(&gocql.SimpleRetryPolicy{NumRetries: 1}).Exec().(*gocql.RequestErrUnavailable) //nolint:errorlint // As programs do.
 			w.see("unavailable:", unavailable)
 		}, "unavailable: true", "unavailable: false"},
+		"A conditional write with `Idempotent(true)` times out, and its retry is answered": {func(w *world, s S) {
+			w.answer(timedOut)
+			w.see(s.Query(claimName, takenID, "bob").Idempotent(true).RetryPolicy(&gocql.SimpleRetryPolicy{NumRetries: 1}).ScanCAS(nil, nil))
+		}, "false <nil>", "false " + writeTimeout},
 		"Every node has just stopped": {func(w *world, s S) {
 			for _, n := range w.Nodes() {
 				n.Stop()

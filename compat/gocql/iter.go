@@ -24,6 +24,7 @@ type Iter struct {
 	warnings  []string
 	payload   map[string][]byte
 	next      *nextPage
+	written   *outcome // of the write that this answers, if it was served
 	err       error
 }
 
@@ -37,13 +38,13 @@ type nextPage struct {
 }
 
 func newNextPage(q Query, after *Iter) *nextPage {
-	q.pageState, q.runs = slices.Clone(after.pageState), new(runs)
+	q.pageState, q.runs, q.outcome = slices.Clone(after.pageState), new(runs), nil
 	return &nextPage{query: q, prefetchAt: after.unread - max(int((1-q.prefetch)*float64(after.unread)), 1)}
 }
 
 func (n *nextPage) fetch() { n.once.Do(func() { n.query.fetch(&n.iter) }) }
 
-func (iter *Iter) setPage(reply *bridge.Reply, err error) {
+func (iter *Iter) setPage(reply *bridge.Reply, of *outcome, err error) {
 	result := &reply.Result
 	*iter = Iter{host: reply.Served.Host, warnings: result.Warnings, payload: result.Payload, err: err}
 	if err != nil {
@@ -51,6 +52,9 @@ func (iter *Iter) setPage(reply *bridge.Reply, err error) {
 			iter.host = reply.Failed[n-1].Host
 		}
 		return
+	}
+	if reply.Writes {
+		iter.written = of
 	}
 	if iter.rows, _, _ = result.Iter(); iter.rows != nil {
 		iter.unread, iter.pageState = iter.rows.NumRows(), result.PageState
@@ -82,14 +86,21 @@ func (iter *Iter) turnPage() bool {
 // check takes the error of a row that gocql could not read. Close is the only way to it.
 func (iter *Iter) check(read bool) bool {
 	if !read {
-		iter.err = iter.rows.Close()
+		iter.fail(iter.rows.Close())
 	}
 	return read
 }
 
+// fail is for an answer that cannot be read as the program wants. A write has run by then.
+func (iter *Iter) fail(err error) {
+	if iter.err = err; err != nil {
+		iter.written.set(true)
+	}
+}
+
 func (iter *Iter) errOrNotFound() error {
 	if iter.err == nil && iter.unread == 0 {
-		return ErrNotFound
+		iter.fail(ErrNotFound)
 	}
 	return iter.err
 }
@@ -108,8 +119,8 @@ func (iter *Iter) MapScan(m map[string]any) bool {
 func (iter *Iter) SliceMap() ([]map[string]any, error) {
 	all := []map[string]any{}
 	for iter.turnPage() {
-		var page []map[string]any
-		page, iter.err = iter.rows.SliceMap()
+		page, err := iter.rows.SliceMap()
+		iter.fail(err)
 		all, iter.unread = append(all, page...), 0
 	}
 	if iter.err != nil {
@@ -145,7 +156,7 @@ func (iter *Iter) mapScanCAS(dest map[string]any) bool {
 	read := iter.MapScan(dest)
 	applied, found := dest[appliedColumn].(bool)
 	if delete(dest, appliedColumn); read && !found {
-		iter.err = errNoCondition
+		iter.fail(errNoCondition)
 	}
 	return applied
 }
@@ -201,10 +212,12 @@ type scanner struct {
 	page gocql.Scanner
 }
 
+// Next fetches nothing ahead, as in gocql, so a program's values and callbacks are not used behind its back.
 func (s *scanner) Next() bool {
-	if !s.iter.advance() {
+	if !s.iter.turnPage() {
 		return false
 	}
+	s.iter.unread--
 	if s.rows != s.iter.rows {
 		s.rows, s.page = s.iter.rows, s.iter.rows.Scanner()
 	}

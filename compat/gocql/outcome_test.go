@@ -57,9 +57,9 @@ func TestARetryPolicyAddsOneRequestEachTimeAndKeepsTheTimestamp(t *testing.T) {
 		w := newWorld(t)
 		s := w.open()
 		w.alwaysAnswer(fake.WriteTimeout(1, 2, "SIMPLE"))
-		plain, patient := s.Query(writeName, 1, "ada"), s.Query(writeName, 2, "bo").RetryPolicy(&gocql.SimpleRetryPolicy{NumRetries: 4})
+		plain, patient := s.Query(writeName, 1, "ada"), s.Query(writeName, 2, "bo").RetryPolicy(&gocql.SimpleRetryPolicy{NumRetries: 2})
 		_, _ = plain.Exec(), patient.Exec()
-		testutil.Equal(t, "attempts", patient.Attempts(), plain.Attempts()+4)
+		testutil.Equal(t, "attempts", patient.Attempts(), plain.Attempts()+2)
 		requests := w.Requests()[plain.Attempts():]
 		testutil.Equal(t, "the last timestamp", requests[len(requests)-1].Timestamp, requests[0].Timestamp)
 	})
@@ -95,6 +95,49 @@ func TestABatchKnowsWhetherItsOutcomeIsUnknown(t *testing.T) {
 			testutil.Equal(t, "OutcomeUnknown", b.OutcomeUnknown(), unknown)
 		})
 	}
+}
+
+func TestACopyKeepsItsOwnOutcome(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
+		w := newWorld(t)
+		s := w.open()
+		template, batch := s.Query(increment), s.NewBatch(gocql.CounterBatch)
+		batch.Query(increment, 1, 1)
+		lost, lostBatch := template.WithContext(t.Context()).Bind(1, 1), batch.WithContext(t.Context())
+		w.answer(fake.HangUp(), fake.HangUp())
+		_, _ = lost.WithContext(t.Context()).Exec(), s.ExecuteBatch(lostBatch)
+		testutil.Must(t, template.WithContext(t.Context()).Bind(1, 2).Exec())
+		testutil.Must(t, s.ExecuteBatch(batch.WithContext(t.Context())))
+		testutil.Equal(t, "the query's OutcomeUnknown", lost.OutcomeUnknown(), true)
+		testutil.Equal(t, "the batch's OutcomeUnknown", lostBatch.OutcomeUnknown(), true)
+	})
+}
+
+func TestAWriteWhoseAnswerCannotBeReadIsNotReportedUnapplied(t *testing.T) {
+	testutil.Bubble(t, func(t *testing.T) {
+		w := newWorld(t)
+		s := w.open()
+		for name, run := range map[string]func(*gocql.Query) error{
+			"Scan":       func(q *gocql.Query) error { return q.Scan() },
+			"MapScan":    func(q *gocql.Query) error { return q.MapScan(map[string]any{}) },
+			"ScanCAS":    func(q *gocql.Query) error { _, err := q.ScanCAS(); return err },
+			"MapScanCAS": func(q *gocql.Query) error { _, err := q.MapScanCAS(map[string]any{}); return err },
+		} {
+			q := s.Query(increment, 1, 1)
+			testutil.Equal(t, name+"'s error", run(q), gocql.ErrNotFound)
+			testutil.Equal(t, "OutcomeUnknown after "+name, q.OutcomeUnknown(), true)
+		}
+		claim, read := s.Query(claimName, 1, "ada"), s.Query(readName, 1)
+		testutil.Equal(t, "they fail", claim.Scan(nil, nil) != nil && read.Scan(nil, nil) != nil, true)
+		testutil.Equal(t, "the condition's OutcomeUnknown", claim.OutcomeUnknown(), true)
+		testutil.Equal(t, "the read's OutcomeUnknown", read.OutcomeUnknown(), false)
+
+		b := s.NewBatch(gocql.CounterBatch)
+		b.Query(increment, 1, 1)
+		_, _, err := s.ExecuteBatchCAS(b)
+		testutil.Equal(t, "the batch's error", err, gocql.ErrNotFound)
+		testutil.Equal(t, "the batch's OutcomeUnknown", b.OutcomeUnknown(), true)
+	})
 }
 
 func TestAShedCallIsErrNoConnections(t *testing.T) {

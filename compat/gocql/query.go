@@ -30,15 +30,16 @@ type Query struct {
 // Query makes a query of one statement, with a value for each of its markers.
 func (s *Session) Query(stmt string, values ...any) *Query {
 	d := s.currentDefaults()
-	both := new(struct { // in one allocation
-		query Query
-		runs  runs
+	all := new(struct { // in one allocation
+		query   Query
+		runs    runs
+		outcome outcome
 	})
-	both.query = Query{
-		options: s.newOptions(d, &both.runs), stmt: stmt, values: values, observer: s.cfg.QueryObserver,
+	all.query = Query{
+		options: s.newOptions(d, &all.runs, &all.outcome), stmt: stmt, values: values, observer: s.cfg.QueryObserver,
 		consistency: d.consistency, pageSize: d.pageSize, prefetch: d.prefetch, idempotent: s.cfg.DefaultIdempotence,
 	}
-	return &both.query
+	return &all.query
 }
 
 // Bind makes a query whose values b gives, once the statement is prepared.
@@ -67,9 +68,12 @@ func (q *Query) Bind(v ...any) *Query {
 
 // WithContext returns a copy of q that runs under ctx.
 func (q *Query) WithContext(ctx context.Context) *Query {
-	bound := *q
-	bound.ctx = ctx
-	return &bound
+	both := &struct { // in one allocation
+		query   Query
+		outcome outcome
+	}{query: *q}
+	both.query.ctx, both.query.outcome = ctx, q.outcome.forCopy(&both.outcome)
+	return &both.query
 }
 
 // Context returns the query's context, which is never nil.
@@ -183,7 +187,7 @@ func (*Query) Release() {}
 // OutcomeUnknown reports whether the last run of q, or of a copy from WithContext, failed in
 // such a way that the write may have been applied, or may yet be. A write that failed
 // without this was not applied. gocql has no such method.
-func (q *Query) OutcomeUnknown() bool { return q.runs.lastRun().unknown }
+func (q *Query) OutcomeUnknown() bool { return q.outcome.isUnknown() }
 
 // Attempts counts the requests that have been made for q.
 func (q *Query) Attempts() int { return q.runs.attempts() }

@@ -88,7 +88,7 @@ func (q *Query) fetch(iter *Iter) {
 	if q.observer != nil {
 		observe = q.observe
 	}
-	iter.setPage(&c.reply, q.session.run(&q.options, c, observe, q.forPolicy))
+	iter.setPage(&c.reply, q.outcome, q.session.run(&q.options, c, observe, q.forPolicy))
 	if iter.err == nil && len(iter.pageState) > 0 && !q.onePage {
 		iter.next = newNextPage(*q, iter)
 	}

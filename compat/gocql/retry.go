@@ -27,31 +27,37 @@ func mayRepeat(ctx context.Context, r *bridge.Request, reply *bridge.Reply, err 
 	}
 }
 
-// policyRepeats asks a policy about a query that has failed as often as its Attempts says,
+// askPolicy asks a policy about a query that has failed as often as its Attempts says,
 // and waits for as long as the policy wants.
-func (s *Session) policyRepeats(policy RetryPolicy, q RetryableQuery, err error) bool {
+func (s *Session) askPolicy(policy RetryPolicy, q RetryableQuery, err error) RetryType {
 	backoff, sleeps := policy.(*ExponentialBackoffRetryPolicy)
 	if !sleeps {
 		if !policy.Attempt(q) {
-			return false
+			return Rethrow
 		}
-		decision := policy.GetRetryType(err)
-		return decision == Retry || decision == RetryNextHost
+		return policy.GetRetryType(err)
 	}
 
 	// Its own Attempt would sleep through the end of the context, and through Close.
 	if q.Attempts() > backoff.NumRetries {
-		return false
+		return Rethrow
 	}
 	least := float64(cmp.Or(max(backoff.Min, 0), defaultMinBackoff))
 	pause := min(least*(math.Exp2(float64(q.Attempts()-1))+rand.Float64()-0.5), float64(cmp.Or(max(backoff.Max, 0), defaultMaxBackoff)))
 	select {
 	case <-time.After(time.Duration(pause)):
-		return true
+		return backoff.GetRetryType(err)
 	case <-q.Context().Done():
 	case <-s.link.Cluster.Closed():
 	}
-	return false
+	return Rethrow
+}
+
+func (s *Session) hostCount() (n int) {
+	for _, dc := range s.link.Cluster.Snapshot().DCs {
+		n += len(dc.Hosts)
+	}
+	return n
 }
 
 // forPolicy returns the copy of q that a retry policy sees, and may change the level of.

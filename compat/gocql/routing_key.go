@@ -32,7 +32,7 @@ func (o *options) routingKeyOf(stmt string, values []any) ([]byte, error) {
 	if len(values) != len(info.Args) {
 		return nil, fmt.Errorf("gocql: expected %d values send got %d", len(info.Args), len(values))
 	}
-	o.runs.end(&bridge.Reply{Keyspace: info.Args[0].Keyspace, Table: info.Args[0].Table}, o.runs.lastRun().unknown)
+	o.runs.end(&bridge.Reply{Keyspace: info.Args[0].Keyspace, Table: info.Args[0].Table})
 
 	var key []byte
 	for _, i := range info.PKeyColumns {

@@ -22,7 +22,6 @@ type attemptSum struct {
 
 type lastRun struct {
 	keyspace, table string
-	unknown         bool
 }
 
 // attemptReport is what an observer is told of an attempt's place among the others.
@@ -50,13 +49,13 @@ func (r *runs) add(attempts int, latency time.Duration, host *HostInfo, byHost b
 	return report
 }
 
-func (r *runs) end(reply *bridge.Reply, unknown bool) {
+func (r *runs) end(reply *bridge.Reply) {
 	if r == nil {
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.last = lastRun{reply.Keyspace, reply.Table, unknown}
+	r.last = lastRun{reply.Keyspace, reply.Table}
 }
 
 func (r *runs) read() (attemptSum, lastRun) {

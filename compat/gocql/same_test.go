@@ -29,6 +29,16 @@ type failingValue struct{}
 func (failingValue) MarshalCQL(gocql.TypeInfo) ([]byte, error)  { return nil, errOfTheProgram }
 func (*failingValue) UnmarshalCQL(gocql.TypeInfo, []byte) error { return errOfTheProgram }
 
+// countingPolicy leaves it to the driver to run out of hosts. Its limit only keeps a failing test finite.
+type countingPolicy struct{ asked int }
+
+func (p *countingPolicy) Attempt(gocql.RetryableQuery) bool {
+	p.asked++
+	return p.asked < 50
+}
+
+func (*countingPolicy) GetRetryType(error) gocql.RetryType { return gocql.RetryNextHost }
+
 func samePrograms[S anySession[Q, B, I], Q anyQuery[Q, I], B anyBatch[B], I anyIter]() map[string]func(*world, S) {
 	programs := map[string]func(*world, S){
 		"the defaults": func(w *world, s S) {
@@ -112,6 +122,12 @@ func samePrograms[S anySession[Q, B, I], Q anyQuery[Q, I], B anyBatch[B], I anyI
 					time.Sleep(time.Millisecond)
 					w.seeSent()
 				}
+			}
+		},
+		"a Scanner fetches nothing ahead": func(w *world, s S) {
+			for rows := s.Query(listUsers).PageSize(3).Prefetch(1).Iter().Scanner(); rows.Next(); {
+				time.Sleep(time.Millisecond)
+				w.seeSent()
 			}
 		},
 		"an empty page before more": func(w *world, s S) {
@@ -223,6 +239,18 @@ func samePrograms[S anySession[Q, B, I], Q anyQuery[Q, I], B anyBatch[B], I anyI
 				w.see(iter.Warnings(), iter.Close(), iter.Warnings())
 			}
 		},
+		"only a schema statement that changes something waits for agreement": func(w *world, s S) {
+			const create = "CREATE TABLE IF NOT EXISTS users (id int PRIMARY KEY)"
+			_ = w.Script(fake.Statement{CQL: create})
+			stale := func(r *fake.HostRow) { r.SchemaVersion = "00000000-0000-4000-8000-000000000001" }
+			w.Nodes()[1].EditLocalRow(stale)
+			w.Nodes()[1].EditPeerRow(stale)
+			for _, reply := range []fake.Reply{fake.Void(), fake.SchemaChanged(fake.Created, "app", "users")} {
+				w.answer(reply)
+				start := time.Now()
+				w.see(s.Query(create).Exec(), time.Since(start).Round(time.Minute))
+			}
+		},
 		"statements that are refused": func(w *world, s S) {
 			w.see(s.Query("USE app").Exec(), s.Query(notCQL).Exec())
 		},
@@ -245,6 +273,13 @@ func samePrograms[S anySession[Q, B, I], Q anyQuery[Q, I], B anyBatch[B], I anyI
 			start := time.Now()
 			w.intercept(func() (fake.Reply, bool) { return fake.NoReply(), time.Since(start) < 20*time.Second })
 			w.see(s.Query(readName, 1).RetryPolicy(&gocql.SimpleRetryPolicy{NumRetries: 2}).Exec())
+		},
+		"a retry policy runs out of hosts": func(w *world, s S) {
+			w.alwaysAnswer(fake.Unavailable(2, 1))
+			policy := new(countingPolicy)
+			w.see(s.Query(readName, 1).RetryPolicy(policy).Exec(), policy.asked)
+			start := time.Now()
+			w.see(s.Query(readName, 1).RetryPolicy(&gocql.ExponentialBackoffRetryPolicy{NumRetries: 20}).Exec(), time.Since(start) < 2*time.Second)
 		},
 		"a retry policy lowers the level": func(w *world, s S) {
 			for _, n := range w.Nodes() {

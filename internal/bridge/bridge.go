@@ -81,6 +81,7 @@ type Reply struct {
 	Unknown         bool  // an attempt that did not serve the call may have been applied
 	Idempotent      bool  // set after a failure
 	Timestamp       int64 // that a write was given
+	Writes          bool
 	Conditional     bool
 	Keyspace, Table string
 	Disagreement    error // a schema change was made, but not every node is known to have it
