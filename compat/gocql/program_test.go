@@ -8,6 +8,7 @@ import (
 	"log"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	upstream "github.com/gocql/gocql"
@@ -223,6 +224,7 @@ func (w *world) openUpstream() *upstream.Session {
 	testutil.Must(w.t, err)
 	w.t.Cleanup(s.Close)
 	time.Sleep(time.Second) // until its pools are full
+	synctest.Wait()         // gocql fills them by reading the session's defaults with no lock
 	return s
 }
 
