@@ -1,6 +1,7 @@
 package gocql_test
 
 import (
+	"errors"
 	"os"
 	"strings"
 	"testing"
@@ -91,6 +92,12 @@ func differences[S anySession[Q, B, I], Q anyQuery[Q, I], B anyBatch[B], I anyIt
 			_, err := s.Query(readName, 1).MapScanCAS(map[string]any{})
 			w.see("failed:", err != nil)
 		}, "panicked: true", "failed: true\npanicked: false"},
+		"An entry of a batch has markers and no values": {func(w *world, s S) {
+			b := s.NewBatch(gocql.LoggedBatch)
+			b.Query(writeName)
+			err := s.ExecuteBatch(b)
+			w.see("failed:", err != nil, "at the server:", errors.As(err, new(gocql.RequestError)))
+		}, "failed: true at the server: true", "failed: true at the server: false"},
 		"A `Marshaler` panics": {func(w *world, s S) {
 			defer func() { w.see("panicked:", recover() != nil) }()
 			w.see("failed:", s.Query(readName, panickingValue{}).Exec() != nil)

@@ -53,12 +53,13 @@ func TestGocqlsOwnTests(t *testing.T) {
 			continue
 		}
 		theirPasses++
-		if ours[name].verdict == passed {
+		switch {
+		case ours[name].verdict == passed:
 			ourPasses++
-		} else if listed[name] {
+		case listed[name]:
 			t.Logf("%s fails, as the guide says:\n%s", name, ours[name].output)
 			delete(listed, name)
-		} else {
+		default:
 			t.Errorf("%s passes for gocql alone:\n%s", name, ours[name].output)
 		}
 	}
