@@ -44,6 +44,13 @@ func newNextPage(q Query, after *Iter) *nextPage {
 
 func (n *nextPage) fetch() { n.once.Do(func() { n.query.fetch(&n.iter) }) }
 
+func (n *nextPage) prefetch() {
+	if n != nil && !n.prefetched {
+		n.prefetched = true
+		go n.fetch() // it is a call like any other, so the session's Close ends it
+	}
+}
+
 func (iter *Iter) setPage(reply *bridge.Reply, of *outcome, err error) {
 	result := &reply.Result
 	*iter = Iter{host: reply.Served.Host, warnings: result.Warnings, payload: result.Payload, err: err}
@@ -66,9 +73,8 @@ func (iter *Iter) advance() bool {
 	if !iter.turnPage() {
 		return false
 	}
-	if n := iter.next; n != nil && !n.prefetched && iter.unread <= n.prefetchAt {
-		n.prefetched = true
-		go n.fetch() // it is a call like any other, so the session's Close ends it
+	if n := iter.next; n != nil && iter.unread <= n.prefetchAt {
+		n.prefetch()
 	}
 	iter.unread--
 	return true
@@ -119,6 +125,7 @@ func (iter *Iter) MapScan(m map[string]any) bool {
 func (iter *Iter) SliceMap() ([]map[string]any, error) {
 	all := []map[string]any{}
 	for iter.turnPage() {
+		iter.next.prefetch()
 		page, err := iter.rows.SliceMap()
 		iter.fail(err)
 		all, iter.unread = append(all, page...), 0
