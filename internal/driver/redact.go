@@ -11,6 +11,7 @@ import (
 
 	"github.com/gocql/gocql"
 
+	"github.com/cqlguard/cqlguard/internal/cql"
 	"github.com/cqlguard/cqlguard/internal/panics"
 )
 
@@ -28,11 +29,20 @@ func (r *Request) Describe(err error) string {
 	switch s := r.entries[0].statement; {
 	case code < 0:
 		return err.Error()
-	case code == gocql.ErrCodeSyntax && !s.Prepared() && strings.Contains(strings.ToUpper(s.Redacted()), "PASSWORD"):
+	case code == gocql.ErrCodeSyntax && s.mayHoldPassword():
 		return "syntax error; the server's message may quote the password, so reach it with errors.As"
 	default:
 		return r.Redact(err.Error())
 	}
+}
+
+// mayHoldPassword counts any literal of a role statement, or of one whose first word is
+// unknown, because the mistake may be in the very word PASSWORD.
+func (s *Statement) mayHoldPassword() bool {
+	if s.Prepared() {
+		return false
+	}
+	return strings.Contains(strings.ToUpper(s.Redacted()), "PASSWORD") || s.Kind == cql.Other && len(s.Literals()) > 0
 }
 
 // panicError is for the deferred function that recovered a panic under gocql. gocql
