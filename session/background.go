@@ -32,6 +32,9 @@ func (c *cursor) tellPacer(started time.Time, missed bool) {
 	sample := admission.Sample{Background: c.query.background, Sent: started, Overloaded: missed || answer.Failure == detect.Overloaded}
 	if answer.Ending == execution.Served && c.statement.Prepared() {
 		sample.Class = c.request.Class()
+		if c.request.RangeToken != nil && answer.Reply.Rows != nil {
+			sample.Size = admission.Fullness(answer.Reply.Rows.NumRows(), c.request.PageSize)
+		}
 	}
 	c.session.pacer.End(sample)
 }

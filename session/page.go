@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cqlguard/cqlguard/internal/bulklink"
 	"github.com/cqlguard/cqlguard/internal/cql"
 )
 
@@ -29,6 +30,9 @@ var errForeignToken = fmt.Errorf("%w: it is damaged, or belongs to another query
 // [ErrBadPageToken], and does not reach the server. It is not encrypted: it
 // holds the primary key of the page's last row.
 func Page[T any](ctx context.Context, q Query, token string) (rows []T, next string, err error) {
+	if q.answerBulk(ctx) {
+		return nil, "", nil
+	}
 	c, err := q.open()
 	if err != nil {
 		return nil, "", err
@@ -40,6 +44,7 @@ func Page[T any](ctx context.Context, q Query, token string) (rows []T, next str
 	if q.pageSize == Unpaged {
 		return nil, "", c.fail(ErrInvalidQuery, errors.New("an Unpaged query has no pages: give it a LIMIT and use All, or give PageSize a number"))
 	}
+	c.request.RangeToken = bulklink.Token(ctx)
 	if err := c.resume(token); err != nil {
 		return nil, "", c.fail(err)
 	}

@@ -39,9 +39,16 @@ const (
 // Sample is a call that has ended.
 type Sample struct {
 	Class      *detect.RequestClass // nil unless it was served
+	Size       int                  // from [Fullness], for a class whose answers differ widely
 	Background bool
 	Overloaded bool // it timed out, or a node said that it was overloaded
 	Sent       time.Time
+}
+
+// Fullness sorts a page of a scan by how full it is, in steps of about a fifth. A range ends in
+// a page of any length, and a full one that was judged by an empty one would pass for a queue.
+func Fullness(rows, most int) int {
+	return int(4 * math.Log2(1+32*float64(rows)/float64(max(most, 1))))
 }
 
 // backgroundLimit decides how many background calls may be in flight. It reads no clock.
@@ -77,6 +84,7 @@ type measurement struct {
 
 type baselineKey struct {
 	class      *detect.RequestClass
+	size       int
 	background bool
 }
 
@@ -206,9 +214,9 @@ func (l *backgroundLimit) moveCeiling(now, sent time.Time, took float64, base *b
 }
 
 func (l *backgroundLimit) baselineOf(s Sample) *baseline {
-	key := baselineKey{s.Class, s.Background}
+	key := baselineKey{s.Class, s.Size, s.Background}
 	if l.baselines[key] == nil && len(l.baselines) >= maxBaselines {
-		key.class = nil
+		key.class, key.size = nil, 0
 	}
 	if l.baselines[key] == nil {
 		l.baselines[key] = new(baseline)

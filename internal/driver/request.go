@@ -63,6 +63,7 @@ type Header struct {
 
 	ServerTimestamp bool   // send no timestamp, so that the coordinator takes its own
 	RoutingKey      []byte // the partition key, for a statement whose values do not give it
+	RangeToken      *int64 // a token of the range that the statement reads, if it reads one
 	Payload         map[string][]byte
 	Traced          bool
 	// AsGocql sends what gocql would: values of any size, and unprepared those entries of a batch that have none.
@@ -194,6 +195,9 @@ func (r *Request) Route() (keyspace string, token int64, ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := &r.entries[0]
+	if r.RangeToken != nil && e.statement.Keyspace != "" {
+		return e.statement.Keyspace, *r.RangeToken, true
+	}
 	if e.boundTo == nil || len(e.boundTo.key) == 0 {
 		if r.RoutingKey == nil || r.Catalog == nil {
 			return "", 0, false
