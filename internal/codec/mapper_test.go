@@ -113,14 +113,14 @@ func TestOtherShapes(t *testing.T) {
 
 func TestMappingErrors(t *testing.T) {
 	type other struct{ Name string }
-	p := onRow(t, cols(col("name", tText), col("n_ame", tText)), "61", "62")
+	p := onRow(t, cols(col("na_me", tText), col("n_ame", tText)), "61", "62")
 	_, err := mapRow[struct {
 		audit
 		other
 	}](p, true)
 	wantError(t, err, "ambiguous", "audit.Name", "other.Name")
 	_, err = mapRow[other](p, true)
-	wantError(t, err, "both name and n_ame")
+	wantError(t, err, "both na_me and n_ame")
 	_, err = mapRow[time.Time](p, true)
 	wantError(t, err, "2 columns")
 	_, err = mapRow[struct{ Text string }](p, true)

@@ -56,19 +56,14 @@ func (p *plan) isFor(n int, name func(int) string) bool {
 }
 
 func (l *layout) fill(p *plan) error {
-	for i, name := range p.names {
-		f, err := l.match(name)
-		if err != nil {
-			return err
+	fields, err := l.assign(p.names)
+	if err != nil {
+		return err
+	}
+	for i, f := range fields {
+		if p.fields[i] = f; f != nil {
+			p.matched++
 		}
-		if f == nil {
-			continue
-		}
-		if j := slices.Index(p.fields, f); j >= 0 && p.names[j] != name {
-			return fmt.Errorf("both %s and %s match field %s of %s; give each a field with a `cql` tag", p.names[j], name, f.path, l.typ)
-		}
-		p.fields[i] = f
-		p.matched++
 	}
 	for _, f := range l.fields {
 		named := slices.ContainsFunc(p.names, func(name string) bool { return f.affinity(name) != unrelated })
@@ -77,47 +72,6 @@ func (l *layout) fill(p *plan) error {
 		}
 	}
 	return nil
-}
-
-// affinity says how well a field matches a name; more is better.
-type affinity int
-
-const (
-	unrelated affinity = iota
-	byName
-	byTagIgnoringCase // CQL lowers the case of names that are not quoted
-	byTag
-)
-
-func (f *field) affinity(name string) affinity {
-	switch {
-	case f.tag == "" && f.folded == fold(name):
-		return byName
-	case f.tag == name:
-		return byTag
-	case strings.EqualFold(f.tag, name):
-		return byTagIgnoringCase
-	}
-	return unrelated
-}
-
-// match returns the shallowest field for name, or nil. Affinity settles a tie.
-func (l *layout) match(name string) (*field, error) {
-	var best, rival *field
-	for _, f := range l.fields {
-		a := f.affinity(name)
-		switch {
-		case a == unrelated:
-		case best == nil, len(f.index) < len(best.index), len(f.index) == len(best.index) && a > best.affinity(name):
-			best, rival = f, nil
-		case len(f.index) == len(best.index) && a == best.affinity(name):
-			rival = f
-		}
-	}
-	if rival != nil {
-		return nil, fmt.Errorf("%s is ambiguous: it matches fields %s and %s of %s; tag one with another name or `cql:\"-\"`", name, best.path, rival.path, l.typ)
-	}
-	return best, nil
 }
 
 func (c *Cache) udtPlan(info gocql.UDTTypeInfo, t reflect.Type) (*plan, error) {
