@@ -43,39 +43,48 @@ func (c *cursor) addBatch() error {
 	case n > math.MaxUint16:
 		return fmt.Errorf("the batch has %d entries and the limit is %d: split it", n, math.MaxUint16)
 	}
-	statements := make([]*driver.Statement, len(b.entries))
+	statements := make([]statementWithValues, 0, 16) // on the stack, for the usual batch
 	for i := range b.entries {
 		statement, err := c.session.batchEntry(&b.entries[i])
 		if err != nil {
 			return fmt.Errorf("statement %d of the batch: %w", i+1, err)
 		}
-		statements[i] = statement
+		statements = append(statements, statement)
 		if b.entries[i].idempotence == idempotentNo && c.query.idempotence == idempotentInferred {
 			c.query.idempotence = idempotentNo
 		}
 	}
 	// One condition makes the whole batch conditional, so its entry stands for the batch.
-	first := max(slices.IndexFunc(statements, func(s *driver.Statement) bool { return s.Conditional }), 0)
-	c.statement, c.request.Batch = statements[first], driver.Logged+driver.BatchKind(b.kind)
+	first := max(slices.IndexFunc(statements, func(s statementWithValues) bool { return s.Conditional }), 0)
+	c.statement, c.request.Batch = statements[first].Statement, driver.Logged+driver.BatchKind(b.kind)
 	for i, entry := range b.entries {
-		c.request.Add(statements[i], entry.args, c.query.idempotence == idempotentYes || entry.idempotence == idempotentYes)
+		c.request.Add(statements[i].Statement, statements[i].values, c.query.idempotence == idempotentYes || entry.idempotence == idempotentYes)
 	}
 	return nil
 }
 
-func (s *Session) batchEntry(q *Query) (*driver.Statement, error) {
+type statementWithValues struct {
+	*driver.Statement
+	values []any // in the order of its markers
+}
+
+func (s *Session) batchEntry(q *Query) (entry statementWithValues, err error) {
 	switch {
 	case q.batch != nil:
-		return nil, errors.New("it is a batch itself: add its entries instead")
+		return entry, errors.New("it is a batch itself: add its entries instead")
 	case q.options != options{idempotence: q.idempotence}:
-		return nil, errors.New("it has options of its own, which would be ignored: set them on the batch")
+		return entry, errors.New("it has options of its own, which would be ignored: set them on the batch")
 	}
 	statement, err := s.statements.Get(q.text)
 	switch {
 	case err != nil:
-		return nil, err
+		return entry, err
 	case statement.Kind != cql.Insert && statement.Kind != cql.Update && statement.Kind != cql.Delete:
-		return nil, fmt.Errorf("it is a %s: a batch holds only INSERT, UPDATE and DELETE", statement.Verb)
+		return entry, fmt.Errorf("it is a %s: a batch holds only INSERT, UPDATE and DELETE", statement.Verb)
 	}
-	return statement, checkValueCount(statement, q.args)
+	values, err := s.inMarkerOrder(statement, q.args)
+	if err != nil {
+		return entry, err
+	}
+	return statementWithValues{statement, values}, checkValueCount(statement, values)
 }

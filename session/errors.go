@@ -47,6 +47,9 @@ var (
 	// its rows are read into are at fault, or that it is not permitted. Trying
 	// again will not help.
 	ErrInvalidQuery = errors.New("invalid query")
+	// ErrBadValue means that a bound value does not fit its marker's type, or that the
+	// values are too large to send. Nothing was applied. It comes with ErrInvalidQuery.
+	ErrBadValue = errors.New("bad value")
 	// ErrTombstones means that a read met more tombstones than the server allows.
 	ErrTombstones = errors.New("too many tombstones")
 	// ErrTooManyRows means that [All] met more than [Config.MaxRows].

@@ -22,7 +22,11 @@ func (e *alsoGocql) Unwrap() []error { return []error{e.ours, e.theirs} }
 
 // Is matches gocql.ErrNoConnections if no node took the call. Programs take that error
 // for leave to send a write again, so it never matches one that may have been applied.
+// It also matches ErrBadValue, which adds nothing to the text.
 func (e *callError) Is(target error) bool {
+	if target == ErrBadValue {
+		return e.hasBadValue()
+	}
 	if target != gocql.ErrNoConnections || e.hasReason(ErrOutcomeUnknown) {
 		return false
 	}

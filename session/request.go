@@ -44,6 +44,9 @@ func (c *cursor) addStatement(text string, args []any) error {
 		return err
 	}
 	c.statement = statement
+	if args, err = c.session.inMarkerOrder(statement, args); err != nil {
+		return err
+	}
 	if err := checkValueCount(statement, args); err != nil {
 		return err
 	}

@@ -58,10 +58,8 @@ func createTables(ctx context.Context, cfg session.Config) error {
 		return err
 	}
 	defer s.Close()
-	for _, statement := range []string{accountsSchema, tokensSchema} {
-		if err := s.Query(statement).Exec(ctx); err != nil {
-			return err
-		}
+	if err := s.ExecScript(ctx, schema); err != nil {
+		return err
 	}
 	return ttl.CreateTable(ctx, s, throttleTable)
 }

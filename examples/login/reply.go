@@ -97,10 +97,11 @@ func (a *api) report(r *http.Request, err error) {
 	}
 }
 
-// passing reports whether the same request may succeed later.
+// passing reports whether the same request may succeed later. That is more than
+// session.Retryable allows: a client may repeat any request of this API after an unknown
+// outcome, and the session reconnects by itself once a cluster suits its config again.
 func passing(err error) bool {
-	return slices.ContainsFunc([]error{
-		session.ErrNoHostAvailable, session.ErrOperationTimedOut, session.ErrOutcomeUnknown, session.ErrTooManyCalls,
-		context.DeadlineExceeded, context.Canceled, errBusy,
+	return session.Retryable(err) || slices.ContainsFunc([]error{
+		session.ErrOutcomeUnknown, session.ErrBadConfig, context.DeadlineExceeded, context.Canceled, errBusy,
 	}, func(target error) bool { return errors.Is(err, target) })
 }

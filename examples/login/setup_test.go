@@ -36,7 +36,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) fixture {
-	db := sessiontest.New(t, accountsSchema+";"+tokensSchema)
+	db := sessiontest.New(t, schema)
 	core, logs := observer.New(zap.InfoLevel)
 	a, err := newAPI(db.Session(), netip.Prefix{}, noop.Meter{}, zap.New(core))
 	must(t, err)

@@ -11,10 +11,11 @@ import (
 )
 
 const (
-	accountsSchema = `CREATE TABLE IF NOT EXISTS accounts (name text PRIMARY KEY, password_hash text)`
-	// A TTL is harmless here: a token has a partition to itself, so no read passes
-	// over the tombstones of others.
-	tokensSchema = `CREATE TABLE IF NOT EXISTS tokens (digest blob PRIMARY KEY, name text)`
+	schema = `
+		CREATE TABLE IF NOT EXISTS accounts (name text PRIMARY KEY, password_hash text);
+		-- A TTL is harmless here: a token has a partition to itself, so no read passes
+		-- over the tombstones of others.
+		CREATE TABLE IF NOT EXISTS tokens (digest blob PRIMARY KEY, name text);`
 
 	insertAccount = `INSERT INTO accounts (name, password_hash) VALUES (?, ?) IF NOT EXISTS`
 	selectAccount = `SELECT password_hash FROM accounts WHERE name = ?`

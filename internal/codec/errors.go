@@ -19,6 +19,14 @@ var (
 	errNestedUnset = errors.New("only a whole bind value can be unset; pass Unset itself, or nil for null")
 )
 
+// BadValueError marks Err as the fault of a bound value, and not of its statement.
+type BadValueError struct{ Err error }
+
+func (e *BadValueError) Error() string { return e.Err.Error() }
+
+// Unwrap returns Err.
+func (e *BadValueError) Unwrap() error { return e.Err }
+
 // hiddenError keeps an error reachable while leaving out its text, which may
 // quote the value.
 type hiddenError struct {

@@ -75,8 +75,8 @@ func (v *Values) Encode(params []gocql.ColumnInfo, args []any) (err error) {
 		}
 		if err != nil {
 			v.truncate()
-			err = fmt.Errorf("cannot bind value %d (%v) to %s %s: %w",
-				i+1, reflect.TypeOf(args[i]), params[i].Name, typeName(params[i].TypeInfo), err)
+			err = &BadValueError{fmt.Errorf("cannot bind value %d (%v) to %s %s: %w",
+				i+1, reflect.TypeOf(args[i]), params[i].Name, typeName(params[i].TypeInfo), err)}
 		}
 	}()
 	for i = range args {

@@ -48,6 +48,7 @@ type Statement struct {
 	// OwnTimestamp marks USING TIMESTAMP, on any statement of a batch too.
 	OwnTimestamp bool
 
+	names    []MarkerName
 	redacted string
 	replay   replayRule
 }
@@ -66,7 +67,7 @@ func Parse(text string) (*Statement, error) {
 	}
 	lexemes = trim(lexemes)
 	ts, markers := tokenize(lexemes)
-	s := &Statement{Markers: markers}
+	s := &Statement{Markers: markers, names: markerNames(ts)}
 	s.Kind, s.Verb = classify(ts)
 	if err := s.check(ts); err != nil {
 		return nil, err

@@ -75,7 +75,7 @@ var factCases = map[string]Statement{
 func TestFacts(t *testing.T) {
 	for text, want := range factCases {
 		got := *mustParse(t, text)
-		got.Text, got.redacted, got.replay = "", "", replayRule{}
+		got.Text, got.redacted, got.replay, got.names = "", "", replayRule{}, nil
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s\n got %+v\nwant %+v", text, got, want)
 		}

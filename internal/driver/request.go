@@ -359,7 +359,8 @@ func (r *Request) Class() *detect.RequestClass {
 // check validates a request whose values are all bound, just before it is sent.
 func (r *Request) check(size int) error {
 	if size > MaxValueBytes && !r.AsGocql {
-		return fmt.Errorf("the values take %d bytes on the wire and the limit is %d: split them over several statements", size, MaxValueBytes)
+		err := fmt.Errorf("the values take %d bytes on the wire and the limit is %d: split them over several statements", size, MaxValueBytes)
+		return &codec.BadValueError{Err: err}
 	}
 	if r.Verify != nil {
 		return r.Verify()
