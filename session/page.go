@@ -56,12 +56,16 @@ func Page[T any](ctx context.Context, q Query, token string) (rows []T, next str
 
 	rows, mapper := []T{}, mapperFor[T](c)
 	found, err := c.next(ctx)
+	if found {
+		// The count is the server's word, so it is trusted only so far.
+		rows = make([]T, 0, min(c.runner.Answer.Reply.Rows.NumRows(), defaultPageSize))
+	}
 	for ; found; found = c.page.Next() {
-		var row T
-		if err := mapper.Map(&c.page, &row); err != nil {
+		var zero T
+		rows = append(rows, zero) // mapped in place, or each row would be allocated twice
+		if err := mapper.Map(&c.page, &rows[len(rows)-1]); err != nil {
 			return nil, "", c.scanError(err)
 		}
-		rows = append(rows, row)
 	}
 	if err = cmp.Or(err, c.wrap(c.page.Err())); err != nil {
 		return nil, "", err
