@@ -34,6 +34,9 @@ func connectApache(e endpoint, coalesce time.Duration) (*client, error) {
 		scan: func(ctx context.Context, see func(event)) error {
 			return scanByHand(s.Query(selectEvents, scanned).IterContext(ctx), see)
 		},
+		export: func(ctx context.Context, see func(event)) error {
+			return scanByHand(s.Query(selectExport).IterContext(ctx), see)
+		},
 		alarms: func() uint64 { return 0 },
 		close:  s.Close,
 	}, nil

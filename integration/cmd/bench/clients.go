@@ -22,6 +22,10 @@ type client struct {
 	scan        func(ctx context.Context, see func(event)) error
 	alarms      func() uint64 // hedges and ejections so far
 	close       func()
+
+	// For bulk work, a client has one of these.
+	session *session.Session
+	export  func(ctx context.Context, see func(event)) error
 }
 
 // connectAll returns our clients, and then their peers. After an error, close those returned.
@@ -84,6 +88,8 @@ func connectCqlguard(ctx context.Context, e endpoint) (*client, error) {
 		},
 		alarms: alarmsOf(s),
 		close:  func() { m.Close(); s.Close() },
+
+		session: s,
 	}, nil
 }
 

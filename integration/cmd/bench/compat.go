@@ -34,6 +34,9 @@ func connectCompat(e endpoint) (*client, error) {
 		scan: func(ctx context.Context, see func(event)) error {
 			return scanByHand(s.Query(selectEvents, scanned).WithContext(ctx).Iter(), see)
 		},
+		export: func(ctx context.Context, see func(event)) error {
+			return scanByHand(s.Query(selectExport).WithContext(ctx).Iter(), see)
+		},
 		alarms: alarmsOf(s.Guarded()),
 		close:  s.Close,
 	}, nil

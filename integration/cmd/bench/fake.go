@@ -71,7 +71,7 @@ func serveIfFake() {
 	}
 	c, err := fake.New(cfg)
 	if err == nil {
-		err = script(c)
+		err = errors.Join(script(c), scriptExport(c))
 	}
 	if err != nil {
 		log.Fatal(err)

@@ -42,6 +42,9 @@ func connectGocql(e endpoint, coalesce time.Duration) (*client, error) {
 		scan: func(ctx context.Context, see func(event)) error {
 			return scanByHand(s.Query(selectEvents, scanned).WithContext(ctx).Iter(), see)
 		},
+		export: func(ctx context.Context, see func(event)) error {
+			return scanByHand(s.Query(selectExport).WithContext(ctx).Iter(), see)
+		},
 		alarms: func() uint64 { return 0 },
 		close:  s.Close,
 	}, nil

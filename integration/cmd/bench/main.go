@@ -68,7 +68,9 @@ func run(ctx context.Context, out io.Writer, o options) error {
 	printHeader(out)
 	ran := false
 	for _, server := range servers() {
-		chosen := slices.DeleteFunc(workloads(), func(w workload) bool { return !o.only.MatchString(server.String() + "/" + w.String()) })
+		chosen := slices.DeleteFunc(append(workloads(), bulkWorkloads()...), func(w workload) bool {
+			return !w.runsOn(server) || !o.only.MatchString(server.String()+"/"+w.String())
+		})
 		if len(chosen) == 0 {
 			continue
 		}
