@@ -9,6 +9,7 @@ import (
 	"github.com/gocql/gocql"
 
 	"github.com/cqlguard/cqlguard/internal/fake"
+	"github.com/cqlguard/cqlguard/internal/nativetype"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -71,7 +72,7 @@ func TestColumnTypesAreSpeltAsInCQL(t *testing.T) {
 		answerNext(c, fake.Rows().WithColumns(
 			nameColumn, fake.Col("m", fake.Map(fake.Text, fake.List(fake.Int))), fake.Col("t", fake.Tuple(fake.UUID, fake.Date)),
 			fake.Col("u", fake.UDT("app", "address", nameColumn)),
-			fake.Col("v", fake.List(gocql.NewNativeType(4, gocql.TypeCustom, class+"VectorType("+class+"LongType , 2)"))),
+			fake.Col("v", fake.List(nativetype.New(4, gocql.TypeCustom, class+"VectorType("+class+"LongType , 2)"))),
 		))
 		rows, err := s.Query(readName, 1).Rows(t.Context())
 		must(t, err)

@@ -55,7 +55,7 @@ func (c *cursor) addStatement(text string, args []any) error {
 }
 
 func checkValueCount(statement *driver.Statement, args []any) error {
-	if len(args) != statement.Markers {
+	if !statement.Takes(len(args)) {
 		return fmt.Errorf("the statement has %d markers but got %d values: pass one for each marker, in order", statement.Markers, len(args))
 	}
 	return nil

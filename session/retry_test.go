@@ -66,6 +66,7 @@ func TestOutcomeTable(t *testing.T) {
 		{"shutting down", fake.Error(gocql.ErrCodeOverloaded, "Server is shutting down"), notApplied, nil},
 		{"unavailable", fake.Unavailable(2, 1), unavailable, session.ErrNoHostAvailable},
 		{"overloaded", fake.Overloaded(), unknown, session.ErrNoHostAvailable},
+		{"ScyllaDB's rate limit", rateLimited(), unknown, session.ErrNoHostAvailable},
 		{"server error", fake.ServerError("oops"), unknown, session.ErrNoHostAvailable},
 		{"truncate error", fake.Error(gocql.ErrCodeTruncate, "oops"), unknown, session.ErrNoHostAvailable},
 		{"write timeout", fake.WriteTimeout(1, 2, "SIMPLE"), unknown, session.ErrOperationTimedOut},
@@ -213,7 +214,7 @@ func TestAnErrorNamesEachHostAndWhatItSaid(t *testing.T) {
 			t.Fatalf("errors.As does not reach the write timeout in %v", err)
 		}
 		tried := c.Requests()
-		for i, said := range []string{"first", "second", timeout.Message()} {
+		for i, said := range []string{"first", "second", timeout.Error()} {
 			if want := tried[i].Node.Addr() + ": " + said; !strings.Contains(err.Error(), want) {
 				t.Errorf("%q lacks %q", err, want)
 			}

@@ -150,7 +150,7 @@ func (m *Manager) probeLocked(dc *datacenter, h *Host, key uint8, record func(dr
 			}
 			m.useProbesLocked(m.probes[1:])
 			dc.detector.ProbeNow()
-		case (r.Failure == detect.ServerError || r.Failure == detect.Overloaded) && len(m.probes) > 1:
+		case (r.Failure == detect.ServerError || r.Failure == detect.Overloaded || r.Failure == detect.RateLimited) && len(m.probes) > 1:
 			m.useProbesLocked(slices.Concat(m.probes[1:], m.probes[:1]))
 		case r.Err == nil:
 			m.probesRetried = false

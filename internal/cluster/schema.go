@@ -55,7 +55,7 @@ func (m *Manager) noteVersionLocked(h *Host, version string) {
 func (m *Manager) schemaChangedLocked(version string) {
 	if version != m.schemaVersion {
 		m.schemaVersion = version
-		m.Catalog().SchemaChanged(m.hostsBehindLocked())
+		m.Catalog().SchemaChanged(version, m.hostsBehindLocked())
 		notify(m.refresh)
 	}
 }

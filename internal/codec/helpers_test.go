@@ -11,9 +11,11 @@ import (
 	"testing"
 
 	"github.com/gocql/gocql"
+
+	"github.com/cqlguard/cqlguard/internal/nativetype"
 )
 
-func native(t gocql.Type) gocql.NativeType { return gocql.NewNativeType(4, t, "") }
+func native(t gocql.Type) gocql.NativeType { return nativetype.New(4, t, "") }
 
 var (
 	tText, tBlob, tBool     = native(gocql.TypeVarchar), native(gocql.TypeBlob), native(gocql.TypeBoolean)
@@ -22,8 +24,8 @@ var (
 	tFloat, tDouble, tDec   = native(gocql.TypeFloat), native(gocql.TypeDouble), native(gocql.TypeDecimal)
 	tStamp, tDate, tTime    = native(gocql.TypeTimestamp), native(gocql.TypeDate), native(gocql.TypeTime)
 	tUUID, tInet, tDuration = native(gocql.TypeUUID), native(gocql.TypeInet), native(gocql.TypeDuration)
-	tVector                 = gocql.NewNativeType(4, gocql.TypeCustom, classPrefix+"VectorType("+classPrefix+"FloatType , 2)")
-	tCustom                 = gocql.NewNativeType(4, gocql.TypeCustom, "org.example.Point")
+	tVector                 = nativetype.New(4, gocql.TypeCustom, classPrefix+"VectorType("+classPrefix+"FloatType , 2)")
+	tCustom                 = nativetype.New(4, gocql.TypeCustom, "org.example.Point")
 	tAddress                = udtOf("address", gocql.UDTField{Name: "street_name", Type: tText}, gocql.UDTField{Name: "zip", Type: tInt})
 	someUUID                = gocql.UUID{0: 0xab, 15: 1}
 	errOwn                  = errors.New("own error about hunter2")

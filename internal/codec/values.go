@@ -111,7 +111,7 @@ func (v *Values) encodeAt(i int, param *gocql.ColumnInfo, arg any) error {
 			return errors.New("gocql.NamedValue is not supported; pass the values in marker order")
 		}
 		value := reflect.ValueOf(arg)
-		if value.Kind() == reflect.Slice && value.IsNil() && strings.HasPrefix(param.Name, "in(") {
+		if value.Kind() == reflect.Slice && value.IsNil() && followsIn(param.Name) {
 			// The server refuses null after IN, and a nil slice is Go's usual empty list.
 			value = reflect.MakeSlice(value.Type(), 0, 0)
 		}
@@ -124,6 +124,11 @@ func (v *Values) encodeAt(i int, param *gocql.ColumnInfo, arg any) error {
 	v.values[i].data = slices.Clip(buf[len(v.buf):])
 	v.buf = buf
 	return nil
+}
+
+// followsIn knows the marker of IN ? by Cassandra's name for it, and by ScyllaDB's.
+func followsIn(name string) bool {
+	return strings.HasPrefix(name, "in(") || strings.HasPrefix(name, "IN(")
 }
 
 func isUnset(arg any) bool { return arg == Unset || arg == gocql.UnsetValue }

@@ -40,7 +40,7 @@ func FuzzParse(f *testing.F) {
 		if s.Prepared() && !gocqlPrepares.MatchString(s.Text) {
 			t.Errorf("gocql would not prepare %q", s.Text)
 		}
-		if s.Idempotent(make([]Param, s.Markers)) && s.Writes() && (s.Conditional || !s.Prepared()) {
+		if idempotent, _ := s.Idempotent(make([]Param, s.Markers)); idempotent && s.Writes() && (s.Conditional || !s.Prepared()) {
 			t.Errorf("%q must not be idempotent", s.Text)
 		}
 	})

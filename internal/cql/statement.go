@@ -37,7 +37,7 @@ type Statement struct {
 	// Keyspace and Table are as Cassandra resolves them, and empty when not named.
 	// A batch gives those of its first statement.
 	Keyspace, Table string
-	// Markers counts every ? and :name. A name used twice counts twice, as it does on the server.
+	// Markers counts every ? and :name. A name used twice counts twice, as it does on Cassandra.
 	Markers int
 	// Conditional marks a lightweight transaction, or a batch that holds one.
 	Conditional bool
@@ -50,7 +50,10 @@ type Statement struct {
 
 	names    []MarkerName
 	redacted string
-	replay   replayRule
+	// variables numbers the markers as ScyllaDB does, where those of one name are one variable.
+	variables []int
+	distinct  int
+	replay    replayRule
 }
 
 // Parse reads one statement. Its errors give a cause and a cure, and never quote the text.
@@ -68,6 +71,7 @@ func Parse(text string) (*Statement, error) {
 	lexemes = trim(lexemes)
 	ts, markers := tokenize(lexemes)
 	s := &Statement{Markers: markers, names: markerNames(ts)}
+	s.variables, s.distinct = ts.variables()
 	s.Kind, s.Verb = classify(ts)
 	if err := s.check(ts); err != nil {
 		return nil, err
@@ -89,6 +93,10 @@ func Parse(text string) (*Statement, error) {
 func (s *Statement) Prepared() bool {
 	return s.Kind == Select || s.Kind == Insert || s.Kind == Update || s.Kind == Delete || s.Kind == Batch
 }
+
+// Takes reports whether a server may ask for n values. Cassandra wants one for each marker, and
+// ScyllaDB by default only one for a name that is used twice.
+func (s *Statement) Takes(n int) bool { return n == s.Markers || n == s.distinct }
 
 // Writes reports whether the statement may change anything.
 func (s *Statement) Writes() bool {

@@ -76,6 +76,7 @@ func TestFacts(t *testing.T) {
 	for text, want := range factCases {
 		got := *mustParse(t, text)
 		got.Text, got.redacted, got.replay, got.names = "", "", replayRule{}, nil
+		got.variables, got.distinct = nil, 0
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%s\n got %+v\nwant %+v", text, got, want)
 		}

@@ -42,6 +42,30 @@ func tokenize(lexemes []lexeme) (ts tokens, markers int) {
 	return ts, markers
 }
 
+// variables gives each marker a number, which markers of one name share, and counts the numbers.
+func (ts tokens) variables() (byMarker []int, count int) {
+	byName := make(map[string]int)
+	for _, t := range ts {
+		if t.kind != marker {
+			continue
+		}
+		name := lexeme{word, t.text}
+		if t.text[0] == '"' {
+			name.kind = quotedName
+		}
+		number, seen := byName[name.resolve()]
+		if t.text == "?" || !seen {
+			number = count
+			count++
+		}
+		if t.text != "?" {
+			byName[name.resolve()] = number
+		}
+		byMarker = append(byMarker, number)
+	}
+	return byMarker, count
+}
+
 // endsInMarkerColon tells the colon of :name from that of {key:value}, which follows a whole term.
 func (ts tokens) endsInMarkerColon(open []byte) bool {
 	if !ts.at(len(ts) - 1).is(":") {

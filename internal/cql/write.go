@@ -37,20 +37,33 @@ func (s *Statement) readWrite(verb token, body tokens) {
 	s.MultiPartition = s.MultiPartition || where.has("IN")
 	s.replay.denyCalls(where)
 
+	var table Column
 	switch {
 	case verb.is("INSERT"):
-		_, _, rest := body.skip("INTO").qualifiedName()
-		if !rest.at(0).is("(") { // JSON, whose text may hold a list
-			s.replay.deny()
-		}
-		values, _ := rest.after("VALUES").cut("USING")
-		s.replay.readValue(values)
+		table.Keyspace, table.Table, body = body.skip("INTO").qualifiedName()
+		s.replay.readInsert(table, body)
 	case verb.is("UPDATE"):
-		eachItem(body.after("SET"), s.replay.readAssignment)
+		table.Keyspace, table.Table, _ = body.qualifiedName()
+		eachItem(body.after("SET"), func(item tokens) { s.replay.readAssignment(table, item) })
 	default:
-		columns, _ := body.cut("FROM")
-		eachItem(columns, s.replay.readTarget)
+		columns, from := body.cut("FROM")
+		table.Keyspace, table.Table, _ = from.from(1).qualifiedName()
+		eachItem(columns, func(item tokens) { s.replay.readTarget(table, item) })
 	}
+}
+
+// items splits the list in the brackets that ts starts with. The comma of a type hint such as
+// (map<int, int>) lies deeper, and so splits nothing.
+func (ts tokens) items() (items []tokens) {
+	start := 1
+	for i := 1; i < len(ts); i++ {
+		if closed := ts[i].depth == 0; closed || ts[i].depth == 1 && ts[i].is(",") {
+			if items, start = append(items, ts[start:i]), i+1; closed {
+				break
+			}
+		}
+	}
+	return items
 }
 
 // eachItem visits the items of a comma-separated list.

@@ -16,6 +16,7 @@ const (
 	ServerError            // the coordinator or a replica failed
 	Invalid                // the statement or its values are at fault
 	Tombstones             // the read met too many tombstones
+	RateLimited            // ScyllaDB limits requests to this partition, which says nothing of the host
 )
 
 // NonRetryable reports whether the statement is at fault, so that no host would do better.
@@ -47,7 +48,7 @@ func (o Outcome) Unknown(unavailableMeansNotApplied bool) bool {
 		return !unavailableMeansNotApplied
 	default:
 		// Overloaded too: Cassandra also raises it midway through a write,
-		// when too many hints are in flight.
+		// when too many hints are in flight. And RateLimited, for each replica decides for itself.
 		return true
 	}
 }

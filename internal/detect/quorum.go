@@ -152,7 +152,7 @@ func (q *Quorum) Due(interval Interval) (key uint8, due bool) {
 // Result takes the outcome of a probe.
 func (q *Quorum) Result(key uint8, f Failure) {
 	// Throttling, and a table that is unhealthy or dropped, say nothing against the replicas.
-	rejected := f == Overloaded || f == ServerError || f.NonRetryable()
+	rejected := f == Overloaded || f == RateLimited || f == ServerError || f.NonRetryable()
 	lost := f != None && !rejected
 	if q.keys.record(key, lost, f == None); lost {
 		return

@@ -133,7 +133,10 @@ func (a *Attempt) query() Result {
 	q := a.conn.session.Bind(r.entries[0].text, a.binder(0))
 	defer q.Release()
 	*q = *q.WithContext(a) // the copy stays on the stack
-	q.Consistency(r.Consistency).SerialConsistency(gocql.SerialConsistency(r.Serial)).WithTimestamp(r.Timestamp)
+	q.Consistency(r.Consistency).WithTimestamp(r.Timestamp)
+	if r.Serial != 0 { // ScyllaDB's fork panics on zero
+		q.SerialConsistency(gocql.SerialConsistency(r.Serial))
+	}
 	q.PageSize(r.PageSize).PageState(r.PageState) // also stops gocql from fetching pages by itself
 	q.DefaultTimestamp(!r.ServerTimestamp).CustomPayload(r.Payload)
 	if a.traces != nil {
@@ -149,7 +152,10 @@ func (a *Attempt) query() Result {
 func (a *Attempt) batch() Result {
 	r := a.request
 	b := a.conn.session.NewBatch(gocql.BatchType(r.Batch - Logged)).WithContext(a)
-	b.SerialConsistency(gocql.SerialConsistency(r.Serial)).WithTimestamp(r.Timestamp).SetConsistency(r.Consistency)
+	b.WithTimestamp(r.Timestamp).SetConsistency(r.Consistency)
+	if r.Serial != 0 {
+		b.SerialConsistency(gocql.SerialConsistency(r.Serial))
+	}
 	b.DefaultTimestamp(!r.ServerTimestamp).CustomPayload = r.Payload
 	if a.traces != nil {
 		b.Trace(a.traces)
@@ -208,6 +214,9 @@ func (a *Attempt) commit() error {
 		return err
 	}
 	// A second commit follows an answer of Unprepared, which applied nothing.
+	if a.sent {
+		a.request.forgotten.Store(true)
+	}
 	a.sent = false
 	if a.aborted.Load() || !a.stage.CompareAndSwap(preparing, committed) && a.stage.Load() == canceledUnsent {
 		return context.Canceled
@@ -249,7 +258,7 @@ func (a *Attempt) offerHost() gocql.SelectedHost {
 		return nil
 	}
 	a.offered = true
-	return a.conn.hooks
+	return a.conn.hooks.policy.selected()
 }
 
 // Deadline implements context.Context. The attempt's owner keeps the deadline.

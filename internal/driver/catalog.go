@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/gocql/gocql"
+
+	"github.com/cqlguard/cqlguard/internal/cql"
 )
 
 // maxKeyspaces bounds the keyspaces whose tables are tracked. The tables of any
@@ -22,6 +24,7 @@ type Catalog struct {
 	generation atomic.Uint64   // grows whenever a statement's revision may have
 
 	mu        sync.Mutex
+	version   string // of the schema since its last change; empty before the first
 	keyspaces map[string]*keyspaceState
 	untracked keyspaceState
 }
@@ -55,9 +58,10 @@ func NewCatalog(keyspace string, wantsRead chan<- struct{}) *Catalog {
 }
 
 // SchemaChanged tells of a change to anything, which the hosts in behind may not have yet.
-func (c *Catalog) SchemaChanged(behind []string) {
+func (c *Catalog) SchemaChanged(version string, behind []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.version = version
 	c.reviseLocked(usedTable{&c.untracked, &c.untracked.unlisted}, behind)
 	for _, k := range c.keyspaces {
 		c.reviseLocked(usedTable{k, &k.unlisted}, behind)
@@ -122,6 +126,23 @@ func (c *Catalog) CaughtUp(r *Request, stillBehind []string) {
 			c.reviseLocked(t, slices.DeleteFunc(slices.Clone(t.behind), caughtUp))
 		}
 	}
+}
+
+// rulesOutLists reports whether every column is known not to be a list that is not frozen.
+// Definitions that were read before the last change to the schema prove nothing. Hosts that
+// lag do not matter: a column becomes a list only in a new table, so they write to a dropped one.
+func (c *Catalog) rulesOutLists(columns []cql.Column) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !slices.ContainsFunc(columns, func(column cql.Column) bool {
+		keyspace := cmp.Or(column.Keyspace, c.keyspace)
+		if keyspace == "" {
+			return true
+		}
+		k := c.trackLocked(keyspace)
+		t := k.tables[column.Table]
+		return t == nil || c.version != "" && k.version != c.version || !slices.Contains(t.notLists, column.Name)
+	})
 }
 
 // revision grows with each change to what s uses. metadata is nil if s has not been prepared.

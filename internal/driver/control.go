@@ -37,17 +37,23 @@ func controlReply(request byte) (opcode byte, body []byte) {
 	case opStartup:
 		return opReady, nil
 	case opQuery:
-		return opResult, rowWithoutColumns()
+		return opResult, localRow()
 	default:
 		// gocql also prepares a read of the schema, and carries on if that fails.
 		return opError, binary.BigEndian.AppendUint16(binary.BigEndian.AppendUint32(nil, gocql.ErrCodeInvalid), 0)
 	}
 }
 
-func rowWithoutColumns() (body []byte) {
-	const kindRows, flags, columns, rows = 2, 0, 0, 1
-	for _, field := range []uint32{kindRows, flags, columns, rows} {
+// localRow has an address, which is never dialled, because ScyllaDB's fork panics without one.
+func localRow() (body []byte) {
+	const kindRows, flags, columns, rows = 2, 0, 1, 1
+	for _, field := range []uint32{kindRows, flags, columns} {
 		body = binary.BigEndian.AppendUint32(body, field)
 	}
-	return body
+	for _, name := range []string{"system", "local", "rpc_address"} {
+		body = append(binary.BigEndian.AppendUint16(body, uint16(len(name))), name...)
+	}
+	body = binary.BigEndian.AppendUint16(body, uint16(gocql.TypeInet))
+	body = binary.BigEndian.AppendUint32(body, rows)
+	return append(binary.BigEndian.AppendUint32(body, net.IPv4len), 127, 0, 0, 1)
 }

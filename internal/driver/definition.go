@@ -13,11 +13,13 @@ import (
 	"github.com/cqlguard/cqlguard/internal/cql"
 )
 
-// Definition is as much of a table as decides the types of its statements' markers.
+// Definition is as much of a table as decides the types of its statements' markers, and
+// whether they may be sent twice.
 type Definition struct {
-	digest  [sha256.Size]byte // of its columns, and of the types below
-	columns []string
-	types   []string // the user-defined types that it uses, at any depth
+	digest   [sha256.Size]byte // of its columns, and of the types below
+	columns  []string
+	notLists []string // the columns that are anything but a list that is not frozen
+	types    []string // the user-defined types that it uses, at any depth
 }
 
 // describesMarker reports whether d would change with the type of a marker of s.
@@ -72,6 +74,9 @@ func (c *Conn) ReadDefinitions(ctx context.Context, keyspace string) (map[string
 // typeWord matches each name in a type such as map<text, frozen<"Address">>.
 var typeWord = regexp.MustCompile(`"(?:[^"]|"")*"|\w+`)
 
+// notList names the types that it allows, so that a spelling it does not know proves nothing.
+var notList = regexp.MustCompile(`^(map|set|frozen|tuple|vector)<`)
+
 func definitions(columns []columnRow, types []typeRow) map[string]Definition {
 	byName := make(map[string]typeRow, len(types))
 	for _, t := range types {
@@ -88,6 +93,9 @@ func definitions(columns []columnRow, types []typeRow) map[string]Definition {
 		var lines, unread []string
 		for _, column := range columns {
 			d.columns = append(d.columns, column.ColumnName)
+			if notList.MatchString(column.Type) {
+				d.notLists = append(d.notLists, column.ColumnName)
+			}
 			lines, unread = append(lines, fmt.Sprintf("%#v", column)), append(unread, column.Type)
 		}
 		for ; len(unread) > 0; unread = unread[1:] {

@@ -26,8 +26,8 @@ type gocqlHooks struct {
 	alone      func() bool
 	afterRead  func()
 
-	host      atomic.Pointer[gocql.HostInfo] // gocql's own, which has only an address
-	shown     atomic.Pointer[gocql.HostInfo] // what the user's hooks get in its place
+	policy    oneHost
+	shown     atomic.Pointer[gocql.HostInfo] // what the user's hooks get, for gocql's own has only an address
 	responded atomic.Bool                    // the node has sent a CQL reply
 	open      atomic.Bool                    // set-up is over
 	broken    atomic.Bool
@@ -214,32 +214,3 @@ func (h *gocqlHooks) log(line string) {
 	}
 	h.dialer.options.Log.Log(level, "gocql", zap.String("host", h.target.Addr), zap.String("line", strings.TrimSpace(line)))
 }
-
-// The rest implements gocql.HostSelectionPolicy for a session of one host.
-
-// AddHost learns that host.
-func (h *gocqlHooks) AddHost(host *gocql.HostInfo) { h.host.CompareAndSwap(nil, host) }
-
-// Pick offers it once.
-func (h *gocqlHooks) Pick(q gocql.ExecutableQuery) gocql.NextHost {
-	if a := attemptOf(q.Context()); a != nil {
-		return a.nextHost // which spares an allocation
-	}
-	var host gocql.SelectedHost = h
-	return func() (next gocql.SelectedHost) {
-		next, host = host, nil
-		return next
-	}
-}
-
-// Info implements gocql.SelectedHost.
-func (h *gocqlHooks) Info() *gocql.HostInfo { return h.host.Load() }
-
-func (*gocqlHooks) Mark(error)                                {}
-func (*gocqlHooks) RemoveHost(*gocql.HostInfo)                {}
-func (*gocqlHooks) HostUp(*gocql.HostInfo)                    {}
-func (*gocqlHooks) HostDown(*gocql.HostInfo)                  {}
-func (*gocqlHooks) SetPartitioner(string)                     {}
-func (*gocqlHooks) KeyspaceChanged(gocql.KeyspaceUpdateEvent) {}
-func (*gocqlHooks) Init(*gocql.Session)                       {}
-func (*gocqlHooks) IsLocal(*gocql.HostInfo) bool              { return true }

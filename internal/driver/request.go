@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/bits"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gocql/gocql"
 
@@ -82,6 +83,9 @@ type Header struct {
 type Request struct {
 	Header
 	entries []entry
+	// forgotten says that a node had lost a prepared statement of the request. That is the
+	// first sign of a table that was dropped and made anew, which the catalog may not know yet.
+	forgotten atomic.Bool
 
 	// mu guards the fields below, and each entry's values and boundTo. It is never
 	// held while values are marshalled, because that runs the caller's code.
@@ -187,6 +191,7 @@ func (r *Request) Reset() {
 		r.entries = nil
 	}
 	r.Header = Header{}
+	r.forgotten.Store(false)
 }
 
 // Route returns the first statement's keyspace and the token of its partition,
@@ -224,19 +229,23 @@ func (r *Request) Idempotent() bool {
 	if r.NonIdempotent {
 		return false
 	}
+	catalog := r.Catalog
+	if r.forgotten.Load() {
+		catalog = nil
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i := range r.entries {
 		switch e := &r.entries[i]; {
 		case e.forceIdempotent, !e.statement.Writes():
-		case r.ServerTimestamp, r.Batch == Counter, e == r.encoding, e.boundTo == nil, !e.boundTo.idempotent:
+		case r.ServerTimestamp, r.Batch == Counter, e == r.encoding, !e.statement.idempotent(e.boundTo, catalog):
 			return false
 		}
 	}
 	return true
 }
 
-// Kind sorts r for the choice of a host. It takes no lock, and so may differ from
+// Kind sorts r for the choice of a host. It does not lock r, and so may differ from
 // Idempotent while a statement is being prepared. It must not decide on a retry.
 func (r *Request) Kind() detect.Kind {
 	kind := detect.Read
@@ -246,7 +255,7 @@ func (r *Request) Kind() detect.Kind {
 			continue
 		}
 		known := e.statement.metadata.Load()
-		if r.NonIdempotent || !e.forceIdempotent && (r.ServerTimestamp || r.Batch == Counter || known == nil || !known.idempotent) {
+		if r.NonIdempotent || !e.forceIdempotent && (r.ServerTimestamp || r.Batch == Counter || !e.statement.idempotent(known, r.Catalog)) {
 			return detect.NonIdempotentWrite
 		}
 		kind = detect.IdempotentWrite
@@ -263,7 +272,7 @@ func (r *Request) bind(i int, info *gocql.QueryInfo, abort <-chan struct{}) ([]a
 	for {
 		r.mu.Lock()
 		switch {
-		case e.boundTo != nil && codec.SameTypes(e.boundTo.params, info.Args):
+		case e.boundTo != nil && e.boundTo.matches(info):
 			bound := e.values.Bound()
 			r.mu.Unlock()
 			return bound, nil

@@ -91,6 +91,10 @@ func serverFailure(code int, err error) detect.Failure {
 	if code == gocql.ErrCodeUnauthorized && authUnavailable(err) {
 		return detect.Unavailable
 	}
+	// ScyllaDB has a code for this, but uses it only with a driver that asks for it.
+	if code == gocql.ErrCodeConfig && strings.HasPrefix(err.Error(), "Per-partition rate limit reached") {
+		return detect.RateLimited
+	}
 	switch code {
 	case gocql.ErrCodeUnavailable:
 		return detect.Unavailable

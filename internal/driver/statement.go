@@ -26,14 +26,16 @@ type Statement struct {
 	classes  detect.RequestClasses
 	metadata atomic.Pointer[preparedMetadata]
 	revised  atomic.Pointer[revision]
+	judged   atomic.Pointer[verdict]
 	used     flag
 }
 
 // preparedMetadata is what a node said of a statement when it prepared it.
 type preparedMetadata struct {
-	params     []gocql.ColumnInfo
-	key        []int // the params that make the partition key, if all of it is bound
-	idempotent bool
+	params      []gocql.ColumnInfo
+	key         []int // the params that make the partition key, if all of it is bound
+	idempotent  bool  // if none of unlessLists is a list that is not frozen
+	unlessLists []cql.Column
 }
 
 // Parse reads a statement that is not worth caching.
@@ -53,19 +55,53 @@ func Unparsed(text string) *Statement {
 
 // updateMetadata returns the metadata that matches info, and remembers it.
 func (s *Statement) updateMetadata(info *gocql.QueryInfo) *preparedMetadata {
-	if known := s.metadata.Load(); known != nil && codec.SameTypes(known.params, info.Args) {
+	if known := s.metadata.Load(); known != nil && known.matches(info) {
 		return known
 	}
 	params := make([]cql.Param, len(info.Args))
 	for i, arg := range info.Args {
 		params[i] = cql.Param{Name: arg.Name, Class: classOf(arg.TypeInfo)}
 	}
-	metadata := &preparedMetadata{params: info.Args, key: info.PKeyColumns, idempotent: s.Idempotent(params)}
+	metadata := &preparedMetadata{params: info.Args, key: info.PKeyColumns}
+	metadata.idempotent, metadata.unlessLists = s.Idempotent(params)
 	s.metadata.Store(metadata)
 	return metadata
 }
 
-// classOf cannot tell a frozen list from another, for the protocol does not.
+// matches compares names too, for only its name tells a map's int key from a list's index.
+func (m *preparedMetadata) matches(info *gocql.QueryInfo) bool {
+	return codec.SameTypes(m.params, info.Args) &&
+		slices.EqualFunc(m.params, info.Args, func(a, b gocql.ColumnInfo) bool { return a.Name == b.Name })
+}
+
+// idempotent reports whether s, as prepared, is known to be safe to send twice. Either
+// argument may be nil. It locks the catalog only after a change to that.
+func (s *Statement) idempotent(metadata *preparedMetadata, catalog *Catalog) bool {
+	switch {
+	case metadata == nil || !metadata.idempotent:
+		return false
+	case len(metadata.unlessLists) == 0:
+		return true
+	case catalog == nil:
+		return false
+	}
+	generation := catalog.generation.Load()
+	v := s.judged.Load()
+	if v == nil || v.generation != generation || v.metadata != metadata {
+		v = &verdict{generation, metadata, catalog.rulesOutLists(metadata.unlessLists)}
+		s.judged.Store(v)
+	}
+	return v.idempotent
+}
+
+// verdict is the catalog's last word on a statement, and what that rested on.
+type verdict struct {
+	generation uint64
+	metadata   *preparedMetadata
+	idempotent bool
+}
+
+// classOf counts a user-defined type as plain, for each of its fields is stored whole.
 func classOf(t gocql.TypeInfo) cql.Class {
 	switch t.Type() {
 	case gocql.TypeCounter:
@@ -76,12 +112,11 @@ func classOf(t gocql.TypeInfo) cql.Class {
 		return cql.Set
 	case gocql.TypeMap:
 		return cql.Map
+	case gocql.TypeInt:
+		return cql.Int
+	default:
+		return cql.Plain
 	}
-	isList := func(f gocql.UDTField) bool { return f.Type.Type() == gocql.TypeList }
-	if udt, ok := t.(gocql.UDTTypeInfo); ok && slices.ContainsFunc(udt.Elements, isList) {
-		return cql.List
-	}
-	return cql.Plain
 }
 
 // Statements is a bounded cache of statements by text. The zero value is ready,

@@ -39,9 +39,9 @@ func (d *Dialer) configure(c *Conn) gocql.ClusterConfig {
 	disableSchemaWait(&cfg)
 	requestResultMetadata(&cfg)
 
-	cfg.Consistency, cfg.DefaultTimestamp = gocql.LocalQuorum, true
+	cfg.Consistency, cfg.SerialConsistency, cfg.DefaultTimestamp = gocql.LocalQuorum, 0, true
 	cfg.HostDialer, cfg.ConnectObserver, cfg.ConvictionPolicy, cfg.Logger = h, h, h, h
-	cfg.PoolConfig.HostSelectionPolicy, cfg.StreamObserver = h, c
+	cfg.PoolConfig.HostSelectionPolicy, cfg.StreamObserver = h.policy.init(), c
 	if cfg.Authenticator == nil && cfg.AuthProvider == nil {
 		cfg.Authenticator = login{h}
 	}
@@ -285,7 +285,7 @@ var errBacklog = fmt.Errorf("the connection's write queue is full: %w", context.
 // spin for ever on a host that has no connection.
 //
 //	gocql: query_executor.go:150 queryExecutor.do: selectedHost = hostIter()
-//	code:  gocqlHooks.Pick
+//	code:  oneHost.Pick
 //	code:  Attempt.offerHost
 //	test:  TestARequestThatGocqlTurnsAwayIsUnsent
 

@@ -23,7 +23,7 @@ func decideRetry(o detect.Outcome, idempotent, unavailableMeansNotApplied bool) 
 		return dontRetry
 	case !idempotent && o.Unknown(unavailableMeansNotApplied):
 		return dontRetry
-	case o.Failure == detect.Overloaded:
+	case o.Failure == detect.Overloaded, o.Failure == detect.RateLimited:
 		return retryAfterBackoff
 	case o.Failure.HostFault() && o.Failure != detect.NotServing:
 		return retryNextHost

@@ -1,6 +1,7 @@
 package fake
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
@@ -175,7 +176,7 @@ func (c *Cluster) columnRecords(*Node) (records []record) {
 		add := func(column Column, kind, order string, position int) {
 			byName[column.Name] = record{
 				"keyspace_name": t.Keyspace, "table_name": t.Name, "column_name": column.Name,
-				"clustering_order": order, "kind": kind, "position": position, "type": typeName(column.Type),
+				"clustering_order": order, "kind": kind, "position": position, "type": cmp.Or(column.Declared, typeName(column.Type)),
 			}
 		}
 		for i, column := range t.PartitionKey {
@@ -185,7 +186,11 @@ func (c *Cluster) columnRecords(*Node) (records []record) {
 			add(column, "clustering", "asc", i)
 		}
 		for _, column := range t.Regular {
-			add(column, "regular", "none", -1)
+			kind := "regular"
+			if column.Static {
+				kind = "static"
+			}
+			add(column, kind, "none", -1)
 		}
 		// Cassandra lists columns by name, not in the order of the key.
 		for _, name := range slices.Sorted(maps.Keys(byName)) {

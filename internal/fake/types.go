@@ -6,16 +6,22 @@ import (
 	"strings"
 
 	"github.com/gocql/gocql"
+
+	"github.com/cqlguard/cqlguard/internal/nativetype"
 )
 
 // Column is a named type: a column, a bind marker or a field of a UDT.
 type Column struct {
 	Name string
 	Type gocql.TypeInfo
+	// Declared is the type as system_schema.columns gives it, where Type cannot
+	// tell: the protocol does not say what is frozen.
+	Declared string
+	Static   bool // for one of a table's Regular columns
 }
 
 // Col returns a [Column].
-func Col(name string, typ gocql.TypeInfo) Column { return Column{name, typ} }
+func Col(name string, typ gocql.TypeInfo) Column { return Column{Name: name, Type: typ} }
 
 // Native is a CQL type without parameters. It is a gocql.TypeInfo.
 type Native gocql.Type
@@ -54,7 +60,10 @@ func (Native) Version() byte { return protocolVersion }
 func (Native) Custom() string { return "" }
 
 // New implements gocql.TypeInfo.
-func (n Native) New() any { return base(n.Type()).New() }
+func (n Native) New() any {
+	value, _ := n.NewWithError() // every native type has a Go type
+	return value
+}
 
 // NewWithError implements gocql.TypeInfo.
 func (n Native) NewWithError() (any, error) { return base(n.Type()).NewWithError() }
@@ -62,7 +71,7 @@ func (n Native) NewWithError() (any, error) { return base(n.Type()).NewWithError
 // String returns the type's name in CQL.
 func (n Native) String() string { return typeName(n) }
 
-func base(t gocql.Type) gocql.NativeType { return gocql.NewNativeType(protocolVersion, t, "") }
+func base(t gocql.Type) gocql.NativeType { return nativetype.New(protocolVersion, t, "") }
 
 // List returns the type list<elem>.
 func List(elem gocql.TypeInfo) gocql.TypeInfo {
@@ -88,7 +97,7 @@ func Tuple(elems ...gocql.TypeInfo) gocql.TypeInfo {
 func UDT(keyspace, name string, fields ...Column) gocql.TypeInfo {
 	udt := gocql.UDTTypeInfo{NativeType: base(gocql.TypeUDT), KeySpace: keyspace, Name: name}
 	for _, f := range fields {
-		udt.Elements = append(udt.Elements, gocql.UDTField(f))
+		udt.Elements = append(udt.Elements, gocql.UDTField{Name: f.Name, Type: f.Type})
 	}
 	return udt
 }
