@@ -5,6 +5,8 @@
 // Values and rows cross the real protocol, typed by the schema, so a value or a
 // struct that would not fit in production does not fit here. A statement with no
 // script, or one that names a missing table or column, fails the test.
+//
+// To test what only Cassandra can judge, [Live] gives a keyspace on a real cluster.
 package sessiontest
 
 import (

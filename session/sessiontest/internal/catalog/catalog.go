@@ -76,11 +76,7 @@ func (c *Catalog) Load(schema, keyspace string) (created []fake.Table, err error
 func (c *Catalog) createType(n name, body tokens) error {
 	fields, _, err := c.definitions(body, n.keyspace)
 	if err == nil {
-		var columns []fake.Column
-		for _, field := range fields {
-			columns = append(columns, field.Column)
-		}
-		c.types[n] = fake.UDT(n.keyspace, n.local, columns...)
+		c.types[n] = fake.UDT(n.keyspace, n.local, fields...)
 	}
 	return err
 }
@@ -96,12 +92,12 @@ func (c *Catalog) createTable(n name, body tokens) error {
 	t := fake.Table{Keyspace: n.keyspace, Name: n.local}
 	take := func(names []tokens) (taken []fake.Column) {
 		for _, name := range names {
-			i := slices.IndexFunc(columns, func(d definition) bool { return d.Name == name[0].Name })
+			i := slices.IndexFunc(columns, func(d fake.Column) bool { return d.Name == name[0].Name })
 			if i < 0 {
 				err = fmt.Errorf("the PRIMARY KEY names %s, which is not a column", name)
 				return nil
 			}
-			taken, columns = append(taken, columns[i].Column), slices.Delete(columns, i, i+1)
+			taken, columns = append(taken, columns[i]), slices.Delete(columns, i, i+1)
 		}
 		return taken
 	}
@@ -113,11 +109,11 @@ func (c *Catalog) createTable(n name, body tokens) error {
 		return err
 	}
 	// The order of SELECT *.
-	slices.SortFunc(columns, func(a, b definition) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(columns, func(a, b fake.Column) int { return cmp.Compare(a.Name, b.Name) })
 	for _, static := range []bool{true, false} {
 		for _, d := range columns {
-			if d.static == static {
-				t.Regular = append(t.Regular, d.Column)
+			if d.Static == static {
+				t.Regular = append(t.Regular, d)
 			}
 		}
 	}
@@ -125,13 +121,8 @@ func (c *Catalog) createTable(n name, body tokens) error {
 	return nil
 }
 
-type definition struct {
-	fake.Column
-	static bool
-}
-
 // definitions reads the bracketed list of a table's columns or a type's fields.
-func (c *Catalog) definitions(body tokens, keyspace string) (columns []definition, key []tokens, err error) {
+func (c *Catalog) definitions(body tokens, keyspace string) (columns []fake.Column, key []tokens, err error) {
 	if !body.at(0).Is("(") {
 		return nil, nil, errors.New("the name is not followed by a list of columns")
 	}
@@ -149,11 +140,13 @@ func (c *Catalog) definitions(body tokens, keyspace string) (columns []definitio
 		if err != nil {
 			return nil, nil, fmt.Errorf("column %s: %w", ts[0].Text, err)
 		}
+		column := fake.Column{Name: ts[0].Name, Type: typ, Declared: declared(ts[1 : len(ts)-len(rest)])}
 		options, rest = rest.cut(",")
+		column.Static = options.at(0).Is("STATIC")
 		if _, primary := options.cut("PRIMARY"); len(primary) > 0 {
 			key = []tokens{ts[:1]}
 		}
-		columns, ts = append(columns, definition{fake.Col(ts[0].Name, typ), options.at(0).Is("STATIC")}), rest.from(1)
+		columns, ts = append(columns, column), rest.from(1)
 	}
 	return columns, key, nil
 }

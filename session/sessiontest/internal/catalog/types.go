@@ -4,10 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gocql/gocql"
 
+	"github.com/cqlguard/cqlguard/internal/cql"
 	"github.com/cqlguard/cqlguard/internal/fake"
+	"github.com/cqlguard/cqlguard/internal/nativetype"
 )
 
 func nativeType(name string) gocql.TypeInfo {
@@ -33,7 +36,7 @@ func (c *Catalog) readType(ts tokens, keyspace string) (typ gocql.TypeInfo, rest
 		}
 		const classes = "org.apache.cassandra.db.marshal."
 		class := classes + "VectorType(" + classes + "FloatType , " + ts.at(4).Text + ")"
-		return gocql.NewNativeType(fake.Float.Version(), gocql.TypeCustom, class), ts.from(6), nil
+		return nativetype.New(fake.Float.Version(), gocql.TypeCustom, class), ts.from(6), nil
 	}
 	n, rest := ts.qualifiedName(keyspace)
 	if !rest.at(0).Is("<") {
@@ -66,6 +69,37 @@ func (c *Catalog) readType(ts tokens, keyspace string) (typ gocql.TypeInfo, rest
 		return nil, nil, fmt.Errorf("%s<...> is no type: use frozen, list or set of one type, a map of two, or a tuple", n.local)
 	}
 	return typ, rest[1:], nil
+}
+
+// declared writes a type that readType has read as system_schema.columns does.
+func declared(ts tokens) string {
+	var text strings.Builder
+	var closers []string
+	for i, t := range ts {
+		switch {
+		case t.Is("."), ts.at(i + 1).Is("."): // a type's keyspace is left out
+		case t.Is(","):
+			text.WriteString(", ")
+		case t.Is("<") && i > 0 && ts[i-1].Is("TUPLE") && (i < 3 || !ts[i-3].Is("FROZEN")):
+			text.WriteString("<")
+			closers = append(closers, ">>")
+		case t.Is("<"):
+			text.WriteString("<")
+			closers = append(closers, ">")
+		case t.Is(">") && len(closers) > 0:
+			text.WriteString(closers[len(closers)-1])
+			closers = closers[:len(closers)-1]
+		case t.Is("TUPLE") && ts.at(i+1).Is("<") && (i < 2 || !ts[i-2].Is("FROZEN")): // a tuple is always frozen
+			text.WriteString("frozen<tuple")
+		case t.Is("VARCHAR"):
+			text.WriteString("text")
+		case t.Name != "" && t.Name == strings.ToLower(t.Name) && cql.IsName(t.Name):
+			text.WriteString(t.Name)
+		default:
+			text.WriteString(t.Text)
+		}
+	}
+	return text.String()
 }
 
 // The functions below return nil where a type has no such part.
