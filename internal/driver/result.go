@@ -44,6 +44,7 @@ func (r *Result) Iter() (rows *gocql.Iter, applied, read bool) {
 }
 
 func (a *Attempt) classify(r *Result) {
+	r.Err = withoutForksWrapper(r.Err)
 	r.Sent = a.sent && !provesUnsent(r.Err)
 	switch code := serverCode(r.Err); {
 	case r.Err == nil:
@@ -80,7 +81,23 @@ func serverCode(err error) int {
 	if errors.As(err, &fromServer) {
 		return fromServer.Code()
 	}
+	var fromFork interface{ GetCode() int } // in ScyllaDB's fork, nothing implements RequestError
+	if errors.As(err, &fromFork) {
+		return fromFork.GetCode()
+	}
 	return -1
+}
+
+// withoutForksWrapper gives the error that gocql would. ScyllaDB's fork wraps each one and
+// adds to its text, by which some of the server's are told apart.
+func withoutForksWrapper(err error) error {
+	if wrapper, ok := err.(interface { //nolint:errorlint // only the outermost error is the fork's
+		PotentiallyExecuted() bool
+		Unwrap() error
+	}); ok {
+		return wrapper.Unwrap()
+	}
+	return err
 }
 
 // authUnavailable reports whether a refusal only says that the node could not

@@ -71,3 +71,14 @@ func TestRepliesMayDependOnTheCall(t *testing.T) {
 	same(t, []any{name, err}, []any{"ada", nil})
 	is(t, db.Session().Query(readName, 8).Scan(t.Context(), &name), session.ErrNotFound)
 }
+
+func TestNamesAreStored(t *testing.T) {
+	s := sessiontest.Live(t, schema)
+	if err := s.Query("INSERT INTO users (id, name) VALUES (?, ?)", 7, "ada").Exec(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	name, err := session.One[string](t.Context(), s.Query("SELECT name FROM users WHERE id = ?", 7))
+	if name != "ada" || err != nil {
+		t.Errorf("read %q, %v", name, err)
+	}
+}
