@@ -58,7 +58,8 @@ func (c *cursor) addBatch() error {
 	first := max(slices.IndexFunc(statements, func(s statementWithValues) bool { return s.Conditional }), 0)
 	c.statement, c.request.Batch = statements[first].Statement, driver.Logged+driver.BatchKind(b.kind)
 	for i, entry := range b.entries {
-		c.request.Add(statements[i].Statement, statements[i].values, c.query.idempotence == idempotentYes || entry.idempotence == idempotentYes)
+		c.request.AddValues(statements[i].Statement, statements[i].values, slices.ContainsFunc(entry.args, isNamed),
+			c.query.idempotence == idempotentYes || entry.idempotence == idempotentYes)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -44,13 +45,14 @@ func (c *cursor) addStatement(text string, args []any) error {
 		return err
 	}
 	c.statement = statement
+	byName := slices.ContainsFunc(args, isNamed)
 	if args, err = c.session.inMarkerOrder(statement, args); err != nil {
 		return err
 	}
 	if err := checkValueCount(statement, args); err != nil {
 		return err
 	}
-	c.request.Add(statement, args, c.query.idempotence == idempotentYes)
+	c.request.AddValues(statement, args, byName, c.query.idempotence == idempotentYes)
 	return nil
 }
 

@@ -40,6 +40,13 @@ func TestTheServerCountsANameThatIsUsedTwice(t *testing.T) {
 		t.Run(server, func(t *testing.T) {
 			withSession(t, func(t *testing.T, c *fake.Cluster, s *session.Session) {
 				must(t, c.Script(fake.Statement{CQL: twice, Params: params}))
+				named := s.Query(twice, session.Named(map[string]any{"x": 1, "id": 7}))
+				for _, q := range []session.Query{named, named, s.Batch(session.LoggedBatch, named)} {
+					must(t, q.Exec(t.Context()))
+					requests := c.Requests()
+					last := requests[len(requests)-1].Values
+					equal(t, "id", string(last[len(last)-1].Bytes), "\x00\x00\x00\x07")
+				}
 				for n := 1; n <= 4; n++ {
 					sent := answerInTurn(c, fake.WriteTimeout(1, 2, "SIMPLE"))
 					err := s.Query(twice, []any{1, 1, 1, 1}[:n]...).Exec(t.Context())

@@ -98,6 +98,17 @@ func (s *Statement) Prepared() bool {
 // ScyllaDB by default only one for a name that is used twice.
 func (s *Statement) Takes(n int) bool { return n == s.Markers || n == s.distinct }
 
+// OncePerName takes a value for each marker, and keeps only the first of those that share a name.
+func (s *Statement) OncePerName(values []any) []any {
+	kept := make([]any, 0, s.distinct)
+	for i, variable := range s.variables {
+		if variable == len(kept) && i < len(values) {
+			kept = append(kept, values[i])
+		}
+	}
+	return kept
+}
+
 // Writes reports whether the statement may change anything.
 func (s *Statement) Writes() bool {
 	return s.Kind != Select && s.Verb != "LIST" && s.Verb != "DESCRIBE"

@@ -98,6 +98,7 @@ type entry struct {
 	statement       *Statement
 	text            string // as it is prepared
 	args            []any
+	byName          bool   // args of one name are the same
 	binder          Binder // gives the args, once their types are known
 	forceIdempotent bool   // the caller says that it is idempotent
 	values          *codec.Values
@@ -118,14 +119,20 @@ type Binder = func(*gocql.QueryInfo) ([]any, error)
 
 // Add appends a statement. forceIdempotent overrides the inference of its idempotence.
 func (r *Request) Add(s *Statement, args []any, forceIdempotent bool) {
+	r.AddValues(s, args, false, forceIdempotent)
+}
+
+// AddValues is Add for args that may have been found by name, one for each marker. Such
+// args also suit a server that takes one value for a name that is used twice.
+func (r *Request) AddValues(s *Statement, args []any, byName, forceIdempotent bool) {
 	e := r.addEntry(s, forceIdempotent)
-	e.args = args
+	e.args, e.byName = args, byName
 	known := s.metadata.Load()
 	if known == nil && r.sendsUnprepared(e) {
 		known = s.updateMetadata(new(gocql.QueryInfo))
 	}
 	// With types that may be out of date, an error is left for an attempt to confirm.
-	if known != nil && e.values.Encode(known.params, args) == nil {
+	if known != nil && e.values.Encode(known.params, e.argsFor(known.params)) == nil {
 		e.boundTo = known
 	}
 }
@@ -328,9 +335,16 @@ func (r *Request) encode(i int, info *gocql.QueryInfo) ([]any, error) {
 	return values.Bound(), nil
 }
 
+func (e *entry) argsFor(params []gocql.ColumnInfo) []any {
+	if e.byName && len(params) < len(e.args) {
+		return e.statement.OncePerName(e.args)
+	}
+	return e.args
+}
+
 func (e *entry) valuesFor(info *gocql.QueryInfo) ([]any, error) {
 	if e.binder == nil {
-		return e.args, nil
+		return e.argsFor(info.Args), nil
 	}
 	args, err := e.binder(info)
 	if err != nil {
