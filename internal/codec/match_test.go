@@ -16,7 +16,7 @@ func TestAnExactNameWinsOverALooseOne(t *testing.T) {
 		Username string
 		UserID   int
 	}
-	type underscores struct{ UserID, User_ID int } //nolint:revive,staticcheck // The underscore is what is tested.
+	type underscores struct{ UserID, User_ID int } //nolint:revive // The underscore is what is tested.
 	type cased struct {
 		Name   string
 		Quoted string `cql:"Name"`
@@ -33,7 +33,7 @@ func TestAnExactNameWinsOverALooseOne(t *testing.T) {
 		{cased{}, "Name name", "Quoted Name"},
 		{struct{ AB int }{}, "a_b _ab ab ab", "- - AB AB"},
 		{struct{ AB int }{}, "a_b _ab", "both"},
-		{struct{ ID, Id int }{}, "Id", "Id"}, //nolint:revive,staticcheck // So is the case.
+		{struct{ ID, Id int }{}, "Id", "Id"}, //nolint:revive // So is the case.
 	} {
 		names := strings.Fields(c.names)
 		p := newLayout(reflect.TypeOf(c.typ)).planFor(len(names), func(i int) string { return names[i] })
