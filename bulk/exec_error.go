@@ -3,6 +3,7 @@ package bulk
 import (
 	"fmt"
 
+	"github.com/cqlguard/cqlguard/internal/partial"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -39,6 +40,9 @@ func (e *ExecError) Unwrap() []error {
 	}
 	if len(e.Unknown) > 0 {
 		causes = append(causes, session.ErrOutcomeUnknown)
+	}
+	if e.Taken > len(e.NotApplied) {
+		causes = append(causes, partial.Err)
 	}
 	return causes
 }

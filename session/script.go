@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/cqlguard/cqlguard/internal/cql"
+	"github.com/cqlguard/cqlguard/internal/partial"
 )
 
 // ExecScript runs the statements of a CQL file of up to 16 MiB in order, each as by
@@ -20,7 +21,7 @@ func (s *Session) ExecScript(ctx context.Context, script string) error {
 	if err != nil {
 		return &callError{subject: "no statement of the script was run", reasons: []error{ErrInvalidQuery, err}}
 	}
-	var partial bool
+	var begun bool
 	for _, step := range steps {
 		if step.Use != "" {
 			err = s.checkKeyspace(ctx, step.Use)
@@ -28,9 +29,9 @@ func (s *Session) ExecScript(ctx context.Context, script string) error {
 			err = s.Query(step.Text).Exec(ctx)
 		}
 		if err != nil && !errors.Is(err, ErrNotApplied) {
-			return &scriptError{line: step.Line, partial: partial, err: err}
+			return &scriptError{line: step.Line, begun: begun, err: err}
 		}
-		partial = partial || step.Use == ""
+		begun = begun || step.Use == ""
 	}
 	return nil
 }
@@ -51,10 +52,12 @@ func (s *Session) checkKeyspace(ctx context.Context, keyspace string) error {
 
 // scriptError is the failure of one statement of a script.
 type scriptError struct {
-	line    int
-	partial bool // earlier statements have run
-	err     error
+	line  int
+	begun bool // earlier statements have run
+	err   error
 }
 
 func (e *scriptError) Error() string { return fmt.Sprintf("line %d of the script: %v", e.line, e.err) }
 func (e *scriptError) Unwrap() error { return e.err }
+
+func (e *scriptError) Is(target error) bool { return e.begun && target == partial.Err }
