@@ -30,6 +30,10 @@ type Mapper[T any] struct {
 	columns []gocql.ColumnInfo // those that shape and fields were chosen for
 	shape   shape
 	fields  []*field
+
+	// stores is planned at the second row with these columns, so a lone row does not pay for it.
+	stores        []store
+	storesPlanned bool
 }
 
 // NewMapper returns a Mapper. With star, the statement did not name its columns,
@@ -39,7 +43,7 @@ func NewMapper[T any](cache *Cache, star bool) Mapper[T] {
 }
 
 // Map zeroes *into and fills it from the current row of p.
-func (m *Mapper[T]) Map(p *Page, into *T) (err error) {
+func (m *Mapper[T]) Map(p *Page, into *T) error {
 	if into == nil {
 		return errors.New("the destination is a nil pointer; pass the address of a variable")
 	}
@@ -50,12 +54,25 @@ func (m *Mapper[T]) Map(p *Page, into *T) (err error) {
 	}
 	columns, cells := p.columns[p.hidden:], p.cells[p.hidden:]
 	if m.shape == unplanned || !identical(columns, m.columns) {
-		m.columns = columns
+		var err error
+		m.columns, m.stores, m.storesPlanned = columns, nil, false
 		if m.shape, m.fields, err = m.cache.rowPlan(reflect.TypeFor[T](), columns, m.star); err != nil {
 			return err
 		}
+	} else if !m.storesPlanned {
+		if m.storesPlanned = true; m.shape == asStruct && !m.cache.asGocql() {
+			m.stores = planStores(m.fields, cells)
+		}
 	}
+	//nolint:gosec // The stores were planned for T.
+	if m.stores != nil && storeRow(m.stores, cells, unsafe.Pointer(into)) {
+		return nil
+	}
+	return m.convert(columns, cells, into)
+}
 
+// convert takes any shape and type, and explains what does not fit.
+func (m *Mapper[T]) convert(columns []gocql.ColumnInfo, cells []cell, into *T) (err error) {
 	var i int
 	defer func() {
 		if r := recover(); r != nil {

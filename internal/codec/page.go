@@ -32,6 +32,8 @@ type Page struct {
 	// cells has one entry per column, then one per element of each tuple column.
 	cells []cell
 	dests []any
+	// raw has the unread rows, if they are cut up here and not by src.
+	raw elements
 	// hidden is 1 once Applied has taken the first column.
 	hidden int
 	unread int
@@ -81,6 +83,10 @@ func (p *Page) Reset(src Source) {
 			next++
 		}
 	}
+	// gocql's reading of a tuple decides what a short or all-null one means.
+	if p.unread >= minRawRows && n > 0 && !slices.ContainsFunc(p.cells, func(c cell) bool { return c.typ == gocql.TypeTuple }) {
+		p.raw = unreadRows(src)
+	}
 }
 
 func tupleLen(info gocql.TypeInfo) int {
@@ -96,6 +102,17 @@ func (p *Page) Next() bool {
 	if p.unread <= 0 || p.err != nil {
 		return false
 	}
+	if p.raw != nil {
+		p.onRow = p.cutRow()
+	} else {
+		p.onRow = p.scanRow()
+	}
+	p.unread--
+	return p.onRow
+}
+
+// scanRow has the source cut up the next row.
+func (p *Page) scanRow() bool {
 	defer func() {
 		// gocql panics on a row that is cut short, and names only lengths.
 		if r := recover(); r != nil {
@@ -112,8 +129,6 @@ func (p *Page) Next() bool {
 	if len(p.cells) > len(p.columns) {
 		p.joinTuples()
 	}
-	p.unread--
-	p.onRow = true
 	return true
 }
 
@@ -143,6 +158,9 @@ func joinTuple(parts []cell) []byte {
 	}
 	return data
 }
+
+// Unread counts the rows that Next has yet to move to.
+func (p *Page) Unread() int { return p.unread }
 
 // Err returns the error that stopped Next, if any.
 func (p *Page) Err() error { return p.err }

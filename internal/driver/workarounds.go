@@ -544,8 +544,16 @@ func (r appliedRow) Scan(dest ...any) bool {
 // The panic with which gocql meets a row that is cut short becomes an error.
 //
 //	gocql: frame.go:1783 framer.readInt: panic(
-//	code:  codec.Page.Next
+//	code:  codec.Page.scanRow
 //	test:  codec.TestMalformedRows
+
+// The rows of a long page are read from the reply's bytes, which only reflection can
+// reach. gocql's Scan copies a column's description and looks through interfaces for
+// every value, which costs more than decoding it. Should a field go, Scan is used.
+//
+//	gocql: session.go:1621 Iter.Scan: scanColumn(colBytes, col, dest[i:])
+//	code:  codec.unreadRows
+//	test:  codec.TestLongPagesAreCutFromTheReply
 
 // Package codec converts values itself where gocql would silently store another
 // value. gocql wraps a large integer around, writes the zero time as an empty value,
