@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/cqlguard/cqlguard/internal/driver"
@@ -21,6 +22,8 @@ const (
 type schemaTracker struct {
 	catalog   *driver.Catalog
 	wantsRead chan struct{} // has room for one signal
+
+	ownChanges atomic.Uint64 // schema statements that this session has run
 
 	// reading is held by whoever updates the catalog, so that an older read never
 	// replaces a newer one. It also guards rechecks.

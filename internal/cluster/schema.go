@@ -87,6 +87,7 @@ func (m *Manager) hostsBehindLocked() (addrs []string) {
 // AwaitAgreement waits until every usable host has the schema of the coordinator
 // that has just changed it, and for a while for the nodes that are not dialled.
 func (m *Manager) AwaitAgreement(ctx context.Context, coordinator *Host) error {
+	defer m.schema.ownChanges.Add(1)
 	undialledWait := gossipWait
 	if deadline, ok := ctx.Deadline(); ok {
 		undialledWait = min(undialledWait, time.Until(deadline)/2)

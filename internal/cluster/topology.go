@@ -26,6 +26,7 @@ type topology struct {
 	skipped   []string // the peer rows that were of no use, and why
 	keyspaces map[string]ring.Replication
 	probes    []*driver.Probe
+	schema    schemaStamp // of keyspaces and probes
 
 	// These two are only for Config.AsGocql.
 	contactDC string                   // that of the node which described it
@@ -54,10 +55,9 @@ func (m *Manager) readTopology(ctx context.Context, conn *driver.Conn, isContact
 	defer cancel()
 	t := &topology{cluster: conn.Local.Cluster, murmur3: conn.Local.Murmur3, contactDC: conn.Local.DC}
 
-	var err error
 	if m.cfg.ContactsOnly {
 		m.listContacts(ctx, t, conn)
-	} else if err = m.listNodes(ctx, t, conn, isContact); err != nil {
+	} else if err := m.listNodes(ctx, t, conn, isContact); err != nil {
 		return nil, err
 	}
 	known := cmp.Or(m.knownTopology(), new(topology))
@@ -67,22 +67,8 @@ func (m *Manager) readTopology(ctx context.Context, conn *driver.Conn, isContact
 	slices.SortStableFunc(t.nodes, func(a, b node) int { return cmp.Compare(a.addr, b.addr) })
 	m.describeNodes(t, known, conn)
 
-	// A server that keeps its schema to itself costs only routing and probes.
-	// One that is too busy to show it leaves them as they were.
-	if t.keyspaces, err = conn.ReadKeyspaces(ctx); driver.IsServerError(err) {
-		t.keyspaces = known.keyspaces
-	} else if err != nil {
+	if err := m.learnSchema(ctx, t, known, conn, isContact); err != nil {
 		return nil, err
-	}
-	if m.cfg.Keyspace != "" {
-		if t.probes, err = conn.ReadProbes(ctx, m.cfg.Keyspace); driver.IsServerError(err) {
-			t.probes = slices.Clone(known.probes)
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	if m.cfg.ProbeTable != "" {
-		t.probes = slices.DeleteFunc(t.probes, func(p *driver.Probe) bool { return p.Table != m.cfg.ProbeTable })
 	}
 	return t, nil
 }
@@ -114,6 +100,7 @@ func (m *Manager) listNodes(ctx context.Context, t *topology, conn *driver.Conn,
 			return err
 		}
 	}
+	t.schema.version = local.Schema
 	peers, err := conn.ReadPeers(ctx)
 	if err != nil {
 		return err
