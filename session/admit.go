@@ -20,17 +20,21 @@ var errOverloadHint = errors.New("the cluster is overloaded, so the call was not
 
 // admit waits for the call's turn. The permit must be given to release.
 func (c *cursor) admit(ctx context.Context, began, deadline time.Time) (permit admission.Permit, err error) {
-	s := c.session
-	if err = s.acquire(); err != nil {
+	if err = c.session.acquire(); err != nil {
 		return permit, c.fail(err)
 	}
+	return c.awaitTurn(ctx, began, deadline)
+}
+
+// awaitTurn is admit for a call that the session has already counted.
+func (c *cursor) awaitTurn(ctx context.Context, began, deadline time.Time) (permit admission.Permit, err error) {
 	if c.paced() {
 		permit, err = c.admitPaced(ctx, began, deadline)
 	} else {
 		permit, err = c.passGate(ctx, began, deadline)
 	}
 	if err != nil {
-		s.release()
+		c.session.release()
 		return permit, c.refusal(ctx, err)
 	}
 	return permit, nil

@@ -30,6 +30,7 @@ type cursor struct {
 	page      codec.Page
 	pages     int // fetched so far
 	warnings  []Warning
+	ahead     lookahead
 
 	// Set for package compat/gocql alone.
 	bridged       *bridge.Reply
@@ -63,6 +64,8 @@ func (q *Query) open() (*cursor, error) {
 
 // close lets go of the caller's memory, and of the reply's.
 func (c *cursor) close() {
+	c.abandonPrefetch()
+	c.ahead = lookahead{}
 	c.query, c.statement, c.pages, c.warnings = Query{}, nil, 0, nil
 	c.bridged, c.agreementWait = nil, 0
 	c.request.Reset()
@@ -80,34 +83,54 @@ func (c *cursor) forgetCall() {
 // fetch replaces the page with the next one.
 func (c *cursor) fetch(ctx context.Context) error {
 	c.page.Reset(nil)
-	c.forgetCall()
-	observers, began := c.session.observers.current(), time.Now()
-	c.call.ReportSuccess = len(observers) > 0
-	deadline := began.Add(c.call.Timeout)
-	if sooner, ok := ctx.Deadline(); ok && sooner.Before(deadline) {
-		deadline = sooner
-	}
+	observers, began, deadline := c.beginCall(ctx)
 	permit, err := c.admit(ctx, began, deadline)
 	if err == nil {
 		err = c.execute(ctx, permit, began, deadline)
-		c.warn(ctx, c.runner.Answer.Reply.Warnings)
-		c.noteTombstones(err)
-		c.reportTrace()
+		c.passOnRemarks(ctx, err)
 	}
 	if c.call.ReportSuccess {
-		c.report(ctx, observers, began, err)
+		c.report(ctx, observers, began, time.Since(began), err)
 	}
 	return err
 }
 
+func (c *cursor) beginCall(ctx context.Context) (observers []*observerEntry, began, deadline time.Time) {
+	c.forgetCall()
+	observers, began = c.session.observers.current(), time.Now()
+	c.call.ReportSuccess = len(observers) > 0
+	deadline = began.Add(c.call.Timeout)
+	if sooner, ok := ctx.Deadline(); ok && sooner.Before(deadline) {
+		deadline = sooner
+	}
+	return observers, began, deadline
+}
+
+// passOnRemarks deals with what came beside the answer. It runs the caller's code.
+func (c *cursor) passOnRemarks(ctx context.Context, err error) {
+	c.warn(ctx, c.runner.Answer.Reply.Warnings)
+	c.noteTombstones(err)
+	c.reportTrace()
+}
+
 // execute makes a call that has been admitted.
 func (c *cursor) execute(ctx context.Context, permit admission.Permit, began, deadline time.Time) error {
-	started := began
-	if permit.Waited {
-		started = time.Now()
-	}
+	started := startOf(permit, began)
 	defer c.release(permit, started, deadline.Sub(began))
 	c.runner.Run(ctx, started, deadline)
+	return c.takeAnswer(ctx)
+}
+
+// startOf is when a call that has just been admitted stopped waiting.
+func startOf(permit admission.Permit, began time.Time) time.Time {
+	if permit.Waited {
+		return time.Now()
+	}
+	return began
+}
+
+// takeAnswer makes the runner's answer the page, or else the call's error.
+func (c *cursor) takeAnswer(ctx context.Context) error {
 	answer := &c.runner.Answer
 	if answer.Ending != execution.Served {
 		c.session.failures.Add(1)
@@ -163,8 +186,13 @@ func (c *cursor) next(ctx context.Context) (bool, error) {
 		if err := c.page.Err(); err != nil || !c.morePages() {
 			return false, c.wrap(err)
 		}
-		if err := c.fetch(ctx); err != nil {
+		if err := c.turnPage(ctx); err != nil {
 			return false, err
+		}
+	}
+	if c.ahead.countdown > 0 {
+		if c.ahead.countdown--; c.ahead.countdown == 0 {
+			c.startPrefetch(ctx)
 		}
 	}
 	return true, nil

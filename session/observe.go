@@ -53,6 +53,9 @@ type Attempt struct {
 // called. It runs on the caller's goroutine, with the caller's context, before
 // the call returns: so it must be quick, and safe for concurrent use. A session
 // with no observer pays nothing for this.
+//
+// A page that was fetched ahead is reported when the loop reaches it, and not at
+// all if the loop stops before.
 func (s *Session) Observe(observer func(ctx context.Context, call Call)) (stop func()) {
 	if observer == nil {
 		return func() {}
@@ -120,11 +123,11 @@ func appendBounded[T any](list []T, item T, limit int) []T {
 	return append(list, item)
 }
 
-func (c *cursor) report(ctx context.Context, observers []*observerEntry, began time.Time, err error) {
+func (c *cursor) report(ctx context.Context, observers []*observerEntry, began time.Time, took time.Duration, err error) {
 	call := Call{
 		Operation: c.statement.Verb, Statement: c.statement.Redacted(), Keyspace: c.keyspace(), Table: c.statement.Table,
 		Consistency: c.level, DC: c.runner.Answer.DC, Background: c.query.background,
-		Began: began, Took: time.Since(began), Attempts: c.attempts, Err: err,
+		Began: began, Took: took, Attempts: c.attempts, Err: err,
 	}
 	if c.request.Batch != 0 {
 		call.Operation, call.BatchSize = "BATCH", c.request.Len()

@@ -55,6 +55,7 @@ func All[T any](ctx context.Context, q Query) ([]T, error) {
 	}
 	defer c.close()
 	rows, limit, full := []T{}, c.session.cfg.MaxRows, false
+	c.ahead.maxRows = limit
 	err = each(ctx, c, func(row T, _ error) bool {
 		if full = len(rows) == limit; !full {
 			rows = append(rows, row)
@@ -70,8 +71,10 @@ func All[T any](ctx context.Context, q Query) ([]T, error) {
 	return rows, nil
 }
 
-// Each yields every row, mapped as by [One], and holds one page at a time. An
-// error is yielded once, and ends the loop. Each loop runs q anew.
+// Each yields every row, mapped as by [One], and holds at most two pages: once
+// past its first 100 rows or its first page, it fetches the next page while the loop
+// reads this one. An error is yielded once, after the rows before it, and ends the
+// loop. Each loop runs q anew.
 func Each[T any](ctx context.Context, q Query) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		c, err := q.open()
@@ -90,6 +93,7 @@ func each[T any](ctx context.Context, c *cursor, yield func(T, error) bool) erro
 	if err := c.start(ctx); err != nil {
 		return err
 	}
+	c.readAhead()
 	var row T
 	for mapper := mapperFor[T](c); ; {
 		if found, err := c.next(ctx); !found {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"testing/synctest"
 	"weak"
 
 	"github.com/gocql/gocql"
@@ -179,19 +180,11 @@ func TestFirstRowLiesBeyondEmptyPages(t *testing.T) {
 	})
 }
 
-func TestOnePageIsFetchedAtATime(t *testing.T) {
+func TestRowsKeepTheirValuesAndStopAtTheEndOfAPage(t *testing.T) {
 	withSession(t, func(t *testing.T, c *fake.Cluster, s *session.Session) {
 		scriptMembers(t, c, 100, nil)
 		team := []byte("a")
 		q := s.Query(listMembers, team).PageSize(10)
-		for m, err := range session.Each[member](t.Context(), q) {
-			must(t, err)
-			equal(t, "pages fetched", c.Counts().Requests, m.ID/10+1)
-			if m.ID == 25 {
-				break
-			}
-		}
-
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		rows, err := q.Rows(ctx)
@@ -201,6 +194,7 @@ func TestOnePageIsFetchedAtATime(t *testing.T) {
 		errorSays(t, rows.Scan(nil, nil), "Next")
 		n := 0
 		for rows.Next() {
+			synctest.Wait()
 			equal(t, "calls in flight between pages", s.Stats().InFlight, 0)
 			if n++; n == 15 {
 				cancel()
@@ -223,7 +217,7 @@ func (w *pageWitness) UnmarshalCQL(_ gocql.TypeInfo, data []byte) error {
 	return nil
 }
 
-func TestOnePageIsHeldAtATime(t *testing.T) {
+func TestAPageThatHasBeenReadIsLetGo(t *testing.T) {
 	withSession(t, func(t *testing.T, c *fake.Cluster, s *session.Session) {
 		scriptMembers(t, c, 6, nil)
 		var seen []pageWitness
@@ -244,13 +238,14 @@ func TestAllStopsAtMaxRows(t *testing.T) {
 		c := startCluster(t, dcs("ORD"))
 		cfg := configFor(c)
 		cfg.MaxRows = 10
-		q := open(t, cfg).Query(listMembers, "a").PageSize(5)
+		s := open(t, cfg)
+		q := s.Query(listMembers, "a").PageSize(5)
 		scriptMembers(t, c, 1000, nil)
 		rows, err := session.All[member](t.Context(), q)
 		is(t, err, session.ErrTooManyRows)
 		errorSays(t, err, "All holds is 10", "Config.MaxRows", "app.members")
 		equal(t, "rows beside the error", len(rows), 0)
-		equal(t, "pages fetched", c.Counts().Requests, 3)
+		equal(t, "pages fetched", s.Stats().Calls, 3)
 
 		scriptMembers(t, c, 10, nil)
 		rows, err = session.All[member](t.Context(), q)

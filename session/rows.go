@@ -7,8 +7,9 @@ import (
 
 var errRowsClosed = errors.New("session: there is no current row: call Scan only after Next returns true")
 
-// Rows reads a result one page at a time. Each page is a call of its own, with
-// its own deadline and retries. Rows is not safe for concurrent use.
+// Rows reads a result page by page, and fetches one ahead as [Each] does. Each page
+// is a call of its own, with its own deadline and retries. Rows is not safe for
+// concurrent use.
 type Rows struct {
 	ctx      context.Context
 	cursor   *cursor // nil once closed
@@ -27,10 +28,11 @@ func (q Query) Rows(ctx context.Context) (*Rows, error) {
 		c.close()
 		return nil, err
 	}
+	c.readAhead()
 	return &Rows{ctx: ctx, cursor: c}, nil
 }
 
-// Next moves to the next row, and fetches a page when it needs one. At the end, or
+// Next moves to the next row, and waits for its page if need be. At the end, or
 // on an error, it closes r and returns false.
 func (r *Rows) Next() (found bool) {
 	if r.cursor == nil {
@@ -79,7 +81,8 @@ func (r *Rows) Warnings() []Warning {
 // Err returns the error that ended the loop, or nil if every row was read.
 func (r *Rows) Err() error { return r.err }
 
-// Close frees the page and returns [Rows.Err]. It may be called again.
+// Close frees the page, stops the fetch of the next, and returns [Rows.Err]. It may
+// be called again.
 func (r *Rows) Close() error {
 	if c := r.cursor; c != nil {
 		r.cursor, r.warnings = nil, c.warnings

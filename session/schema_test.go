@@ -77,10 +77,11 @@ func TestResultsFollowTheSchema(t *testing.T) {
 		var got []member
 		for m, err := range session.Each[member](t.Context(), s.Query(everything)) {
 			must(t, err)
+			synctest.Wait() // for the page ahead
 			switch got = append(got, m); len(got) {
-			case 6: // by now every node has prepared the old shape
+			case 5: // by now every node has prepared the old shape
 				script(fake.Rows(fake.Row{2, "Leeds", "bob"}).More([]byte("more")), idColumn, fake.Col("city", fake.Text), nameColumn)
-			case 7:
+			case 6:
 				script(fake.Rows(fake.Row{3, "York"}), idColumn, fake.Col("city", fake.Text))
 			}
 		}

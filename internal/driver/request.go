@@ -21,7 +21,10 @@ import (
 // up other callers' requests, only to be refused.
 const MaxValueBytes = 16 << 20
 
-var errBindAborted = errors.New("aborted while another attempt marshalled the values")
+var (
+	errBindAborted = errors.New("aborted while another attempt marshalled the values")
+	errFrozen      = errors.New("the node has prepared other types than the values were marshalled for")
+)
 
 // Consistency is a level as the protocol numbers it.
 type Consistency = gocql.Consistency
@@ -92,6 +95,8 @@ type Request struct {
 	mu       sync.Mutex
 	encoding *entry        // the entry that an attempt is marshalling, if any
 	encoded  chan struct{} // closed when it has finished; nil unless another attempt waits
+	frozen   bool          // see Freeze
+	refused  bool          // an attempt needed to marshal while frozen
 }
 
 type entry struct {
@@ -184,6 +189,22 @@ func (r *Request) Revise() (revised bool) {
 		}
 	}
 	return revised
+}
+
+// Freeze keeps attempts from marshalling, for the caller's own code is about to run
+// beside them. One that meets other types than the values were marshalled for fails unsent.
+func (r *Request) Freeze() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.frozen = true
+}
+
+// Thaw undoes Freeze, and reports whether an attempt failed because of it.
+func (r *Request) Thaw() (refused bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	refused, r.frozen, r.refused = r.refused, false, false
+	return refused
 }
 
 // Reset empties r for reuse, and lets go of the caller's memory.
@@ -283,6 +304,10 @@ func (r *Request) bind(i int, info *gocql.QueryInfo, abort <-chan struct{}) ([]a
 			bound := e.values.Bound()
 			r.mu.Unlock()
 			return bound, nil
+		case r.frozen:
+			r.refused = true
+			r.mu.Unlock()
+			return nil, errFrozen
 		case r.encoding == nil:
 			r.encoding = e
 			r.mu.Unlock()

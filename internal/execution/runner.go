@@ -27,6 +27,7 @@ type Call struct {
 	DC               string // the one datacenter allowed, if any
 	TracksHostHealth bool   // slowness or failure says something of the coordinator
 	ReportSuccess    bool   // attempts that succeed are reported too
+	OftenCanceled    bool   // so it is worth watching the context from the start
 }
 
 // Report is an attempt that has ended.
@@ -174,7 +175,7 @@ func (r *Runner) runFirst(action Action[*cluster.Host], now time.Time) {
 	r.watchdog.Reset(delay)
 
 	first := attemptResult{id: action.Attempt}
-	if delay <= minWatchdogDelay || ctx.Done() == nil {
+	if delay <= minWatchdogDelay && !r.env.call.OftenCanceled || ctx.Done() == nil {
 		first.result = attempt.Run()
 	} else {
 		stop := context.AfterFunc(ctx, r.wakeWatchdog)
