@@ -19,7 +19,10 @@ import (
 
 func (w *world) increments(n int) iter.Seq[session.Query] {
 	return func(yield func(session.Query) bool) {
-		for id := 0; id < n && yield(w.s.Query(testutil.Increment, 1, id)); id++ {
+		for id := range n {
+			if !yield(w.s.Query(testutil.Increment, 1, id)) {
+				return
+			}
 		}
 	}
 }
@@ -47,13 +50,26 @@ func TestExecIsFastAndStampsInOrder(t *testing.T) {
 		stamps := make([]int64, 5000)
 		mu := w.onIncrement(func(id int, r *fake.Request) fake.Reply { stamps[id] = r.Timestamp; return fake.Void().After(latency) })
 		began := time.Now()
-		must(t, bulk.Exec(t.Context(), w.increments(len(stamps))))
+		var yielded []time.Time
+		must(t, bulk.Exec(t.Context(), func(yield func(session.Query) bool) {
+			for q := range w.increments(len(stamps)) {
+				if yielded = append(yielded, time.Now()); !yield(q) {
+					return
+				}
+			}
+		}))
 		if took, by64 := time.Since(began), time.Duration(len(stamps))*latency/64; took > by64/2 {
 			t.Errorf("it took %v, and 64 goroutines would take %v", took, by64)
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		if stamps[0] == 0 || !slices.IsSorted(stamps) || len(slices.Compact(stamps)) != len(stamps) {
+		for id, at := range yielded {
+			// Here the workers happen to keep the order, so only this shows that it is not left to them.
+			if late := time.UnixMicro(stamps[id]).Sub(at); late.Abs() > latency/2 {
+				t.Fatalf("write %d was stamped %v after it left the stream", id, late)
+			}
+		}
+		if !slices.IsSorted(stamps) || len(slices.Compact(stamps)) != len(stamps) {
 			t.Error("the timestamps do not rise with the stream")
 		}
 	})
