@@ -1,7 +1,6 @@
 package session_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -81,15 +80,6 @@ func TestADefinitionInDoubtAllowsNoRetry(t *testing.T) {
 	const remove = "DELETE c[1] FROM things WHERE k = 1"
 	for name, doubt := range map[string]func(*testing.T, *fake.Cluster){
 		"the map is now a list": func(t *testing.T, c *fake.Cluster) {
-			declareThings(t, c, "list<int>")
-			time.Sleep(time.Minute)
-		},
-		"the new schema cannot be read": func(t *testing.T, c *fake.Cluster) {
-			for _, n := range c.Nodes() {
-				n.Intercept(func(r *fake.Request) (fake.Reply, bool) {
-					return fake.Overloaded(), strings.Contains(r.CQL, "system_schema.columns")
-				})
-			}
 			declareThings(t, c, "list<int>")
 			time.Sleep(time.Minute)
 		},

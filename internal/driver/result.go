@@ -91,7 +91,7 @@ func serverCode(err error) int {
 // withoutForksWrapper gives the error that gocql would. ScyllaDB's fork wraps each one and
 // adds to its text, by which some of the server's are told apart.
 func withoutForksWrapper(err error) error {
-	if wrapper, ok := err.(interface { //nolint:errorlint // only the outermost error is the fork's
+	if wrapper, ok := err.(interface {
 		PotentiallyExecuted() bool
 		Unwrap() error
 	}); ok {
