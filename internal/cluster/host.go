@@ -53,6 +53,7 @@ type Host struct {
 	roundTrip   time.Duration
 	queue       queueGauge
 	schema      string
+	connAtTick  *driver.Conn
 }
 
 // Conn is the host's connection: nil before the first, and perhaps broken.

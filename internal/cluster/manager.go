@@ -73,6 +73,7 @@ type Manager struct {
 	tasks    sync.WaitGroup
 	snapshot atomic.Pointer[Snapshot]
 	schema   schemaTracker
+	trouble  atomic.Pointer[chan struct{}]
 	metadata metadataCache
 	refresh  chan struct{} // has room for one signal
 	closed   chan struct{}
@@ -101,6 +102,7 @@ func Start(cfg Config) *Manager {
 		m.detector = detect.NewFallback(cfg.Settings.Failover, cfg.Timeout)
 	}
 	m.schema = newSchemaTracker(cfg.Dialer.Keyspace())
+	m.renewTrouble()
 	m.metadata.reading = make(chan struct{}, 1)
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.snapshot.Store(&Snapshot{changed: make(chan struct{})})

@@ -90,6 +90,7 @@ func (m *Manager) tick(now time.Time) {
 	if changed {
 		m.publishLocked()
 	}
+	m.announceTroubleLocked()
 }
 
 func (m *Manager) mayFailOver() bool { return len(m.cfg.Settings.Failover.DCs) > 0 }

@@ -103,7 +103,7 @@ func (m *Machine[H]) takeBackForBetterHost(last *attempt[H], env Env[H]) Action[
 // copy, and more only for an attempt that is taken for lost: a network fault too
 // short to mark a host down can still swallow a request.
 func (m *Machine[H]) hedge(now time.Time, last *attempt[H], env Env[H]) Action[H] {
-	lost := now.Sub(last.waitingSince) >= m.options.Timeout/3
+	lost := !now.Before(m.lostAt(last))
 	hedged := m.attempts.has(func(a *attempt[H]) bool { return a.reason == Hedge })
 	if hedged && !lost || m.attemptsExhausted() {
 		return Action[H]{Kind: Wait}
@@ -120,13 +120,23 @@ func (m *Machine[H]) hedge(now time.Time, last *attempt[H], env Env[H]) Action[H
 	}
 	// If every host is as slow, or this process is, a hedge would only queue.
 	if env.Overloaded(now) || !lost && (!env.KeepingUp(host, last.waitingSince, now) || env.Saturated() || !m.options.Writes && !env.TakeHedgePermit(last.host, host, now)) {
-		m.wakeBy(now.Add(m.options.MinHedgeDelay))
+		// The longer it has been late, the less a prompt hedge gains. But other reads
+		// must hear at every tick that it is late.
+		m.wakeBy(now.Add(min(max(m.options.MinHedgeDelay, (now.Sub(last.hedgeAt)/8).Truncate(time.Millisecond)), detect.Tick)))
+		if !lost {
+			m.wakeBy(m.lostAt(last))
+		}
 		return Action[H]{Kind: Wait}
 	}
 	if !env.TakeRetryToken() {
 		return Action[H]{Kind: Wait}
 	}
 	return m.send(now, host, Hedge, env)
+}
+
+// lostAt is when an attempt is taken for lost.
+func (m *Machine[H]) lostAt(a *attempt[H]) time.Time {
+	return a.waitingSince.Add(m.options.Timeout / 3)
 }
 
 // mayRevisitHosts keeps a call from spinning on a host that refuses it unsent,

@@ -93,12 +93,31 @@ func (m *Machine[H]) Step(now time.Time, event Event, env Env[H]) Action[H] {
 		return Action[H]{Kind: Finish}
 	}
 
-	// A host's rank changes with no event, so the call looks again at every tick.
-	m.wakeAt = now.Add(detect.Tick)
-	m.wakeBy(m.times.Deadline)
+	m.wakeAt = m.times.Deadline
 	action := m.decide(now, event, env)
-	action.WakeAt = m.wakeAt
+	// A host's rank changes with no event, so the call looks again at every tick.
+	tick := now.Add(detect.Tick)
+	if action.Kind == Wait && m.wakeAt.After(tick) {
+		action.CalmUntil = m.calmUntil(now, env)
+	}
+	m.wakeBy(tick)
+	action.WakeAt, action.CalmUntil = m.wakeAt, later(action.CalmUntil, m.wakeAt)
 	return action
+}
+
+// calmUntil is how long a call that only awaits an answer can sleep while every host is
+// well. One that is late looks again at twice its age, as the budget may allow a hedge by then.
+func (m *Machine[H]) calmUntil(now time.Time, env Env[H]) time.Time {
+	if route := env.Route(); m.Phase() != InFlight || route.Down != nil || route.NoQuorum != nil {
+		return now
+	}
+	if last := m.attempts.last((*attempt[H]).inFlight); !now.Before(last.hedgeAt) {
+		m.wakeBy(later(now.Add(now.Sub(last.sentAt)), now.Add(detect.Tick)))
+		if lostAt := m.lostAt(last); lostAt.After(now) {
+			m.wakeBy(later(lostAt, now.Add(detect.Tick)))
+		}
+	}
+	return m.wakeAt
 }
 
 func (m *Machine[H]) decide(now time.Time, event Event, env Env[H]) Action[H] {

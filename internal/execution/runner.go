@@ -155,7 +155,7 @@ func (r *Runner) step(event Event, now time.Time) Action[*cluster.Host] {
 	}
 	event.TimerLag = now.Sub(r.wakeAt)
 	action := r.machine.Step(now, event, &r.env)
-	r.wakeAt = action.WakeAt
+	r.wakeAt = action.CalmUntil
 	return action
 }
 
@@ -205,7 +205,11 @@ func (r *Runner) runLoop(action Action[*cluster.Host]) {
 		if timer == nil {
 			timer = time.NewTimer(time.Hour)
 		}
-		timer.Reset(time.Until(action.WakeAt))
+		var trouble <-chan struct{}
+		if action.CalmUntil.After(action.WakeAt) {
+			trouble = r.env.executor.Cluster.Trouble()
+		}
+		timer.Reset(time.Until(later(action.WakeAt, action.CalmUntil)))
 		event := Event{Kind: Timer}
 		select {
 		case ended := <-r.results:
@@ -214,6 +218,7 @@ func (r *Runner) runLoop(action Action[*cluster.Host]) {
 		case <-r.env.snapshot.Changed():
 			event.Kind = ClusterChanged
 		case <-timer.C:
+		case <-trouble:
 		case <-r.ctx.Done(): // step tells a cancelled context from one that has expired
 		case <-r.env.executor.Closed.Done():
 			event.Kind = Closed

@@ -72,6 +72,9 @@ type Action[H comparable] struct {
 	HedgeDelay time.Duration
 	// WakeAt is when a Timer event is due, unless another comes first.
 	WakeAt time.Time
+	// CalmUntil is no earlier than WakeAt. The Timer event may be put off until then,
+	// for as long as every host is well.
+	CalmUntil time.Time
 }
 
 // Env is the cluster and the session, as one call sees them during one step.
