@@ -98,7 +98,7 @@ func (c *cursor) takePrefetch(ctx context.Context) (taken bool, err error) {
 	}
 	if ctx.Err() != nil || c.session.executor.Closing.Load() { // these stop a loop at the end of its page
 		c.abandonPrefetch()
-		return false, nil
+		return false, nil //nolint:nilerr // The fetch that follows gives the error.
 	}
 	var early bool
 	select {

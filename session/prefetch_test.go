@@ -31,7 +31,10 @@ var memberLoops = map[string]func(context.Context, session.Query, func(member) b
 		if err != nil {
 			return err
 		}
-		for m := (member{}); rows.Next() && rows.Scan(&m.ID, &m.Name) == nil && body(m); {
+		for m := (member{}); rows.Next(); {
+			if rows.Scan(&m.ID, &m.Name) != nil || !body(m) {
+				break
+			}
 		}
 		return rows.Close()
 	},
@@ -129,7 +132,7 @@ func TestTheErrorOfAPageFetchedAheadFollowsTheRowsBefore(t *testing.T) {
 
 func TestStoppingEarlyAbandonsThePageAhead(t *testing.T) {
 	withEachLoop(t, func(t *testing.T, c *fake.Cluster, s *session.Session, loop memberLoop) {
-		scriptMembers(t, c, 100, func(r *fake.Request) (fake.Reply, bool) {
+		scriptMembers(t, c, 100, func(*fake.Request) (fake.Reply, bool) {
 			return fake.Rows().After(3 * time.Millisecond), c.Counts().Requests%3 == 0
 		})
 		time.Sleep(time.Second)
@@ -164,7 +167,9 @@ func TestRowsThatAreNeverClosedLeaveNoGoroutine(t *testing.T) {
 			scriptMembers(t, c, 10, fromRequest(c, 3, fake.NoReply()))
 			rows, err := s.Query(listMembers, "a").PageSize(1).Timeout(time.Minute).Rows(context.WithoutCancel(t.Context()))
 			must(t, err)
-			equal(t, "two rows", rows.Next() && rows.Next(), true)
+			for range 2 {
+				equal(t, "a row", rows.Next(), true)
+			}
 			equal(t, "goroutines at first", prefetchesRunning(), 1)
 			if closing {
 				s.Close()
