@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -30,8 +31,9 @@ type Attempt struct {
 	aborted atomic.Bool
 	stage   atomic.Int32
 
-	nextHost gocql.NextHost
-	binders  []Binder // by entry
+	nextHost     gocql.NextHost
+	binders      []Binder           // by entry
+	batchEntries []gocql.BatchEntry // empty: room for the next batch
 
 	conn      *Conn
 	request   *Request
@@ -160,7 +162,12 @@ func (a *Attempt) batch() Result {
 	if a.traces != nil {
 		b.Trace(a.traces)
 	}
-	b.Entries, a.lastBound = make([]gocql.BatchEntry, 0, len(r.entries)), -1
+	b.Entries, a.lastBound = slices.Grow(a.batchEntries, len(r.entries)), -1
+	defer func() {
+		if clear(b.Entries); len(b.Entries) <= keptEntries {
+			a.batchEntries = b.Entries[:0]
+		}
+	}()
 	for i := range r.entries {
 		if e := &r.entries[i]; r.sendsUnprepared(e) {
 			b.Query(e.text)

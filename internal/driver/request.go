@@ -21,6 +21,9 @@ import (
 // up other callers' requests, only to be refused.
 const MaxValueBytes = 16 << 20
 
+// keptEntries is the longest batch whose buffers are kept for the next.
+const keptEntries = 64
+
 var (
 	errBindAborted = errors.New("aborted while another attempt marshalled the values")
 	errFrozen      = errors.New("the node has prepared other types than the values were marshalled for")
@@ -209,7 +212,6 @@ func (r *Request) Thaw() (refused bool) {
 
 // Reset empties r for reuse, and lets go of the caller's memory.
 func (r *Request) Reset() {
-	const keptEntries = 64
 	for i := range r.entries {
 		e := &r.entries[i]
 		e.values.Reset()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 )
 
@@ -20,6 +21,21 @@ func (r result) median(of func(sample) float64) float64 {
 	}
 	slices.Sort(values)
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+// rateRatio is the mean of r's rate over the peer's in the same round, and the half-width of
+// its 95% confidence interval. The margin is NaN after a single round.
+func (r result) rateRatio(peer result) (ratio, margin float64) {
+	var sum, squares float64
+	for i, s := range r.samples {
+		logRatio := math.Log(s.rate / peer.samples[i].rate)
+		sum, squares = sum+logRatio, squares+logRatio*logRatio
+	}
+	n := float64(len(r.samples))
+	freedom := n - 1
+	studentT := 1.96 + 2.4/freedom + 3.3/(freedom*freedom) // within 2% from four rounds on
+	ratio = math.Exp(sum / n)
+	return ratio, ratio * studentT * math.Sqrt(max(squares-sum*sum/n, 0)/freedom/n)
 }
 
 func printHeader(out io.Writer) {
@@ -39,7 +55,8 @@ func printRow(out io.Writer, s server, w workload, ours result, peers []result) 
 	rate := func(s sample) float64 { return s.rate }
 	fastest := slices.MaxFunc(peers, by(rate))
 	fmt.Fprintf(out, "| %s/%s | %s | %s |", s, w, ours.client, fastest.client)
-	cell(rate, fastest)
+	ratio, margin := ours.rateRatio(fastest)
+	fmt.Fprintf(out, " %.0f (%.2fx ±%.2f) |", ours.median(rate), ratio, margin)
 	for _, cost := range []func(sample) float64{
 		func(s sample) float64 { return s.p50 },
 		func(s sample) float64 { return s.p99 },
