@@ -84,25 +84,25 @@ func (b *Batch) DefaultTimestamp(enable bool) *Batch {
 
 // WithTimestamp is as [Query.WithTimestamp].
 func (b *Batch) WithTimestamp(timestamp int64) *Batch {
-	b.clientTimestamp, b.timestamp = true, timestamp
+	b.clientTimestamp, b.ownRare().timestamp = true, timestamp
 	return b
 }
 
 // RetryPolicy is as [Query.RetryPolicy].
 func (b *Batch) RetryPolicy(r RetryPolicy) *Batch {
-	b.retryPolicy = r
+	b.ownRare().retryPolicy = r
 	return b
 }
 
 // SpeculativeExecutionPolicy is replaced by the session's own hedges.
 func (b *Batch) SpeculativeExecutionPolicy(sp SpeculativeExecutionPolicy) *Batch {
-	b.speculation = sp
+	b.ownRare().speculation = sp
 	return b
 }
 
 // Trace is as [Query.Trace].
 func (b *Batch) Trace(trace Tracer) *Batch {
-	b.tracer = trace
+	b.ownRare().tracer = trace
 	return b
 }
 

@@ -2,7 +2,6 @@ package gocql
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"slices"
 	"time"
@@ -14,34 +13,6 @@ import (
 
 // noTimeout stands for a ClusterConfig.Timeout of zero, and leaves room for arithmetic.
 const noTimeout = time.Duration(math.MaxInt64 / 8)
-
-// options is what a query and a batch have in common.
-type options struct {
-	session         *Session
-	ctx             context.Context
-	serial          SerialConsistency
-	clientTimestamp bool
-	timestamp       int64
-	tracer          Tracer
-	retryPolicy     RetryPolicy
-	speculation     SpeculativeExecutionPolicy
-	runs            *runs // shared with the copies that WithContext makes
-	outcome         *outcome
-}
-
-func (s *Session) newOptions(d defaults, runs *runs, outcome *outcome) options {
-	return options{
-		session: s, serial: s.cfg.SerialConsistency, clientTimestamp: s.cfg.DefaultTimestamp,
-		tracer: d.tracer, retryPolicy: s.cfg.RetryPolicy, runs: runs, outcome: outcome,
-	}
-}
-
-func (o *options) context() context.Context {
-	if o.ctx == nil {
-		return context.Background()
-	}
-	return o.ctx
-}
 
 // call is a request, and the room for its reply.
 type call struct {
@@ -70,11 +41,11 @@ func (s *Session) run(o *options, c *call, observe observer, forPolicy func(int,
 	if s.Closed() || s.guarded == nil {
 		return ErrSessionClosed
 	}
-	if o.speculation != nil && o.speculation.Attempts() > 0 && !s.loggedSpeculation.Swap(true) {
+	if o.rare().speculation != nil && o.rare().speculation.Attempts() > 0 && !s.loggedSpeculation.Swap(true) {
 		s.cfg.logger().Println("cqlguard: a query's SpeculativeExecutionPolicy is not used: the session hedges a late call when that is safe")
 	}
 	ctx, r, reply := o.context(), &c.request, &c.reply
-	r.Serial, r.Timestamp, r.ServerTimestamp, r.Traced = Consistency(o.serial), o.timestamp, !o.clientTimestamp, o.tracer != nil
+	r.Serial, r.Timestamp, r.ServerTimestamp, r.Traced = Consistency(o.serial), o.rare().timestamp, !o.clientTimestamp, o.rare().tracer != nil
 	r.Timeout, r.AgreementWait = cmp.Or(max(s.cfg.Timeout, 0), noTimeout), s.cfg.MaxWaitSchemaAgreement
 
 	var unknown error // the first that left the outcome unknown, which a later one must not hide
@@ -90,11 +61,11 @@ func (s *Session) run(o *options, c *call, observe observer, forPolicy func(int,
 			unknown = cmp.Or(unknown, err)
 		}
 		o.outcome.set(unknown != nil)
-		if o.retryPolicy == nil || !mayRepeat(ctx, r, reply, err) {
+		if o.rare().retryPolicy == nil || !mayRepeat(ctx, r, reply, err) {
 			return cmp.Or(unknown, err)
 		}
 		q := forPolicy(failures, r.Consistency)
-		decision := s.askPolicy(o.retryPolicy, q, err)
+		decision := s.askPolicy(o.rare().retryPolicy, q, err)
 		if decision == RetryNextHost {
 			hostsTried++
 		}
@@ -116,7 +87,7 @@ func (s *Session) send(o *options, c *call, observe observer) (err error) {
 	}
 	reportAttempts(o, reply, observe)
 	for _, id := range reply.Result.TraceIDs {
-		o.tracer.Trace(id)
+		o.rare().tracer.Trace(id)
 	}
 	if reply.Disagreement != nil {
 		s.cfg.logger().Println("cqlguard:", reply.Disagreement)

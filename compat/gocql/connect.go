@@ -29,7 +29,8 @@ func NewSession(cfg ClusterConfig) (*Session, error) {
 		cfg.logger().Println("cqlguard: these settings have no effect: " + strings.Join(replaced, "; "))
 	}
 
-	s := &Session{cfg: cfg, defaults: defaults{consistency: cfg.Consistency, pageSize: cfg.PageSize, prefetch: defaultPrefetch}}
+	shared := &rareOptions{prefetch: defaultPrefetch, retryPolicy: cfg.RetryPolicy, observer: cfg.QueryObserver}
+	s := &Session{cfg: cfg, defaults: defaults{consistency: cfg.Consistency, pageSize: cfg.PageSize, shared: shared}}
 	s.link = bridge.Link{HostFilter: cfg.HostFilter, HostDialer: cfg.HostDialer, StreamObserver: cfg.StreamObserver}
 	ctx := context.Background()
 	if s.guarded, err = session.Open(bridge.With(ctx, &s.link), guardedConfig); err != nil {

@@ -38,8 +38,8 @@ type nextPage struct {
 }
 
 func newNextPage(q Query, after *Iter) *nextPage {
-	q.pageState, q.runs, q.outcome = slices.Clone(after.pageState), new(runs), nil
-	return &nextPage{query: q, prefetchAt: after.unread - max(int((1-q.prefetch)*float64(after.unread)), 1)}
+	q.ownRare().pageState, q.runs, q.outcome = slices.Clone(after.pageState), new(runs), nil
+	return &nextPage{query: q, prefetchAt: after.unread - max(int((1-q.rare().prefetch)*float64(after.unread)), 1)}
 }
 
 func (n *nextPage) fetch() { n.once.Do(func() { n.query.fetch(&n.iter) }) }

@@ -13,15 +13,8 @@ type Query struct {
 	options
 	stmt        string
 	values      []any
-	binder      func(*QueryInfo) ([]any, error)
-	consistency Consistency
 	pageSize    int
-	pageState   []byte
-	onePage     bool
-	prefetch    float64
-	routingKey  []byte
-	payload     map[string][]byte
-	observer    QueryObserver
+	consistency Consistency
 
 	idempotent      bool
 	idempotentIsSet bool // by the program, for this query
@@ -36,8 +29,8 @@ func (s *Session) Query(stmt string, values ...any) *Query {
 		outcome outcome
 	})
 	all.query = Query{
-		options: s.newOptions(d, &all.runs, &all.outcome), stmt: stmt, values: values, observer: s.cfg.QueryObserver,
-		consistency: d.consistency, pageSize: d.pageSize, prefetch: d.prefetch, idempotent: s.cfg.DefaultIdempotence,
+		options: s.newOptions(d, &all.runs, &all.outcome), stmt: stmt, values: values,
+		consistency: d.consistency, pageSize: d.pageSize, idempotent: s.cfg.DefaultIdempotence,
 	}
 	return &all.query
 }
@@ -45,7 +38,7 @@ func (s *Session) Query(stmt string, values ...any) *Query {
 // Bind makes a query whose values b gives, once the statement is prepared.
 func (s *Session) Bind(stmt string, b func(q *QueryInfo) ([]any, error)) *Query {
 	q := s.Query(stmt)
-	q.binder = b
+	q.ownRare().binder = b
 	return q
 }
 
@@ -62,7 +55,9 @@ func (q Query) String() string {
 
 // Bind replaces the values, and goes back to the first page.
 func (q *Query) Bind(v ...any) *Query {
-	q.values, q.pageState = v, nil
+	if q.values = v; q.rare().pageState != nil {
+		q.ownRare().pageState = nil
+	}
 	return q
 }
 
@@ -106,7 +101,7 @@ func (q *Query) DefaultTimestamp(enable bool) *Query {
 
 // WithTimestamp sets a write's time, in microseconds since 1970.
 func (q *Query) WithTimestamp(timestamp int64) *Query {
-	q.clientTimestamp, q.timestamp = true, timestamp
+	q.clientTimestamp, q.ownRare().timestamp = true, timestamp
 	return q
 }
 
@@ -118,13 +113,14 @@ func (q *Query) PageSize(n int) *Query {
 
 // PageState makes the query fetch one page alone: the one after [Iter.PageState], or the first for nil.
 func (q *Query) PageState(state []byte) *Query {
-	q.pageState, q.onePage = state, true
+	own := q.ownRare()
+	own.pageState, own.onePage = state, true
 	return q
 }
 
 // Prefetch has the next page fetched once only this share of a page is unread.
 func (q *Query) Prefetch(p float64) *Query {
-	q.prefetch = p
+	q.ownRare().prefetch = p
 	return q
 }
 
@@ -141,37 +137,37 @@ func (q *Query) IsIdempotent() bool { return q.idempotent }
 // RetryPolicy is asked once the session's own retries have failed, but only if it is safe
 // to send q again.
 func (q *Query) RetryPolicy(r RetryPolicy) *Query {
-	q.retryPolicy = r
+	q.ownRare().retryPolicy = r
 	return q
 }
 
 // SetSpeculativeExecutionPolicy is replaced by the session's own hedges.
 func (q *Query) SetSpeculativeExecutionPolicy(sp SpeculativeExecutionPolicy) *Query {
-	q.speculation = sp
+	q.ownRare().speculation = sp
 	return q
 }
 
 // RoutingKey gives the partition key of a statement whose values do not.
 func (q *Query) RoutingKey(routingKey []byte) *Query {
-	q.routingKey = routingKey
+	q.ownRare().routingKey = routingKey
 	return q
 }
 
 // CustomPayload is sent with the query, for a server that has a handler for it.
 func (q *Query) CustomPayload(customPayload map[string][]byte) *Query {
-	q.payload = customPayload
+	q.ownRare().payload = customPayload
 	return q
 }
 
 // Trace has the server trace the query, and gives trace the id.
 func (q *Query) Trace(trace Tracer) *Query {
-	q.tracer = trace
+	q.ownRare().tracer = trace
 	return q
 }
 
 // Observer is told of each attempt, once the call has ended.
 func (q *Query) Observer(observer QueryObserver) *Query {
-	q.observer = observer
+	q.ownRare().observer = observer
 	return q
 }
 
@@ -193,14 +189,14 @@ func (q *Query) OutcomeUnknown() bool { return q.outcome.isUnknown() }
 func (q *Query) Attempts() int { return q.runs.attempts() }
 
 // AddAttempts adds to that count.
-func (q *Query) AddAttempts(i int, host *HostInfo) { q.runs.add(i, 0, host, q.observer != nil) }
+func (q *Query) AddAttempts(i int, host *HostInfo) { q.runs.add(i, 0, host, q.rare().observer != nil) }
 
 // Latency is the mean time of an attempt, in nanoseconds.
 func (q *Query) Latency() int64 { return q.runs.meanLatency() }
 
 // AddLatency adds nanoseconds to the time of the attempts.
 func (q *Query) AddLatency(l int64, host *HostInfo) {
-	q.runs.add(0, time.Duration(l), host, q.observer != nil)
+	q.runs.add(0, time.Duration(l), host, q.rare().observer != nil)
 }
 
 // Keyspace is the statement's once q has run, and until then the session's.
@@ -217,8 +213,8 @@ func (q *Query) Table() string { return q.runs.lastRun().table }
 // GetRoutingKey returns the query's partition key as the cluster hashes it, or nil if
 // its values do not give one.
 func (q *Query) GetRoutingKey() ([]byte, error) {
-	if q.routingKey != nil || q.binder != nil && len(q.values) == 0 {
-		return q.routingKey, nil
+	if q.rare().routingKey != nil || q.rare().binder != nil && len(q.values) == 0 {
+		return q.rare().routingKey, nil
 	}
 	return q.routingKeyOf(q.stmt, q.values)
 }

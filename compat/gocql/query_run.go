@@ -80,16 +80,16 @@ func (q *Query) fetch(iter *Iter) {
 	defer q.session.freeCall(c)
 	c.request = bridge.Request{
 		// ClusterConfig.DefaultIdempotence is not taken at its word: by itself it never made gocql repeat a counter.
-		Entry:         bridge.Entry{Text: q.stmt, Values: q.values, Bind: q.binder, Idempotent: q.idempotentIsSet && q.idempotent},
+		Entry:         bridge.Entry{Text: q.stmt, Values: q.values, Bind: q.rare().binder, Idempotent: q.idempotentIsSet && q.idempotent},
 		NonIdempotent: q.idempotentIsSet && !q.idempotent,
-		Consistency:   q.consistency, PageSize: max(q.pageSize, 0), PageState: q.pageState, RoutingKey: q.routingKey, Payload: q.payload,
+		Consistency:   q.consistency, PageSize: max(q.pageSize, 0), PageState: q.rare().pageState, RoutingKey: q.rare().routingKey, Payload: q.rare().payload,
 	}
 	var observe observer
-	if q.observer != nil {
+	if q.rare().observer != nil {
 		observe = q.observe
 	}
 	iter.setPage(&c.reply, q.outcome, q.session.run(&q.options, c, observe, q.forPolicy))
-	if iter.err == nil && len(iter.pageState) > 0 && !q.onePage {
+	if iter.err == nil && len(iter.pageState) > 0 && !q.rare().onePage {
 		iter.next = newNextPage(*q, iter)
 	}
 }
@@ -100,7 +100,7 @@ func (q *Query) observe(a *bridge.Attempt, report attemptReport, rows int, err e
 		Start: a.Began, End: a.Began.Add(a.Took), Rows: rows, Host: a.Host, Err: err, Attempt: report.earlier,
 	}
 	setMetrics(&observed.Metrics, report.onHost)
-	q.observer.ObserveQuery(q.context(), observed)
+	q.rare().observer.ObserveQuery(q.context(), observed)
 }
 
 // isUse also sees past white space, after which gocql would change the keyspace of one connection.

@@ -29,8 +29,12 @@ type Session struct {
 type defaults struct {
 	consistency Consistency
 	pageSize    int
-	prefetch    float64
-	tracer      Tracer
+	shared      *rareOptions
+}
+
+func (d *defaults) ownRare() *rareOptions {
+	d.shared = d.shared.clone()
+	return d.shared
 }
 
 // Guarded returns the session underneath, for packages health, ttl and lra, and for porting
@@ -47,10 +51,14 @@ func (s *Session) SetConsistency(cons Consistency) {
 func (s *Session) SetPageSize(n int) { s.changeDefaults(func(d *defaults) { d.pageSize = n }) }
 
 // SetPrefetch is [Query.Prefetch] for the queries that are made from now on.
-func (s *Session) SetPrefetch(p float64) { s.changeDefaults(func(d *defaults) { d.prefetch = p }) }
+func (s *Session) SetPrefetch(p float64) {
+	s.changeDefaults(func(d *defaults) { d.ownRare().prefetch = p })
+}
 
 // SetTrace has the queries and batches that are made from now on traced.
-func (s *Session) SetTrace(trace Tracer) { s.changeDefaults(func(d *defaults) { d.tracer = trace }) }
+func (s *Session) SetTrace(trace Tracer) {
+	s.changeDefaults(func(d *defaults) { d.ownRare().tracer = trace })
+}
 
 func (s *Session) changeDefaults(change func(*defaults)) {
 	s.mu.Lock()
