@@ -75,7 +75,7 @@ func (w *writer) feed(ctx, sending context.Context, writes iter.Seq[session.Quer
 		w.result.Taken++
 		if l == nil {
 			if l, write.Err = linkOf(ctx, q); write.Err != nil {
-				w.fail(ctx, write)
+				w.fail(write)
 				return
 			}
 		}
@@ -87,7 +87,7 @@ func (w *writer) feed(ctx, sending context.Context, writes iter.Seq[session.Quer
 		case w.queue <- write:
 		case <-sending.Done():
 			write.Err = errNotSent
-			w.fail(ctx, write)
+			w.fail(write)
 		}
 		if sending.Err() != nil {
 			return
@@ -99,19 +99,23 @@ func (w *writer) work(ctx, sending context.Context) {
 	for write := range w.queue {
 		if write.Err = errNotSent; sending.Err() == nil {
 			q := write.Query.Background()
-			write.Err = persist(sending, 0, func() error { return q.Exec(ctx) })
+			var last error
+			write.Err = persist(sending, 0, func() error {
+				last = q.Exec(ctx)
+				return last
+			})
+			if ctx.Err() == nil && errors.Is(last, session.ErrTooManyCalls) && !errors.Is(write.Err, session.ErrTooManyCalls) {
+				write.Err = errNotSent // it was waiting after being shed, and the caller cancelled nothing
+			}
 		}
 		if write.Err != nil {
-			w.fail(ctx, write)
+			w.fail(write)
 		}
 	}
 }
 
-func (w *writer) fail(ctx context.Context, write Write) {
+func (w *writer) fail(write Write) {
 	unknown := errors.Is(write.Err, session.ErrOutcomeUnknown)
-	if !unknown && ctx.Err() == nil && errors.Is(write.Err, context.Canceled) {
-		write.Err = errNotSent // it was waiting after being shed, and the caller cancelled nothing
-	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if unknown {

@@ -134,3 +134,15 @@ func TestExecFailureIsNotTheEnd(t *testing.T) {
 		}
 	})
 }
+
+// cancelledValue is made by something with a context of its own, which has ended.
+type cancelledValue struct{}
+
+func (cancelledValue) MarshalCQL(gocql.TypeInfo) ([]byte, error) { return nil, context.Canceled }
+
+func TestExecReportsACancellationThatIsNotItsOwn(t *testing.T) {
+	inWorld(t, nodes(3), nil, func(t *testing.T, w *world) {
+		err := bulk.Exec(t.Context(), slices.Values([]session.Query{w.s.Query(testutil.ReadName, cancelledValue{})}))
+		is(t, err, session.ErrBadValue)
+	})
+}
