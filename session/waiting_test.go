@@ -60,3 +60,17 @@ func TestASleepingCallLeavesAHostThatFallsSilent(t *testing.T) {
 		atMost(t, "the wait after the node fell silent", time.Since(began)-silentAfter, time.Second)
 	})
 }
+
+// A host's rank changes with no new snapshot, so only the supervisor can wake the call to see it.
+func TestAWaitingCallLooksAtEveryTickWhileAHostIsUnwell(t *testing.T) {
+	withUnhedgedSession(t, func(t *testing.T, c *fake.Cluster, s *session.Session) {
+		c.Nodes()[0].Silence()
+		time.Sleep(5 * time.Second)
+		answerNext(c, fake.Rows(fake.Row{"ada"}).After(1500*time.Millisecond))
+		ctx := &countedContext{Context: t.Context()}
+		must(t, s.Query(readName, 1).Exec(ctx))
+		if looks := ctx.looks.Load(); looks < 45 {
+			t.Errorf("the call woke %d times in 60 ticks, want at least 45", looks)
+		}
+	})
+}
