@@ -39,7 +39,6 @@ type Conn struct {
 
 	// See second_copy.go.
 	lateReadUntil atomic.Int64 // from Opened
-	lateReads     atomic.Int64 // calls between NoteLateRead and ForgetLateRead
 	refusingUntil atomic.Int64 // from Opened
 	pausing       atomic.Bool
 

@@ -24,16 +24,12 @@ func (r *Result) Huge() bool { return replySize(r.Rows) >= hugeReply }
 
 // NoteLateRead tells c that a read on it is late, and wants to be hedged.
 func (c *Conn) NoteLateRead(now time.Time) {
-	c.lateReads.Add(1)
 	c.lateReadUntil.Store(int64(now.Sub(c.Opened) + detect.Tick))
 }
 
-// ForgetLateRead must follow each NoteLateRead, when that call next wakes.
-func (c *Conn) ForgetLateRead() { c.lateReads.Add(-1) }
-
-// HasLateRead reports whether one has said so within the last tick, or has slept since it did.
+// HasLateRead reports whether one has said so within the last tick.
 func (c *Conn) HasLateRead(now time.Time) bool {
-	return c.lateReads.Load() > 0 || now.Sub(c.Opened) < time.Duration(c.lateReadUntil.Load())
+	return now.Sub(c.Opened) < time.Duration(c.lateReadUntil.Load())
 }
 
 // RefuseHugeOrphans tells c that a huge reply may come which nobody waits for. The

@@ -20,14 +20,12 @@ type liveEnv struct {
 	turn     uint64               // the call's place in the round robin
 	class    *detect.RequestClass // of requests like the call's
 	snapshot *cluster.Snapshot
-	dc       *cluster.DC  // nil if the call has none
-	lateOn   *driver.Conn // where it has said that it is a late read, since its last step
-	halfOpen bool         // it holds the permit
+	dc       *cluster.DC // nil if the call has none
+	halfOpen bool        // it holds the permit
 }
 
 // refresh reads the cluster anew, for the next step.
 func (e *liveEnv) refresh() {
-	e.forgetLateRead()
 	e.snapshot = e.executor.Cluster.Snapshot()
 	switch e.dc = e.snapshot.Active; {
 	case e.dc == nil:
@@ -105,18 +103,9 @@ func (e *liveEnv) TakeHalfOpenPermit() bool {
 }
 
 func (e *liveEnv) TakeHedgePermit(late, target *cluster.Host, now time.Time) bool {
-	e.forgetLateRead()
-	e.lateOn = late.Conn()
-	e.lateOn.NoteLateRead(now)
+	late.Conn().NoteLateRead(now)
 	runtime.Gosched() // reads that began together are late together, and each must see the others
 	return e.class.TakeHedgePermit(now, target.Conn().HasLateRead(now))
-}
-
-func (e *liveEnv) forgetLateRead() {
-	if e.lateOn != nil {
-		e.lateOn.ForgetLateRead()
-		e.lateOn = nil
-	}
 }
 
 func (*liveEnv) HugeReplySince(h *cluster.Host, since time.Time) bool {
@@ -125,7 +114,6 @@ func (*liveEnv) HugeReplySince(h *cluster.Host, since time.Time) bool {
 
 // release lets go of what the call held.
 func (e *liveEnv) release() {
-	e.forgetLateRead()
 	if e.halfOpen {
 		e.executor.halfOpenTaken.Store(false)
 	}

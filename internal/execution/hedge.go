@@ -120,8 +120,9 @@ func (m *Machine[H]) hedge(now time.Time, last *attempt[H], env Env[H]) Action[H
 	}
 	// If every host is as slow, or this process is, a hedge would only queue.
 	if env.Overloaded(now) || !lost && (!env.KeepingUp(host, last.waitingSince, now) || env.Saturated() || !m.options.Writes && !env.TakeHedgePermit(last.host, host, now)) {
-		// The longer it has been late, the less a prompt hedge gains.
-		m.wakeBy(now.Add(max(m.options.MinHedgeDelay, (now.Sub(last.hedgeAt) / 2).Truncate(time.Millisecond))))
+		// The longer it has been late, the less a prompt hedge gains. But other reads
+		// must hear at every tick that it is late.
+		m.wakeBy(now.Add(min(max(m.options.MinHedgeDelay, (now.Sub(last.hedgeAt)/8).Truncate(time.Millisecond)), detect.Tick)))
 		if !lost {
 			m.wakeBy(m.lostAt(last))
 		}
