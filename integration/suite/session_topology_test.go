@@ -1,6 +1,8 @@
 package suite
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -121,6 +123,14 @@ func TestRollingRestartThenANewNode(t *testing.T) {
 		must(t, n.Restart(t.Context()))
 		r.awaitShare(t, load, n)
 	}
+	load.wantNoFailure(t)
+
+	// Coordinators learn at different moments that the node has joined. Until all have, their
+	// quorums need not overlap, so what a read returns is not compared.
+	load = startLoad(t, func(ctx context.Context, worker, round int) error {
+		key := fmt.Sprintf("joining-%d-%d", worker, round%64)
+		return errors.Join(s.Query(putKV, key, round).Exec(ctx), s.Query(getKV, key).Exec(ctx))
+	})
 	added, err := r.AddNode(t.Context(), localDC)
 	must(t, err)
 	r.awaitShare(t, load, added)
