@@ -106,7 +106,8 @@ func TestBothClientsStayInTheirRack(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if all := r.tally(w, span{0, w.length}); all.failed > 0 || all.slowest >= 100*ms {
+		// gocql prepares a statement on any node, to learn its routing key, so the start is left out.
+		if all := r.tally(w, span{w.length / 2, w.length}); all.calls == 0 || all.failed > 0 || all.slowest >= 100*ms {
 			t.Errorf("%s: %+v", name, all)
 		}
 	}
