@@ -2,6 +2,8 @@ package bulk
 
 import (
 	"strings"
+
+	"github.com/cqlguard/cqlguard/internal/cql"
 )
 
 // parseNames reads identifiers with dots between them, as CQL does: one that is not
@@ -41,7 +43,7 @@ func cutName(text string) (name, rest string) {
 func quote(separator string, names ...string) string {
 	quoted := make([]string, len(names))
 	for i, name := range names {
-		quoted[i] = `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+		quoted[i] = cql.Quote(name)
 	}
 	return strings.Join(quoted, separator)
 }

@@ -14,6 +14,8 @@ import (
 // noTimeout stands for a ClusterConfig.Timeout of zero, and leaves room for arithmetic.
 const noTimeout = time.Duration(math.MaxInt64 / 8)
 
+func (cfg *ClusterConfig) callTimeout() time.Duration { return cmp.Or(max(cfg.Timeout, 0), noTimeout) }
+
 // call is a request, and the room for its reply.
 type call struct {
 	request bridge.Request
@@ -46,7 +48,7 @@ func (s *Session) run(o *options, c *call, observe observer, forPolicy func(int,
 	}
 	ctx, r, reply := o.context(), &c.request, &c.reply
 	r.Serial, r.Timestamp, r.ServerTimestamp, r.Traced = Consistency(o.serial), o.rare().timestamp, !o.clientTimestamp, o.rare().tracer != nil
-	r.Timeout, r.AgreementWait = cmp.Or(max(s.cfg.Timeout, 0), noTimeout), s.cfg.MaxWaitSchemaAgreement
+	r.Timeout, r.AgreementWait = s.cfg.callTimeout(), s.cfg.MaxWaitSchemaAgreement
 
 	var unknown error // the first that left the outcome unknown, which a later one must not hide
 	hostsTried := 0

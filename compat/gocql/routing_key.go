@@ -1,7 +1,6 @@
 package gocql
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -23,7 +22,7 @@ func (o *options) routingKeyOf(stmt string, values []any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(o.context(), cmp.Or(max(o.session.cfg.Timeout, 0), noTimeout))
+	ctx, cancel := context.WithTimeout(o.context(), o.session.cfg.callTimeout())
 	defer cancel()
 	info, err := host.Conn().Describe(ctx, statement)
 	if err != nil || len(info.PKeyColumns) == 0 {
