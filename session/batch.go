@@ -22,14 +22,28 @@ const (
 
 type batch struct {
 	kind    BatchKind
-	entries []Query
+	entries []batchEntry
+}
+
+// batchEntry is what a batch needs of a Query, which is more than twice its size.
+type batchEntry struct {
+	text        string
+	args        []any
+	idempotence idempotence
+	isBatch     bool
+	hasOptions  bool // other than its idempotence
 }
 
 // Batch makes one query of up to 65,535 inserts, updates and deletes. Set options
 // on the batch: its entries may have none but [Query.Idempotent]. It is idempotent
 // if they all are, and conditional if any is. Running an empty batch does nothing.
 func (s *Session) Batch(kind BatchKind, entries ...Query) Query {
-	return Query{session: s, batch: &batch{kind, slices.Clone(entries)}}
+	b := &batch{kind, make([]batchEntry, len(entries))}
+	for i := range entries {
+		q := &entries[i]
+		b.entries[i] = batchEntry{q.text, q.args, q.idempotence, q.batch != nil, q.options != options{idempotence: q.idempotence}}
+	}
+	return Query{session: s, batch: b}
 }
 
 // addBatch fills the request from the query's batch.
@@ -45,7 +59,7 @@ func (c *cursor) addBatch() error {
 	}
 	statements := make([]statementWithValues, 0, 16) // on the stack, for the usual batch
 	for i := range b.entries {
-		statement, err := c.session.batchEntry(&b.entries[i])
+		statement, err := c.session.parseEntry(&b.entries[i])
 		if err != nil {
 			return fmt.Errorf("statement %d of the batch: %w", i+1, err)
 		}
@@ -69,11 +83,11 @@ type statementWithValues struct {
 	values []any // in the order of its markers
 }
 
-func (s *Session) batchEntry(q *Query) (entry statementWithValues, err error) {
+func (s *Session) parseEntry(q *batchEntry) (entry statementWithValues, err error) {
 	switch {
-	case q.batch != nil:
+	case q.isBatch:
 		return entry, errors.New("it is a batch itself: add its entries instead")
-	case q.options != options{idempotence: q.idempotence}:
+	case q.hasOptions:
 		return entry, errors.New("it has options of its own, which would be ignored: set them on the batch")
 	}
 	statement, err := s.statements.Get(q.text)

@@ -53,8 +53,12 @@ func (q Query) stamped() Query {
 
 func (s *Session) conditional(q *Query) bool {
 	if q.batch != nil {
-		return slices.ContainsFunc(q.batch.entries, func(entry Query) bool { return s.conditional(&entry) })
+		return slices.ContainsFunc(q.batch.entries, func(entry batchEntry) bool { return s.hasCondition(entry.text) })
 	}
-	statement, err := s.statements.Get(q.text)
+	return s.hasCondition(q.text)
+}
+
+func (s *Session) hasCondition(text string) bool {
+	statement, err := s.statements.Get(text)
 	return err == nil && statement.Conditional
 }
