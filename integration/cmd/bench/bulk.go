@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,8 +31,16 @@ func bulkWorkloads() []workload {
 	return []workload{{kind: "export", callers: 1, call: export}, {kind: "load", callers: 1, call: load}}
 }
 
-// runsOn keeps the export, whose pages take a set time, to the fake.
-func (w workload) runsOn(s server) bool { return w.kind != "export" || !s.real }
+// runsOn keeps the export, whose pages take a set time, to the fake. On real nodes the
+// load measures the nodes, and so is not repeated over TLS.
+func (w workload) runsOn(s server) bool {
+	return !s.real || w.kind != "export" && (w.kind != "load" || !s.secure)
+}
+
+// suits keeps the load on real nodes, where a sample takes half a minute, to bulk.Exec and gocql.
+func (w workload) suits(s server, c *client) bool {
+	return w.kind != "load" || !s.real || c.session != nil || strings.HasPrefix(c.name, "gocql")
+}
 
 func export(ctx context.Context, c *client, _ int) error {
 	seen, rows, right := make([]bool, exportRows), 0, 0

@@ -104,6 +104,7 @@ func compareOn(ctx context.Context, out io.Writer, o options, s server, chosen [
 		}
 	}
 	for _, w := range chosen {
+		clients := slices.DeleteFunc(slices.Clone(clients), func(c *client) bool { return !w.suits(s, c) })
 		results, err := compare(ctx, o, s, w, clients)
 		if err != nil {
 			return fmt.Errorf("%s: %w", w, err)
