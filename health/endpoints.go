@@ -40,13 +40,13 @@ func (m *Monitor) whyRestart() string {
 
 const plainText = "text/plain; charset=utf-8"
 
-// readOnly serves GET and HEAD, and forbids caching.
+// readOnly forbids caching. It serves OPTIONS as it does GET, for that is HAProxy's default check.
 func readOnly(serve http.HandlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
-		if r.Method != http.MethodGet && r.Method != http.MethodHead {
-			w.Header().Set("Allow", "GET, HEAD")
-			http.Error(w, "use GET or HEAD", http.StatusMethodNotAllowed)
+		if r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != http.MethodOptions {
+			w.Header().Set("Allow", "GET, HEAD, OPTIONS")
+			http.Error(w, "use GET, HEAD or OPTIONS", http.StatusMethodNotAllowed)
 			return
 		}
 		serve(w, r)

@@ -23,10 +23,13 @@ func (c *cursor) admit(ctx context.Context, began, deadline time.Time) (permit a
 	if err = c.session.acquire(); err != nil {
 		return permit, c.fail(err)
 	}
-	return c.awaitTurn(ctx, began, deadline)
+	if permit, err = c.awaitTurn(ctx, began, deadline); err != nil {
+		return permit, c.refusal(ctx, err)
+	}
+	return permit, nil
 }
 
-// awaitTurn is admit for a call that the session has already counted.
+// awaitTurn is admit for a call that the session has already counted. Its error is the gate's.
 func (c *cursor) awaitTurn(ctx context.Context, began, deadline time.Time) (permit admission.Permit, err error) {
 	if c.paced() {
 		permit, err = c.admitPaced(ctx, began, deadline)
@@ -35,9 +38,8 @@ func (c *cursor) awaitTurn(ctx context.Context, began, deadline time.Time) (perm
 	}
 	if err != nil {
 		c.session.release()
-		return permit, c.refusal(ctx, err)
 	}
-	return permit, nil
+	return permit, err
 }
 
 func (c *cursor) passGate(ctx context.Context, began, deadline time.Time) (admission.Permit, error) {

@@ -31,6 +31,7 @@ type cursor struct {
 	pages     int // fetched so far
 	warnings  []Warning
 	ahead     lookahead
+	failure   *callError // the last that was made for the caller
 
 	// Set for package compat/gocql alone.
 	bridged       *bridge.Reply
@@ -65,7 +66,10 @@ func (q *Query) open() (*cursor, error) {
 // close lets go of the caller's memory, and of the reply's.
 func (c *cursor) close() {
 	c.abandonPrefetch()
-	c.ahead = lookahead{}
+	if c.failure != nil {
+		c.noteFailure(c.failure)
+	}
+	c.ahead, c.failure = lookahead{}, nil
 	c.query, c.statement, c.pages, c.warnings = Query{}, nil, 0, nil
 	c.bridged, c.agreementWait = nil, 0
 	c.request.Reset()
@@ -134,7 +138,7 @@ func (c *cursor) takeAnswer(ctx context.Context) error {
 	answer := &c.runner.Answer
 	if answer.Ending != execution.Served {
 		c.session.failures.Add(1)
-		return &callError{subject: c.subject(), reasons: withPagingCure(finalErrors(ctx, answer.Result), answer.Reply.Err), attempts: c.failures}
+		return c.failAfterAttempts(withPagingCure(finalErrors(ctx, answer.Result), answer.Reply.Err)...)
 	}
 	c.pages++
 	if c.bridged == nil {
@@ -214,7 +218,15 @@ func (c *cursor) first(ctx context.Context) error {
 }
 
 func (c *cursor) fail(reasons ...error) error {
-	return &callError{subject: c.subject(), reasons: reasons}
+	c.failure = &callError{subject: c.subject(), reasons: reasons}
+	return c.failure
+}
+
+// failAfterAttempts is fail for an error that lists what came of the latest call's attempts.
+func (c *cursor) failAfterAttempts(reasons ...error) error {
+	err := c.fail(reasons...)
+	c.failure.attempts = c.failures
+	return err
 }
 
 // scanError is for a row that does not fit where the caller wants it. A write has

@@ -111,7 +111,7 @@ func (c *cursor) takePrefetch(ctx context.Context) (taken bool, err error) {
 	case p.refusal != nil && early: // there may be room by now
 		return false, nil
 	case p.refusal != nil:
-		err = p.refusal
+		err = c.refusal(ctx, p.refusal)
 	case mustMarshal && c.runner.Answer.Ending != execution.Served:
 		return false, nil
 	default:

@@ -36,6 +36,7 @@ type Session struct {
 	cursors    sync.Pool
 	observers  observers
 	tombstones tombstoneLog
+	failing    failureLog
 
 	abort context.CancelFunc // ends executor.Closed
 	idle  chan struct{}      // signalled when the last call leaves a closing session

@@ -36,6 +36,7 @@ type Stats struct {
 	Hosts []HostStats
 
 	Tombstones []TombstoneStats // of the last 100 statements to meet too many
+	Failing    []FailureStats   // the last 100 statements and kinds of reason to fail, the latest first
 }
 
 // DCStats is the state of a datacenter that the session uses.
@@ -79,7 +80,7 @@ func (s *Session) Stats() Stats {
 		Calls: s.executor.Calls.Load(), Failures: s.failures.Load(), Retries: s.executor.Retries.Load(), Hedges: s.executor.Hedges.Load(), Warnings: s.warnings.Load(),
 		Rebuilds: counts.Rebuilds, Ejections: counts.Ejections, Failovers: counts.Failovers,
 		InFlight: load.Running, CallLimit: load.Limit, Waiting: load.Waiting + pacerWaiting, Shed: load.Shed + pacerShed,
-		Tombstones: s.tombstones.list(), TimestampDrift: s.timestampDrift(),
+		Tombstones: s.tombstones.list(), Failing: s.failing.list(), TimestampDrift: s.timestampDrift(),
 	}
 	for _, dc := range dcs {
 		stats.DCs = append(stats.DCs, DCStats(dc))

@@ -82,5 +82,5 @@ func (c *cursor) execCAS(ctx context.Context) (applied bool, err error) {
 // failOutcomeUnknown is for a lightweight transaction that was sent twice on the caller's word.
 func (c *cursor) failOutcomeUnknown() error {
 	doubt := errors.New("an earlier attempt may be what the condition met")
-	return &callError{subject: c.subject(), reasons: []error{ErrOutcomeUnknown, doubt}, attempts: c.failures}
+	return c.failAfterAttempts(ErrOutcomeUnknown, doubt)
 }

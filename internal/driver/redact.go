@@ -45,6 +45,15 @@ func (s *Statement) mayHoldPassword() bool {
 	return strings.Contains(strings.ToUpper(s.Redacted()), "PASSWORD") || s.Kind == cql.Other && len(s.Literals()) > 0
 }
 
+// ForLog is the redacted statement, or only its verb if a password that was
+// mistyped, as in double quotes, could pass for a name in it.
+func (s *Statement) ForLog() string {
+	if s.mayHoldPassword() {
+		return s.Verb
+	}
+	return s.Redacted()
+}
+
 // panicError is for the deferred function that recovered a panic under gocql. gocql
 // gets marshalled values from a callback and shows them to no observer, so the text
 // can hold only what the statement or the server's message does, and is cleaned like that.
