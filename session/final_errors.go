@@ -70,7 +70,8 @@ func interrupted(ctx context.Context) []error {
 		reasons[0] = errOwnTimeout // the clock is asked too, as the session can see ctx's deadline before ctx does
 	}
 	if cause := context.Cause(ctx); !errors.Is(ctx.Err(), cause) {
-		reasons = append(reasons, cause)
+		// An errgroup cancels with the error of another call, whose answer is not this one's.
+		reasons = append(reasons, &without{&without{cause, ErrNotFound}, ErrNotApplied})
 	}
 	return reasons
 }

@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -73,5 +74,22 @@ func TestExecScriptGoesOnAfterAFailedCondition(t *testing.T) {
 		}))
 		must(t, s.ExecScript(t.Context(), seed+"; TRUNCATE a"))
 		equal(t, "statements run", len(*ran), 1)
+	})
+}
+
+func TestTheCauseOfACancellationIsNotTheAnswer(t *testing.T) {
+	withSession(t, func(t *testing.T, c *fake.Cluster, s *session.Session) {
+		c.SetKeyspace("other", fake.Simple(1))
+		recordRuns(t, c, "TRUNCATE a")
+		sibling := errors.New("another call")
+		for _, answer := range []error{session.ErrNotApplied, session.ErrNotFound} {
+			ctx, cancel := context.WithCancelCause(t.Context())
+			cancel(fmt.Errorf("%w: %w", sibling, answer))
+			for _, err := range []error{s.ExecScript(ctx, "TRUNCATE a"), s.ExecScript(ctx, "USE other"), s.Query("TRUNCATE a").Exec(ctx)} {
+				if !errors.Is(err, context.Canceled) || !errors.Is(err, sibling) || errors.Is(err, answer) {
+					t.Errorf("cancelled by %q: %v", answer, err)
+				}
+			}
+		}
 	})
 }
