@@ -42,7 +42,8 @@ func (s *Session) checkKeyspace(ctx context.Context, keyspace string) error {
 	if keyspace == "system_views" || keyspace == "system_virtual_schema" { // virtual, so system_schema omits them
 		return nil
 	}
-	err := s.Query("SELECT keyspace_name FROM system_schema.keyspaces WHERE keyspace_name = ?", keyspace).Scan(ctx, nil)
+	const query = "SELECT keyspace_name FROM system_schema.keyspaces WHERE keyspace_name = ?"
+	err := s.Query(query, keyspace).Consistency(LocalOne).Scan(ctx, nil) // the table has one replica
 	if errors.Is(err, ErrNotFound) {
 		missing := fmt.Errorf("keyspace %s does not exist: create it first, or correct the name", cql.Quote(keyspace))
 		return &callError{subject: "USE", reasons: []error{ErrInvalidQuery, missing}}

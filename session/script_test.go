@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gocql/gocql"
+
 	"github.com/cqlguard/cqlguard/internal/fake"
 	"github.com/cqlguard/cqlguard/session"
 )
@@ -91,5 +93,24 @@ func TestTheCauseOfACancellationIsNotTheAnswer(t *testing.T) {
 				}
 			}
 		}
+	})
+}
+
+func TestUseNeedsOneReplica(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		c := startCluster(t, dcs("ORD"))
+		name := []fake.Column{fake.Col("keyspace_name", fake.Text)}
+		must(t, c.Script(fake.Statement{
+			CQL: "SELECT keyspace_name FROM system_schema.keyspaces WHERE keyspace_name = ?", Params: name, Columns: name,
+			Handler: func(r *fake.Request) fake.Reply {
+				if r.Consistency == gocql.Two {
+					return fake.Unavailable(2, 1)
+				}
+				return fake.Rows(fake.Row{"other"})
+			},
+		}))
+		cfg := configFor(c)
+		cfg.Consistency = session.TwoReplicas
+		must(t, open(t, cfg).ExecScript(t.Context(), "USE other"))
 	})
 }
