@@ -22,7 +22,7 @@ func confine(schema, keyspace string) (string, error) {
 		if i := slices.IndexFunc(ts, func(t cql.Token) bool { return t.Is(";") }); i >= 0 {
 			end = i + 1
 		}
-		line := c.line + strings.Count(blanksBefore(ts[0]), "\n")
+		line := c.line + lineBreaks(blanksBefore(ts[0]))
 		if err := c.add(ts[:end]); err != nil {
 			return "", fmt.Errorf("line %d: %w", line, err)
 		}
@@ -64,7 +64,8 @@ func (c *confiner) add(ts []cql.Token) error {
 	for i, t := range ts {
 		// In a write, a dot may also pick a field of a user-defined type.
 		namesKeyspace := at(i+1).Is(".") && (defines || at(i-1).Is("INTO", "UPDATE", "FROM", "TRUNCATE", "TABLE", "COLUMNFAMILY") || at(i+3).Is("(") && t.Name != "system")
-		if !namesKeyspace {
+		builtinMask := t.Name == "system" && at(i-2).Is("MASKED") && at(i-1).Is("WITH")
+		if !namesKeyspace || builtinMask {
 			c.write(t.Source)
 			continue
 		}
@@ -79,10 +80,10 @@ func (c *confiner) add(ts []cql.Token) error {
 // leaveOut keeps only the line breaks of a statement about the keyspace itself.
 func (c *confiner) leaveOut(ts []cql.Token, name cql.Token) error {
 	for i, t := range ts {
-		if i > 0 && t.Is("CREATE", "ALTER", "DROP", "USE", "INSERT") {
+		if i > 0 && t.Is("CREATE", "ALTER", "DROP", "USE", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "SELECT", "GRANT", "REVOKE") {
 			return errors.New("another statement follows this one: put a semicolon between them")
 		}
-		c.write(strings.Repeat("\n", strings.Count(t.Source, "\n")))
+		c.write(strings.Repeat("\n", lineBreaks(t.Source)))
 	}
 	return c.note(name)
 }
@@ -100,7 +101,12 @@ func (c *confiner) note(name cql.Token) error {
 
 func (c *confiner) write(text string) {
 	c.script.WriteString(text)
-	c.line += strings.Count(text, "\n")
+	c.line += lineBreaks(text)
 }
 
 func blanksBefore(t cql.Token) string { return strings.TrimSuffix(t.Source, t.Text) }
+
+// lineBreaks counts LF, CRLF and lone CR, as ExecScript does.
+func lineBreaks(text string) int {
+	return strings.Count(text, "\n") + strings.Count(text, "\r") - strings.Count(text, "\r\n")
+}
