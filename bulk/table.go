@@ -52,7 +52,7 @@ func describe(ctx context.Context, s *session.Session, cfg *ScanConfig) (*table,
 	var key []string
 	err := persist(ctx, scanPatience, func() (err error) {
 		// One foreground call would make the session slow its background work for a while.
-		if err = s.Query(selectPartitioner).Background().Scan(ctx, &t.partitioner); err == nil {
+		if err = s.Query(selectPartitioner).Consistency(session.LocalOne).Background().Scan(ctx, &t.partitioner); err == nil {
 			key, err = t.partitionKey(ctx, s)
 		}
 		return err
@@ -76,7 +76,7 @@ func (t *table) partitionKey(ctx context.Context, s *session.Session) (key []str
 		Position         int
 	}
 	byPosition := make(map[int]string)
-	for c, err := range session.Each[column](ctx, s.Query(selectColumns, t.keyspace, t.name).Background()) {
+	for c, err := range session.Each[column](ctx, s.Query(selectColumns, t.keyspace, t.name).Consistency(session.LocalOne).Background()) {
 		if err != nil {
 			return nil, err
 		}

@@ -17,13 +17,13 @@ import (
 	"github.com/cqlguard/cqlguard/internal/testutil"
 )
 
-func TestEndpointsServeGetAndHeadFromMemory(t *testing.T) {
+func TestEndpointsServeGetHeadAndOptionsFromMemory(t *testing.T) {
 	testutil.Bubble(t, func(t *testing.T) {
 		p := start(t, health.Config{})
 		time.Sleep(10 * time.Millisecond)
 		before := p.cluster.Counts()
 		for _, h := range []http.Handler{p.Live(), p.Ready(), p.Status()} {
-			for method, want := range map[string]int{"GET": 200, "HEAD": 200, "POST": 405} {
+			for method, want := range map[string]int{"GET": 200, "HEAD": 200, "OPTIONS": 200, "POST": 405} {
 				w := httptest.NewRecorder()
 				h.ServeHTTP(w, httptest.NewRequest(method, "/", nil))
 				testutil.Equal(t, method, w.Code, want)

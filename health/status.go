@@ -67,6 +67,21 @@ func (m *Monitor) report() *report {
 // FailingStatement is the statement that fails most, while calls fail.
 func (r *report) FailingStatement() string { return r.window.failingStatement() }
 
+// listedStatements is how many failing statements a report shows.
+const listedStatements = 10
+
+// Failing lists the statements that failed within the window, those with most failures first.
+// They may be the application's own mistakes, which no verdict counts.
+func (r *report) Failing() []session.FailureStats {
+	recent := slices.DeleteFunc(slices.Clone(r.Stats.Failing), func(f session.FailureStats) bool {
+		return r.At.Sub(f.Last) > time.Duration(windowTicks)*tick
+	})
+	slices.SortFunc(recent, func(a, b session.FailureStats) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), a.First.Compare(b.First))
+	})
+	return recent[:min(len(recent), listedStatements)]
+}
+
 // Hosts lists the hosts of one datacenter.
 func (r *report) Hosts(dc string) []session.HostStats {
 	return slices.DeleteFunc(slices.Clone(r.Stats.Hosts), func(h session.HostStats) bool { return h.DC != dc })

@@ -46,6 +46,11 @@ func (r *report) writeJSON(w io.Writer) error {
 		doc.Notes = append(doc.Notes, e.At.UTC().Format(time.RFC3339)+" "+e.Text)
 	}
 	add("cassandra:failures", r.failures())
+	for _, f := range r.Failing() {
+		c := callCount(float64(f.Count), f.Err.Error())
+		c.ComponentID, c.Statement = f.Table, f.Statement
+		add("cassandra:failingStatements", c)
+	}
 	add("cassandra:callLimit", callCount(float64(r.Stats.CallLimit), ""))
 	add("cassandra:activeCalls", callCount(float64(r.Stats.InFlight), ""))
 	add("cassandra:waitingCalls", callCount(float64(r.Stats.Waiting), ""))

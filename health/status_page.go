@@ -14,6 +14,7 @@ func parsePage() *template.Template {
 		"statusOf":     statusOf,
 		"statusOfHost": statusOfHost,
 		"clock":        func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
+		"dateAndClock": func(t time.Time) string { return t.UTC().Format(time.DateTime) },
 		"rounded":      func(d time.Duration) time.Duration { return d.Round(10 * time.Microsecond) },
 	}).Parse(pageSource))
 }

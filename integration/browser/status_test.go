@@ -19,7 +19,10 @@ import (
 	"github.com/cqlguard/cqlguard/internal/testutil"
 )
 
-var screenshot = flag.String("screenshot", "", "also save a picture of the page to this absolute path")
+var (
+	screenshot = flag.String("screenshot", "", "also save a picture of the page to this absolute path")
+	windowSize = flag.String("window-size", "980,1300", "of that picture")
+)
 
 // chromium runs the browser on url, with no way to any other host, until it exits or ctx ends.
 func chromium(ctx context.Context, t *testing.T, url string, flags ...string) string {
@@ -94,7 +97,7 @@ func TestStatusPage(t *testing.T) {
 
 	dom := chromium(t.Context(), t, server.URL+"/status", "--dump-dom")
 	for text, want := range map[string]bool{
-		"<title>unhealthy": true, "cannot be reached at quorum": true, "127.0.1.3:9042": true, "this one": true, "<rect": true,
+		"<title>unhealthy": true, "cannot be reached at quorum": true, "127.0.1.3:9042": true, "this one": true, "Failing statements": true, "<rect": true,
 		"&lt;img src=/stolen": true, "<img": false,
 	} {
 		testutil.Equal(t, "the page holds "+text, strings.Contains(dom, text), want)
@@ -103,6 +106,6 @@ func TestStatusPage(t *testing.T) {
 	if *screenshot != "" {
 		pictured := httptest.NewServer(outage(t, "Cannot read from a bootstrapping node", 20*time.Second))
 		defer pictured.Close()
-		chromium(t.Context(), t, pictured.URL, "--screenshot="+*screenshot, "--window-size=980,1020", "--hide-scrollbars")
+		chromium(t.Context(), t, pictured.URL, "--screenshot="+*screenshot, "--window-size="+*windowSize, "--hide-scrollbars")
 	}
 }
