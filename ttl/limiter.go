@@ -41,6 +41,8 @@ type Limiter struct {
 	denyCache denyCache
 	timeouts  timeoutLog
 	log       *zap.Logger
+	name      string
+	decisions decisionCounts
 }
 
 // Decision is a [Limiter]'s answer. The zero Decision does not allow.
@@ -73,6 +75,7 @@ func NewLimiter(s *session.Session, cfg LimiterConfig) (*Limiter, error) {
 		return nil, fmt.Errorf("ttl: LimiterConfig: %w", err)
 	}
 	l := newLimiter(rows, cfg.Limit)
+	l.name = cfg.Name
 	if cfg.Logger != nil {
 		l.log = sampled(cfg.Logger)
 	}
@@ -102,6 +105,10 @@ func newLimiter(rows *rowStore, limit int) *Limiter {
 // A denial is cached for half a second, so another process's Reset or Refund can take that
 // long to be seen.
 func (l *Limiter) Allow(ctx context.Context, key string) (Decision, error) {
+	return l.decisions.count(l.allow(ctx, key))
+}
+
+func (l *Limiter) allow(ctx context.Context, key string) (Decision, error) {
 	began := l.rows.now()
 	d, err := l.decide(ctx, key, opAllow)
 	if !errors.Is(err, session.ErrOperationTimedOut) {

@@ -21,7 +21,7 @@ type decisionKey struct{ limiter *Limiter }
 func (l *Limiter) Middleware(key func(*http.Request) string) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			switch d, err := l.decide(r.Context(), key(r), opAllow); {
+			switch d, err := l.decisions.count(l.decide(r.Context(), key(r), opAllow)); {
 			case errors.Is(err, ErrBadKey):
 				http.Error(w, "this request lacks what identifies its sender, or that is too long", http.StatusBadRequest)
 			case err != nil:
