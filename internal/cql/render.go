@@ -17,6 +17,7 @@ func trim(lexemes []lexeme) []lexeme {
 // render returns the text to send and the text to show.
 func (s *Statement) render(lexemes []lexeme) (wire, redacted string) {
 	var sent, shown strings.Builder
+	var previous lexeme // the last that is not blank
 	for i, l := range lexemes {
 		// gocql prepares a statement only if white space sets off its first word, and a batch's last.
 		setOff := s.Prepared() && i == 1 || s.Kind == Batch && i == len(lexemes)-1
@@ -29,18 +30,32 @@ func (s *Statement) render(lexemes []lexeme) (wire, redacted string) {
 		}
 		sent.WriteString(l.text)
 		switch {
-		case l.literal():
+		case l.constant(), l.is("NULL") && !previous.is("IS", "NOT", "ON", "RETURNS"):
 			shown.WriteByte('?')
+		case isSign(previous, lexemes[i:]): // it is a part of the value
 		case l.kind == comment: // may hold commented-out values
 			shown.WriteByte(' ')
 		default:
 			shown.WriteString(l.text)
 		}
+		if !l.blank() {
+			previous = l
+		}
 	}
 	return sent.String(), shown.String()
 }
 
-// Literals returns what Redacted hides, with no quotes around strings.
+// constant adds the values that are spelt as words. Those are reserved, and so never names.
+func (l lexeme) constant() bool { return l.literal() || l.is("TRUE", "FALSE", "NAN", "INFINITY") }
+
+// isSign reports whether rest starts with the minus of a negative constant, and not of a subtraction.
+func isSign(previous lexeme, rest []lexeme) bool {
+	return rest[0].is("-") && len(rest) > 1 && rest[1].constant() &&
+		(previous.kind == symbol && !previous.is(")", "]", "}", "?") || previous.is("CONTAINS", "BETWEEN", "AND", "TIMESTAMP"))
+}
+
+// Literals returns what Redacted hides, with no quotes around strings. It leaves out
+// signs, and null, which servers use as a word of their own.
 func (s *Statement) Literals() []string {
 	if s.Text == s.redacted {
 		return nil
@@ -48,7 +63,7 @@ func (s *Statement) Literals() []string {
 	lexemes, _ := lex(s.Text) // Parse has accepted it
 	var literals []string
 	for _, l := range lexemes {
-		if l.literal() {
+		if l.constant() {
 			literals = append(literals, strings.Trim(l.text, "'$"))
 		}
 	}

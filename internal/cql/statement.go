@@ -114,8 +114,8 @@ func (s *Statement) Writes() bool {
 	return s.Kind != Select && s.Verb != "LIST" && s.Verb != "DESCRIBE"
 }
 
-// Redacted returns Text with ? for every string, number, UUID, blob and duration, and a space for
-// every comment. It is the only form fit for errors, logs and telemetry.
+// Redacted returns Text with ? for every string, number, UUID, blob, duration, boolean and null,
+// and a space for every comment. It is the only form fit for errors, logs and telemetry.
 func (s *Statement) Redacted() string { return s.redacted }
 
 func classify(ts tokens) (Kind, string) {
