@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"hash/maphash"
 	"slices"
@@ -19,10 +20,11 @@ const keptAttempts, keptFailures = 32, 10
 // Each page of a result is a call. A query that is refused before it could be
 // sent, as for a wrong number of values, is none.
 type Call struct {
-	Operation       string // the statement's verb, such as "SELECT" or "BATCH", from a fixed set
-	Statement       string // with ? for every literal; of a [Session.Batch], its first conditional entry, or else its first
-	Keyspace, Table string // empty if unknown
-	BatchSize       int    // the entries of a [Session.Batch], and otherwise 0
+	Operation       string  // the statement's verb, such as "SELECT" or "BATCH", from a fixed set
+	Statement       string  // with ? for every literal; of a [Session.Batch], its first conditional entry, or else its first
+	Keyspace, Table string  // empty if unknown
+	BatchSize       int     // the entries of a [Session.Batch], and otherwise 0
+	Entries         []Entry // those entries, in order
 	Consistency     Consistency
 	DC              string // where it was last routed; empty if nowhere
 	Background      bool   // see [Query.Background]
@@ -38,6 +40,12 @@ type Call struct {
 	Took     time.Duration
 	Attempts []Attempt // in the order that they ended; valid until the observer returns
 	Err      error     // nil if the cluster served it, even with no row or a failed condition
+}
+
+// Entry is one statement of a [Session.Batch]. Its fields are as in [Call].
+type Entry struct {
+	Operation, Statement string
+	Keyspace, Table      string
 }
 
 // Attempt is one request of a [Call].
@@ -131,6 +139,11 @@ func (c *cursor) report(ctx context.Context, observers []*observerEntry, began t
 	}
 	if c.request.Batch != 0 {
 		call.Operation, call.BatchSize = "BATCH", c.request.Len()
+		call.Entries = make([]Entry, call.BatchSize)
+		for i := range call.Entries {
+			s := c.request.Statement(i)
+			call.Entries[i] = Entry{s.Verb, s.Redacted(), cmp.Or(s.Keyspace, c.session.cfg.Keyspace), s.Table}
+		}
 	}
 	call.Partition, call.TokenRange = c.locate(call.DC)
 	for _, observer := range observers {

@@ -153,6 +153,9 @@ func (r *Request) AddWithBinder(s *Statement, binder Binder, forceIdempotent boo
 // Len counts the statements.
 func (r *Request) Len() int { return len(r.entries) }
 
+// Statement returns statement i.
+func (r *Request) Statement(i int) *Statement { return r.entries[i].statement }
+
 func (r *Request) sendsUnprepared(e *entry) bool {
 	return r.AsGocql && r.Batch != 0 && len(e.args) == 0 && e.binder == nil && e.statement.Markers == 0
 }
