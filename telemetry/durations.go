@@ -5,11 +5,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
-
-	"github.com/cqlguard/cqlguard/session"
 )
 
 // maxSeries bounds the label sets that name a keyspace or table, for a program
@@ -37,8 +36,8 @@ func newDurations(meter metric.Meter, common []attribute.KeyValue) (*durations, 
 	return &durations{histogram: histogram, common: common, labels: make(map[series][]metric.RecordOption)}, err
 }
 
-func (d *durations) record(ctx context.Context, call *session.Call, f failure) {
-	d.histogram.Record(ctx, call.Took.Seconds(), d.labelsOf(series{subjectOf(call), f})...)
+func (d *durations) record(ctx context.Context, took time.Duration, s series) {
+	d.histogram.Record(ctx, took.Seconds(), d.labelsOf(s)...)
 }
 
 func (d *durations) labelsOf(s series) []metric.RecordOption {

@@ -31,11 +31,11 @@ type spans struct {
 }
 
 // record returns the context of the call's span.
-func (s spans) record(ctx context.Context, call *session.Call, f failure) context.Context {
+func (s spans) record(ctx context.Context, call *session.Call, subject subject, f failure) context.Context {
 	// A sampler sees only what is given at the start.
-	subject, node := subjectOf(call), coordinator(call.Attempts)
+	node := coordinator(call.Attempts)
 	attrs := append(make([]attribute.KeyValue, 0, len(s.common)+7), s.common...)
-	attrs = append(subject.appendTo(attrs), semconv.DBQueryText(clip(call.Statement, maxQueryText)))
+	attrs = append(subject.appendTo(attrs), semconv.DBQueryText(queryText(call)))
 	if node != nil {
 		attrs = appendAddress(attrs, semconv.ServerAddressKey, semconv.ServerPortKey, node.Host)
 	}
@@ -50,6 +50,21 @@ func (s spans) record(ctx context.Context, call *session.Call, f failure) contex
 	}
 	span.End(trace.WithTimestamp(call.Began.Add(call.Took)))
 	return ctx
+}
+
+// queryText joins a batch's statements unless they are all the same.
+func queryText(call *session.Call) string {
+	if !slices.ContainsFunc(call.Entries, func(e session.Entry) bool { return e.Statement != call.Statement }) {
+		return clip(call.Statement, maxQueryText)
+	}
+	var text strings.Builder
+	for i := 0; i < len(call.Entries) && text.Len() < maxQueryText; i++ {
+		if i > 0 {
+			text.WriteString("; ")
+		}
+		text.WriteString(clip(call.Entries[i].Statement, maxQueryText))
+	}
+	return clip(text.String(), maxQueryText)
 }
 
 // coordinator is the attempt that was served, or else the last to end, or nil.

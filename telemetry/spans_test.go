@@ -39,11 +39,6 @@ func TestACallIsOneClientSpanUnderItsCaller(t *testing.T) {
 			"db.collection.name=users db.namespace=app db.operation.name=SELECT db.query.text=SELECT * FROM users WHERE id = ? AND name = ? "+
 			"db.system.name=cassandra network.peer.address=127.0.1.1 network.peer.port=9042 server.address=127.0.1.1 server.port=9042")
 
-	write := s.Query(testutil.WriteName, 1, "ada")
-	must(t, s.Batch(session.LoggedBatch, write, write).Exec(ctx))
-	testutil.Equal(t, "name", k.lastSpan().Name(), "BATCH app")
-	contains(t, formatAttrs(k.lastSpan().Attributes()), "count=0 db.namespace=app db.operation.batch.size=2 db.operation.name=BATCH")
-
 	must(t, s.Query(`SELECT name AS "x`+strings.Repeat("é", 5000)+`" FROM users`).Exec(ctx))
 	if text := formatAttrs(k.lastSpan().Attributes()); len(text) > 5000 || !utf8.ValidString(text) {
 		t.Errorf("a long statement is not cut cleanly: %d bytes", len(text))

@@ -1,10 +1,6 @@
 package telemetry
 
 import (
-	"context"
-	"errors"
-	"slices"
-
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
@@ -17,33 +13,19 @@ const (
 	stateKey = attribute.Key("cqlguard.state")
 )
 
-// state reads the session and its monitor whenever metrics are collected, so it
-// costs calls nothing.
+// state reports the totals and states of the session and its monitor.
 type state struct {
-	session *session.Session
 	monitor *health.Monitor // may be nil
-	common  []attribute.KeyValue
 
 	retries, hedges, ejections, rebuilds, failovers, warnings metric.Int64Observable
 	inFlight, limit, waiting, shed                            metric.Int64Observable
-	hosts, dcActive, dcAvailable, health                      metric.Int64Observable
+	hosts, dcActive, dcAvailable, failedOver, health          metric.Int64Observable
 }
 
-func watchState(meter metric.Meter, s *session.Session, monitor *health.Monitor, common []attribute.KeyValue) (metric.Registration, error) {
-	var all []metric.Observable
-	var errs []error
-	keep := func(instrument metric.Int64Observable, err error) metric.Int64Observable {
-		all, errs = append(all, instrument), append(errs, err)
-		return instrument
-	}
-	total := func(name, unit, description string) metric.Int64Observable {
-		return keep(meter.Int64ObservableCounter(name, metric.WithUnit(unit), metric.WithDescription(description)))
-	}
-	level := func(name, unit, description string) metric.Int64Observable {
-		return keep(meter.Int64ObservableUpDownCounter(name, metric.WithUnit(unit), metric.WithDescription(description)))
-	}
-	st := &state{
-		session: s, monitor: monitor, common: common,
+func newState(set *instruments, monitor *health.Monitor) *state {
+	total, level := set.total, set.level
+	return &state{
+		monitor:     monitor,
 		retries:     total("cqlguard.retries", "{attempt}", "Attempts that followed a failed or stranded one."),
 		hedges:      total("cqlguard.hedges", "{attempt}", "Attempts that raced a slow one."),
 		ejections:   total("cqlguard.ejections", "{ejection}", "Times that a host's breaker opened."),
@@ -57,20 +39,14 @@ func watchState(meter metric.Meter, s *session.Session, monitor *health.Monitor,
 		hosts:       level("cqlguard.hosts", "{host}", "Hosts by datacenter and state."),
 		dcActive:    level("cqlguard.dc.active", "{session}", "1 for the datacenter that calls go to, and 0 for the others."),
 		dcAvailable: level("cqlguard.dc.available", "{session}", "1 for a datacenter that can serve calls at quorum, and otherwise 0."),
+		failedOver:  level("cqlguard.failed_over", "{session}", "1 while calls go to a datacenter other than the local one, and otherwise 0."),
 		health:      level("cqlguard.health.state", "{monitor}", "1 for the state of the health verdict, and 0 for the others."),
 	}
-	if err := errors.Join(errs...); err != nil {
-		return nil, err
-	}
-	return meter.RegisterCallback(st.collect, all...)
 }
 
 // collect gives every state a value, so that an alert on one never lacks its series.
-func (st *state) collect(_ context.Context, o metric.Observer) error {
-	observe := func(instrument metric.Int64Observable, value int64, attrs ...attribute.KeyValue) {
-		o.ObserveInt64(instrument, value, metric.WithAttributes(slices.Concat(st.common, attrs)...))
-	}
-	stats := st.session.Stats()
+func (st *state) collect(o observer, stats *session.Stats) {
+	observe := o.observe
 	observe(st.retries, int64(stats.Retries))
 	observe(st.hedges, int64(stats.Hedges))
 	observe(st.ejections, int64(stats.Ejections))
@@ -81,12 +57,13 @@ func (st *state) collect(_ context.Context, o metric.Observer) error {
 	observe(st.limit, int64(stats.CallLimit))
 	observe(st.waiting, int64(stats.Waiting))
 	observe(st.shed, int64(stats.Shed))
+	observe(st.failedOver, oneIf(len(stats.DCs) > 0 && !stats.DCs[0].Active))
 
 	for _, dc := range stats.DCs {
 		name := dcKey.String(dc.Name)
 		observe(st.dcActive, oneIf(dc.Active), name)
 		observe(st.dcAvailable, oneIf(dc.Err == nil), name)
-		for _, hostState := range [...]session.HostState{session.HostUp, session.HostSuspect, session.HostEjected, session.HostDown} {
+		for _, hostState := range hostStates() {
 			var hosts int64
 			for _, host := range stats.Hosts {
 				hosts += oneIf(host.DC == dc.Name && host.State == hostState)
@@ -100,7 +77,6 @@ func (st *state) collect(_ context.Context, o metric.Observer) error {
 			observe(st.health, oneIf(s == verdict.State), stateKey.String(string(s)))
 		}
 	}
-	return nil
 }
 
 func oneIf(b bool) int64 {

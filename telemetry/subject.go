@@ -13,14 +13,40 @@ import (
 // maxName is longer than any name that Cassandra gives a keyspace or table.
 const maxName = 255
 
+const batch = "BATCH"
+
 // subject is what a call does, and to what.
 type subject struct{ operation, keyspace, table string }
 
 func subjectOf(call *session.Call) subject {
-	s := subject{call.Operation, clip(call.Keyspace, maxName), clip(call.Table, maxName)}
-	if call.Operation == "BATCH" {
-		s.table = "" // only the first of its tables is known
+	s := subject{call.Operation, call.Keyspace, call.Table}
+	if len(call.Entries) > 0 {
+		s = batchSubject(call.Entries)
+	} else if call.Operation == batch {
+		s.table = "" // of a batch written as text, only the first table is known
 	}
+	return subject{s.operation, clip(s.keyspace, maxName), clip(s.table, maxName)}
+}
+
+// batchSubject keeps what the entries have in common. The conventions take a batch of
+// one for a plain statement.
+func batchSubject(entries []session.Entry) subject {
+	s := subject{entries[0].Operation, entries[0].Keyspace, entries[0].Table}
+	if len(entries) == 1 {
+		return s
+	}
+	for _, e := range entries[1:] {
+		if e.Operation != s.operation {
+			s.operation = ""
+		}
+		if e.Keyspace != s.keyspace {
+			s.keyspace, s.table = "", ""
+		}
+		if e.Table != s.table {
+			s.table = ""
+		}
+	}
+	s.operation = strings.TrimSpace(batch + " " + s.operation)
 	return s
 }
 

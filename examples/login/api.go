@@ -23,13 +23,12 @@ type api struct {
 	log      *zap.Logger
 }
 
-func newAPI(s *session.Session, proxy netip.Prefix, meter metric.Meter, log *zap.Logger) (*api, error) {
-	lockout, lockoutErr := newLockout(s)
-	requests, meterErr := meter.Int64Counter("login.requests", metric.WithDescription("Requests answered, by route and status."))
+func newAPI(s *session.Session, lockout lockout, proxy netip.Prefix, meter metric.Meter, log *zap.Logger) (*api, error) {
+	requests, err := meter.Int64Counter("login.requests", metric.WithDescription("Requests answered, by route and status."))
 	return &api{
 		store: store{s}, lockout: lockout, hasher: newHasher(), proxy: proxy,
 		inFlight: make(chan struct{}, maxInFlight), requests: requests, log: log,
-	}, errors.Join(lockoutErr, meterErr)
+	}, err
 }
 
 func (a *api) routes() *http.ServeMux {

@@ -29,10 +29,11 @@ type limiter interface {
 // lockout limits guesses, across every process that shares the table.
 type lockout struct{ byAccount, byAddress limiter }
 
-func newLockout(s *session.Session) (lockout, error) {
+// newLockout also returns its limiters, for their metrics.
+func newLockout(s *session.Session) (lockout, []*ttl.Limiter, error) {
 	byAccount, accountErr := ttl.NewLimiter(s, ttl.LimiterConfig{Table: throttleTable, Name: "account", Limit: accountLimit, Window: window})
 	byAddress, addressErr := ttl.NewLimiter(s, ttl.LimiterConfig{Table: throttleTable, Name: "address", Limit: addressLimit, Window: window})
-	return lockout{byAccount, byAddress}, errors.Join(accountErr, addressErr)
+	return lockout{byAccount, byAddress}, []*ttl.Limiter{byAccount, byAddress}, errors.Join(accountErr, addressErr)
 }
 
 // attempt is what one login has taken from each limiter.

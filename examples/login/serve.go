@@ -31,6 +31,10 @@ func serve(ctx context.Context, cfg config, log *zap.Logger) (err error) {
 		return err
 	}
 	defer monitor.Close()
+	lockout, limiters, err := newLockout(s)
+	if err != nil {
+		return err
+	}
 
 	registry := prometheus.NewRegistry()
 	exporter, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo())
@@ -38,13 +42,13 @@ func serve(ctx context.Context, cfg config, log *zap.Logger) (err error) {
 		return err
 	}
 	meters := sdkmetric.NewMeterProvider(sdkmetric.WithReader(exporter))
-	stopTelemetry, err := telemetry.Instrument(s, telemetry.Config{MeterProvider: meters, Health: monitor})
+	stopTelemetry, err := telemetry.Instrument(s, telemetry.Config{MeterProvider: meters, Health: monitor, Limiters: limiters})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, stopTelemetry()) }()
 
-	a, err := newAPI(s, cfg.proxy, meters.Meter("login"), log)
+	a, err := newAPI(s, lockout, cfg.proxy, meters.Meter("login"), log)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ type fixture struct {
 func newFixture(t *testing.T) fixture {
 	db := sessiontest.New(t, schema)
 	core, logs := observer.New(zap.InfoLevel)
-	a, err := newAPI(db.Session(), netip.Prefix{}, noop.Meter{}, zap.New(core))
+	a, err := newAPI(db.Session(), lockout{}, netip.Prefix{}, noop.Meter{}, zap.New(core))
 	must(t, err)
 	f := fixture{a, db, &fakeLimiter{}, &fakeLimiter{}, logs}
 	a.lockout = lockout{f.byAccount, f.byAddress}
