@@ -8,7 +8,7 @@ MODULES := $(sort $(dir $(wildcard go.mod */go.mod)))
 INTEGRATION_TEST := go -C integration test -race -p 1 -count=1 -v
 
 .DEFAULT_GOAL := help
-.PHONY: help test test-4.1 unit simulate check-install soak demo login bench drill drill-docs regions tck bench-lra lint check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
+.PHONY: help test test-4.1 unit simulate check-install soak demo login alerts bench drill drill-docs regions tck bench-lra lint check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -46,6 +46,10 @@ demo: need-cassandra ## Run one program under both imports on a failing cluster
 login: need-cassandra ## Run the login example on a real cluster, and print what to try
 	go -C integration build -o "$(CURDIR)/bin/run-login" ./cmd/login
 	@cd integration && exec ../bin/run-login # go run would call Ctrl-C a failure
+
+alerts: need-cassandra ## Test the alert rules and the dashboard's queries on a real Prometheus
+	@scripts/install prometheus
+	go -C integration run ./cmd/alerts
 
 bench: need-cassandra ## Measure speed and cost beside gocql, on a fake and on real Cassandra
 	@mkdir -p bin
