@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gocql/gocql"
 
@@ -150,4 +151,13 @@ func (c *Conn) ReadKeyspaces(ctx context.Context) (map[string]ring.Replication, 
 		keyspaces[r.KeyspaceName] = ring.ParseReplication(r.Replication)
 	}
 	return keyspaces, err
+}
+
+// ReadClock returns the time on the node, to the millisecond.
+func (c *Conn) ReadClock(ctx context.Context) (time.Time, error) {
+	rows, err := readSystem[struct{ Clock time.Time }](ctx, c, "SELECT toTimestamp(now()) AS clock FROM system.local")
+	if len(rows) == 0 {
+		return time.Time{}, cmp.Or(err, errors.New("system.local is empty"))
+	}
+	return rows[0].Clock, err
 }

@@ -81,3 +81,11 @@ func (r Replication) String() string {
 	}
 	return fmt.Sprintf("%s {%s}", r.class, strings.Join(factors, ", "))
 }
+
+// SimpleFactor returns the number of replicas in the whole cluster. Only SimpleStrategy has one.
+func (r Replication) SimpleFactor() (n int, known bool) {
+	if r.class != simpleStrategy || r.factors == nil {
+		return 0, false
+	}
+	return r.factors[factorOption], true
+}
