@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -58,8 +59,22 @@ func newCertificates(dir string) (*Certificates, error) {
 	)
 }
 
+// ReplaceCertificate has a running node serve a new certificate, which expires at the given time.
+func (n *Node) ReplaceCertificate(ctx context.Context, expires time.Time) error {
+	if err := n.cluster.certificates.issueNodeUntil(n, n.cluster.options.TLS.DNSName, expires); err != nil {
+		return err
+	}
+	_, err := n.Nodetool(ctx, "reloadssl")
+	return err
+}
+
 func (c *Certificates) issueNode(n *Node, dnsName string) error {
+	return c.issueNodeUntil(n, dnsName, time.Now().AddDate(1, 0, 0))
+}
+
+func (c *Certificates) issueNodeUntil(n *Node, dnsName string, expires time.Time) error {
 	template := &x509.Certificate{
+		NotBefore: expires.AddDate(-2, 0, 0), NotAfter: expires,
 		Subject:     pkix.Name{CommonName: n.String()},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
@@ -86,7 +101,9 @@ func (c *Certificates) issue(template *x509.Certificate) (keyPair, error) {
 	if err != nil {
 		return keyPair{}, err
 	}
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)
+	if template.NotAfter.IsZero() {
+		template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)
+	}
 	issuer := c.authority
 	if template.IsCA {
 		issuer = tls.Certificate{Leaf: template, PrivateKey: key}
