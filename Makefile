@@ -1,18 +1,21 @@
 GOLANGCI_LINT_VERSION := 2.15.0
 BENCHSTAT_VERSION := v0.0.0-20250813145418-2f7363a06fe1
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/cqlguard/golangci-lint-$(GOLANGCI_LINT_VERSION)
-MODULES := $(sort $(dir $(wildcard go.mod */go.mod)))
+MODULES := $(sort $(dir $(wildcard go.mod */go.mod cmd/*/go.mod)))
 
 # One package at a time, because a machine has room for one cluster. -v shows
 # its progress, and -count=1 keeps a cached result from standing in for a run.
 INTEGRATION_TEST := go -C integration test -race -p 1 -count=1 -v
 
 .DEFAULT_GOAL := help
-.PHONY: help test test-4.1 unit simulate check-install soak demo login alerts bench drill drill-docs regions tck bench-lra lint check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
+.PHONY: help build test test-4.1 unit simulate check-install soak demo login alerts bench drill drill-docs regions tck bench-lra lint check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
 .NOTPARALLEL:
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build the command, as bin/cqlguard
+	go -C cmd/cqlguard build -o "$(CURDIR)/bin/cqlguard"
 
 test: unit check-install need-cassandra need-tools ## Run the unit tests, then the tests on real Cassandra
 	$(INTEGRATION_TEST) -timeout 60m ./...
@@ -27,6 +30,7 @@ unit: need-race ## Run the unit tests only
 	go test -run 'AllocationsPerCall|FiftyOutages' ./session # at a size, and with pools, that -race rules out
 	go test -run '^TestSeeds$$' ./internal/simulator -seeds.sample # -race would make it ten times slower
 	go -C examples test -race ./...
+	go -C cmd/cqlguard test -race ./...
 
 FROM := 1
 COUNT := 200
@@ -35,6 +39,7 @@ simulate: ## Compare cqlguard with plain gocql in the worlds of FROM=1 COUNT=200
 
 check-install: ## Install the modules from outside the checkout, as the docs say to
 	telemetry/check-install
+	cmd/cqlguard/check-install
 
 soak: need-race need-cassandra need-tools ## Run the tests on real Cassandra at full length
 	CQLGUARD_SOAK=1 $(INTEGRATION_TEST) -timeout 6h ./...

@@ -84,7 +84,7 @@ type Finding struct {
 func (r *Report) add(severity Severity, check, subject, problem, cure string) {
 	for i, f := range r.Findings {
 		if f.Severity == severity && f.Problem == problem && f.Cure == cure {
-			r.Findings[i].Subjects = append(f.Subjects, subject)
+			r.Findings[i].Subjects = append(r.Findings[i].Subjects, subject)
 			return
 		}
 	}

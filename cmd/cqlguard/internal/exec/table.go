@@ -97,10 +97,9 @@ func (p *tablePrinter) end(warnings []string, complete bool) error {
 	return p.flush("(" + count + ")\n")
 }
 
-func (p *tablePrinter) finish(failure error) error {
-	if failure != nil || p.printed {
-		return nil
+func (p *tablePrinter) finish(failure error) (err error) {
+	if failure == nil && !p.printed {
+		_, err = fmt.Fprintf(p.env.Stdout, "Ran %s.\n", cli.Count(p.statements, "statement"))
 	}
-	_, err := fmt.Fprintf(p.env.Stdout, "Ran %s.\n", cli.Count(p.statements, "statement"))
 	return err
 }
