@@ -85,6 +85,10 @@ func TestDoctor(t *testing.T) {
 			findings: []string{"fault reach 127.0.1.2:9042 127.0.1.4:9042", "fault quorum app in ORD"}, quorum: "missing"},
 		{name: "the nodes cannot reach each other", cluster: three, stage: func(w *world) { w.answerProbes(fake.Unavailable(2, 1)) },
 			findings: []string{"fault quorum app in ORD"}, quorum: "missing"},
+		{name: "one node is cut off from its peers", cluster: three, findings: []string{"warning quorum 127.0.1.1:9042"}, quorum: "holds 1",
+			stage: func(w *world) {
+				w.Nodes()[0].Intercept(func(r *fake.Request) (fake.Reply, bool) { return fake.Unavailable(2, 1), r.Kind == fake.Probe })
+			}},
 		{name: "the role may read no table", cluster: three, stage: func(w *world) { w.answerProbes(fake.Unauthorized("no SELECT permission")) },
 			findings: []string{"note quorum app in ORD"}, quorum: "holds 1"},
 		{name: "everything is silent", cluster: three, stage: func(w *world) { blackHole(w.Nodes()) }, findings: []string{"fault reach 127.0.1.1:9042"}},

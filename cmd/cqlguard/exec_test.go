@@ -108,6 +108,9 @@ func TestAnErrorGivesItsLineAndAnUnknownOutcome(t *testing.T) {
 
 		_, complaint = w.run(1, "exec", "\nUSE missing;\n"+readNames)
 		w.want(complaint, `exec: line 2: USE: invalid query: keyspace "missing" does not exist`)
+		w.script(fake.Statement{CQL: "SELEC name", Refuse: fake.Syntax("no viable alternative")})
+		_, complaint = w.run(1, "exec", "SELEC name")
+		w.want(complaint, "exec: invalid query", "no viable alternative", "first word")
 		_, complaint = w.run(2, "exec", readNames+";\nSELECT 'open")
 		w.want(complaint, "nothing was run: line 2")
 	})

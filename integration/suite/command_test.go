@@ -136,10 +136,14 @@ func TestCommandDoctor(t *testing.T) {
 			must(t, err)
 		}()
 		behind.Proxy().Cut() // or exec would wait for it
-		c.run(t, r.plainURL(keyspace), 0, "exec", "CREATE TABLE "+r.name("t")+" (k int PRIMARY KEY)")
+		table := r.name("t")
+		c.run(t, r.plainURL(keyspace), 0, "exec", "CREATE TABLE "+table+" (k int PRIMARY KEY)")
 		r.heal(t)
-		// Its peers give it no reads, but it may be the one that coordinates doctor's.
-		c.doctor(t, r.plainURL(""), 0).want(t, "warning schema", behind.Addr(), "2 other nodes")
+		c.doctor(t, r.plainURL(keyspace), 0).want(t, "warning schema", behind.Addr(), "2 other nodes")
+
+		// A node takes a minute to fetch a change that it missed, so the others go back instead.
+		behind.Proxy().Cut()
+		c.run(t, r.plainURL(keyspace), 0, "exec", "DROP TABLE "+table)
 	})
 	t.Run("the quorum is lost", func(t *testing.T) {
 		r := use(t, oneDC)

@@ -43,7 +43,8 @@ func (e *exam) failure(cfg session.Config, listed bool) failure {
 		if cfg.Username == "" {
 			return failure{stateLogin, "login", "It requires a login, and the URL has none.", "Write the URL as cassandra://user:password@host."}
 		}
-		return failure{stateLogin, "login", sentence("It refused the login: " + cause(e.err)),
+		refusal, _, _ := strings.Cut(cause(e.err), ": check ") // the library's cure
+		return failure{stateLogin, "login", sentence("It refused the login: " + refusal),
 			"Correct the user or the password in the URL, where % is written %25. If both are right, the nodes that hold system_auth may be down."}
 	}
 	if problem, cure := tlsFailure(e.err); problem != "" {

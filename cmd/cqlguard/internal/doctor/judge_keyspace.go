@@ -40,7 +40,7 @@ func (r *Report) judgeKeyspace(ctx context.Context, s *survey) {
 	placements, trials := make([]placement, len(c.dcs)), make([]trial, len(c.dcs))
 	for i, dc := range c.dcs {
 		if placements[i] = c.place(replication, dc); c.use(dc) != useNone {
-			trying.Go(func() { trials[i] = tryQuorum(ctx, s.coordinator(dc), name, placements[i], s.seemsUp) })
+			trying.Go(func() { trials[i] = tryQuorum(ctx, s.coordinators(dc), name, placements[i], s.seemsUp) })
 		}
 	}
 	trying.Wait()
@@ -83,15 +83,14 @@ func (s *survey) seemsUp(m member) bool {
 
 func everyone(member) bool { return true }
 
-// coordinator is the connection to the quickest node of dc, or nil.
-func (s *survey) coordinator(dc string) *driver.Conn {
-	best := new(exam)
-	for _, e := range s.exams {
-		if e.err == nil && e.conn.Local.DC == dc && e.conn.Local.Cluster == s.cluster.name && (best.conn == nil || e.roundTrip < best.roundTrip) {
-			best = e
+// coordinators returns the connections to the nodes of dc that serve.
+func (s *survey) coordinators(dc string) (conns []*driver.Conn) {
+	for _, addr := range slices.Sorted(maps.Keys(s.exams)) {
+		if e := s.exams[addr]; e.err == nil && e.conn.Local.DC == dc && e.conn.Local.Cluster == s.cluster.name {
+			conns = append(conns, e.conn)
 		}
 	}
-	return best.conn
+	return conns
 }
 
 // consequence says what a missing quorum in dc means.
@@ -140,6 +139,10 @@ func (r *Report) judgeReplicas(subject string, dc *Datacenter, p placement, byTo
 // judgeQuorum says whether a quorum holds now. Real reads outweigh what could be dialled.
 func (r *Report) judgeQuorum(subject string, dc *Datacenter, p placement, t trial, up func(member) bool) {
 	const cure = "Run nodetool status, and start the nodes that are DN. If all are running, check the network between them, and look for overload."
+	for _, addr := range t.cutOff {
+		r.add(Warning, "quorum", addr, "Reads that need a quorum fail through this node and work through another, so it seems cut off from its peers.",
+			"Run nodetool status and nodetool statusgossip on it, and check its network to the other nodes.")
+	}
 	unproven := false // some keys seem short of replicas, and no read shows otherwise
 	for key, set := range p.sets {
 		unproven = unproven || p.spare(set, up) < 0 && !t.served[key]

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	maxProbeKeys   = 16
-	maxProbeTables = 32 // tried in turn, because the role may be allowed to read only some
+	maxCoordinators = 8
+	maxProbeKeys    = 16
+	maxProbeTables  = 32 // tried in turn, because the role may be allowed to read only some
 )
 
 var (
@@ -30,14 +31,36 @@ type trial struct {
 	served  map[string]bool // by setKey
 	denied  error           // a read failed for want of replicas
 	skipped error           // why nothing could be read
+	cutOff  []string        // the nodes through which reads were denied, though another served them
 }
 
-func tryQuorum(ctx context.Context, conn *driver.Conn, keyspace string, p placement, up func(member) bool) trial {
-	if conn == nil {
+// tryQuorum asks several nodes, since one that has lost its peers does not speak for the datacenter.
+func tryQuorum(ctx context.Context, conns []*driver.Conn, keyspace string, p placement, up func(member) bool) trial {
+	if len(conns) == 0 {
 		return trial{skipped: errNoCoordinator}
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
+	var trying sync.WaitGroup
+	trials := make([]trial, min(len(conns), maxCoordinators))
+	for i := range trials {
+		trying.Go(func() { trials[i] = tryThrough(ctx, conns[i], keyspace, p, up) })
+	}
+	trying.Wait()
+
+	best := slices.IndexFunc(trials, func(t trial) bool { return t.denied == nil && t.skipped == nil })
+	if best < 0 {
+		return trials[max(0, slices.IndexFunc(trials, func(t trial) bool { return t.denied != nil }))]
+	}
+	for i, t := range trials {
+		if t.denied != nil {
+			trials[best].cutOff = append(trials[best].cutOff, conns[i].Addr)
+		}
+	}
+	return trials[best]
+}
+
+func tryThrough(ctx context.Context, conn *driver.Conn, keyspace string, p placement, up func(member) bool) trial {
 	probes, err := conn.ReadProbes(ctx, keyspace)
 	t := trial{skipped: cmp.Or(err, errNoTable)}
 	for _, probe := range probes[:min(len(probes), maxProbeTables)] {

@@ -91,6 +91,9 @@ func runStatement(ctx context.Context, db *session.Session, step cql.Step, out p
 
 func (s script) failure(step cql.Step, ran int, err error) error {
 	e := &stepError{line: step.Line, unknown: errors.Is(err, session.ErrOutcomeUnknown), message: hidePasswords(cli.Explain(err), step)}
+	if rest, unknownVerb := strings.CutPrefix(e.message, "OTHER: "); unknownVerb {
+		e.message = rest + ". Check the spelling of the statement's first word"
+	}
 	if s.name != "" || len(s.steps) > 1 {
 		e.message = fmt.Sprintf("%sline %d: %s", s.prefix(), step.Line, e.message)
 	}
