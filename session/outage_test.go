@@ -285,7 +285,7 @@ func TestLogsTellOfChangesNotOfCalls(t *testing.T) {
 
 		end = outages["refused"].strike(c.Nodes())
 		equal(t, "in an outage", heard(5*time.Second),
-			"map[cannot connect to host:3 datacenter is unreachable:1 rebuilding the session:1]")
+			"map[a statement is failing:2 cannot connect to host:3 datacenter is unreachable:1 rebuilding the session:1]")
 		equal(t, "as it lasts", heard(5*time.Second), "map[]")
 		end()
 		time.Sleep(time.Second)

@@ -2,9 +2,11 @@ package ttl
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
+	"github.com/cqlguard/cqlguard/internal/tablecheck"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -31,8 +33,12 @@ func newCassandraStore(t table, scope string) *cassandraStore {
 
 // read comes before every write, so it is where the table's columns are checked.
 func (s *cassandraStore) read(ctx context.Context, key string, periods []int64) ([]row, error) {
+	q := s.session.Query(s.selectRows, s.scope, []byte(key), periods).Consistency(session.LocalQuorum)
 	if !s.checked.Load() {
 		if err := s.definition().Check(ctx, s.session); err != nil {
+			if errors.Is(err, tablecheck.ErrMissing) {
+				_ = q.Exec(ctx) // it fails too, so the session's log and status name the table
+			}
 			return nil, err
 		}
 		s.checked.Store(true)
@@ -43,7 +49,6 @@ func (s *cassandraStore) read(ctx context.Context, key string, periods []int64) 
 		Counts                                     []byte
 	}
 	var rows []row
-	q := s.session.Query(s.selectRows, s.scope, []byte(key), periods).Consistency(session.LocalQuorum)
 	for found, err := range session.Each[stored](ctx, q) {
 		if err != nil {
 			return nil, err

@@ -97,9 +97,10 @@ func TestATableOfAnotherShapeIsLeftAlone(t *testing.T) {
 			_, err = counter.Add(t.Context(), "k", 1)
 			wantText(t, err, want)
 			wantText(t, CreateTable(t.Context(), s, "throttle"), want)
+			testutil.Equal(t, "requests", len(c.Requests()), 0)
 			c.DropTable("app", "throttle")
 			wantText(t, counter.Reset(t.Context(), "k"), "app.throttle does not exist: make it with ttl.CreateTable")
-			testutil.Equal(t, "requests", len(c.Requests()), 0)
+			testutil.Equal(t, "writes", len(writesTo(c)), 0)
 		})
 	}
 }

@@ -31,7 +31,7 @@ func TestABadDeployIsNamedAndStaysReady(t *testing.T) {
 	eventually(t, "the status names both", func() bool {
 		wantError(t, s.Query(misspelt, "a-private-key").Exec(t.Context()), session.ErrInvalidQuery)
 		_, err := limiter.Allow(t.Context(), "a-private-key")
-		wantError(t, err, session.ErrInvalidQuery)
+		wantError(t, err, nil, "ttl.CreateTable")
 		w := httptest.NewRecorder()
 		m.Status().ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
 		status = w.Body.String()

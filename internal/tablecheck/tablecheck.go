@@ -61,7 +61,8 @@ type Table struct {
 	IfMissing, IfDifferent string
 }
 
-var errMissing = errors.New("does not exist")
+// ErrMissing is in the error of Check for a table that does not exist.
+var ErrMissing = errors.New("does not exist")
 
 // Read returns the columns that the table has: none if it does not exist.
 func (t Table) Read(ctx context.Context, s *session.Session) ([]Column, error) {
@@ -76,7 +77,7 @@ func (t Table) Check(ctx context.Context, s *session.Session) error {
 		return err
 	}
 	if len(found) == 0 {
-		return fmt.Errorf("table %s.%s %w: %s", t.Keyspace, t.Name, errMissing, t.IfMissing)
+		return fmt.Errorf("table %s.%s %w: %s", t.Keyspace, t.Name, ErrMissing, t.IfMissing)
 	}
 	if err := compare(found, t.Columns); err != nil {
 		return fmt.Errorf("table %s.%s %w: %s", t.Keyspace, t.Name, err, t.IfDifferent)
@@ -87,7 +88,7 @@ func (t Table) Check(ctx context.Context, s *session.Session) error {
 // Ensure creates the table if it is missing, and checks it: another process may
 // have made one of that name meanwhile.
 func (t Table) Ensure(ctx context.Context, s *session.Session) error {
-	if err := t.Check(ctx, s); !errors.Is(err, errMissing) {
+	if err := t.Check(ctx, s); !errors.Is(err, ErrMissing) {
 		return err
 	}
 	if err := s.Query(t.Create).Idempotent(true).Exec(ctx); err != nil {
