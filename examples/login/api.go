@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/cqlguard/cqlguard/session"
 )
@@ -25,6 +26,10 @@ type api struct {
 
 func newAPI(s *session.Session, lockout lockout, proxy netip.Prefix, meter metric.Meter, log *zap.Logger) (*api, error) {
 	requests, err := meter.Int64Counter("login.requests", metric.WithDescription("Requests answered, by route and status."))
+	// A bad deploy fails every request, so each message is logged once in a period.
+	log = log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+		return zapcore.NewSamplerWithOptions(core, logPeriod, 1, 0)
+	}))
 	return &api{
 		store: store{s}, lockout: lockout, hasher: newHasher(), proxy: proxy,
 		inFlight: make(chan struct{}, maxInFlight), requests: requests, log: log,

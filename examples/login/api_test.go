@@ -207,6 +207,11 @@ func TestABugIsA500ThatIsLogged(t *testing.T) {
 	f.db.On(selectToken, sessiontest.Fail(session.ErrInvalidQuery))
 	equal(t, "the body", f.request(t, "GET /me", "", "token", http.StatusInternalServerError).Body.String(), "something is wrong on our side\n")
 	equal(t, "lines logged", f.logs.Len(), 1)
+
+	for range 20 {
+		f.request(t, "GET /me", "", "token", http.StatusInternalServerError)
+	}
+	equal(t, "lines logged after a flood", f.logs.Len(), 1)
 }
 
 func TestRequestsPastTheBoundAreTurnedAway(t *testing.T) {

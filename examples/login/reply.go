@@ -20,6 +20,7 @@ import (
 const (
 	requestTimeout = 8 * time.Second
 	maxInFlight    = 1024
+	logPeriod      = 10 * time.Second
 )
 
 var errBusy = errors.New("too many requests in flight")
