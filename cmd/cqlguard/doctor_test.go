@@ -25,6 +25,12 @@ func oneDC(nodes, racks int) fake.Config {
 	return fake.Config{DCs: []fake.DC{{Name: "ORD", Nodes: nodes, Racks: racks}}, Quorums: new(fake.Quorums)}
 }
 
+func randomlyPartitioned() fake.Config {
+	cfg := oneDC(3, 3)
+	cfg.Partitioner = "org.apache.cassandra.dht.RandomPartitioner"
+	return cfg
+}
+
 func (w *world) replicate(ord int) {
 	w.SetKeyspace("app", fake.NetworkTopology(map[string]int{"ORD": ord}))
 }
@@ -33,6 +39,22 @@ func (w *world) answerProbes(reply fake.Reply) {
 	for _, n := range w.Nodes() {
 		n.Intercept(func(r *fake.Request) (fake.Reply, bool) { return reply, r.Kind == fake.Probe })
 	}
+}
+
+// describeAs has one node give a cluster's name and a version of its own.
+func (w *world) describeAs(node *fake.Node, cluster, version string) {
+	columns := []fake.Column{fake.Col("tokens", fake.Set(fake.Text)), fake.Col("rpc_address", fake.Inet), fake.Col("host_id", fake.UUID)}
+	for _, name := range []string{"data_center", "rack", "partitioner", "cluster_name", "release_version"} {
+		columns = append(columns, fake.Col(name, fake.Text))
+	}
+	w.script(fake.Statement{CQL: "SELECT * FROM system.local WHERE key='local'", Columns: columns, Handler: func(r *fake.Request) fake.Reply {
+		n := r.Node
+		row := fake.Row{n.Tokens(), n.IP(), n.HostID(), n.DC(), n.Rack(), "Murmur3Partitioner"}
+		if n == node {
+			return fake.Rows(append(row, cluster, version))
+		}
+		return fake.Rows(append(row, "fake", "5.0.0"))
+	}})
 }
 
 func TestDoctor(t *testing.T) {
@@ -117,6 +139,11 @@ func TestDoctor(t *testing.T) {
 			stage: func(w *world) {
 				w.Nodes()[0].EditLocalRow(func(r *fake.HostRow) { r.SchemaVersion = "ffffffff-0000-4000-8000-000000000000" })
 			}},
+		{name: "versions differ", cluster: three, stage: func(w *world) { w.describeAs(w.Nodes()[1], "fake", "4.1.10") },
+			findings: []string{"note version the cluster"}, quorum: "holds 1"},
+		{name: "another cluster's node has a member's address", cluster: three, stage: func(w *world) { w.describeAs(w.Nodes()[2], "staging", "4.1.10") },
+			findings: []string{"fault membership 127.0.1.3:9042", "warning quorum app in ORD"}, quorum: "holds 0"},
+		{name: "an unknown partitioner", cluster: randomlyPartitioned(), findings: []string{"note replication app in ORD"}, quorum: "holds"},
 		{name: "a table defeats hints", cluster: three, stage: func(w *world) { w.setGrace(0) }, findings: []string{"warning tombstones app.users"}, quorum: "holds 1"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -172,5 +199,13 @@ func TestDoctorPrintsForPeople(t *testing.T) {
 		out, _ := w.run(1, "doctor")
 		w.want(out, `Cluster main\x1b[2J`, "127.0.1.3:9042 | ORD | rack3 | unreachable", "rack2: 1 on 1 node", "| holds | 0 more nodes",
 			"FAULT reach: 127.0.1.3:9042", "connection refused", "What to do: Run nodetool status", "1 fault, 1 warning, 0 notes.")
+	})
+}
+
+func TestDoctorMakesUpNoReplicasForAnUnknownPartitioner(t *testing.T) {
+	inWorld(t, randomlyPartitioned(), func(w *world) {
+		w.SetKeyspace("app", fake.Simple(3))
+		out, _ := w.run(0, "doctor")
+		w.want(out, "ORD | local | 3 | rack1: 1 node, rack2: 1 node, rack3: 1 node | holds |")
 	})
 }

@@ -47,7 +47,7 @@ func (r *Report) judgeKeyspace(ctx context.Context, s *survey) {
 
 	for i, p := range placements {
 		dc := Datacenter{Name: p.dc, Use: c.use(p.dc), Replicas: p.factor, Racks: p.racks(), Quorum: quorumUnchecked}
-		if simple {
+		if simple && p.ring != nil {
 			dc.Replicas = p.quorum() + p.leastSpare(everyone)
 		}
 		if dc.Use != useNone {
@@ -78,15 +78,18 @@ func (r *Report) judgeMissingKeyspace(c *cluster, name string) {
 // seemsUp is false for a node that was dialled and cannot be used.
 func (s *survey) seemsUp(m member) bool {
 	e := s.exams[m.addr]
-	return e == nil || e.err == nil
+	return e == nil || s.serves(e)
 }
+
+// serves is false too for a node of another cluster, which may have taken a member's address.
+func (s *survey) serves(e *exam) bool { return e.err == nil && e.conn.Local.Cluster == s.cluster.name }
 
 func everyone(member) bool { return true }
 
 // coordinators returns the connections to the nodes of dc that serve.
 func (s *survey) coordinators(dc string) (conns []*driver.Conn) {
 	for _, addr := range slices.Sorted(maps.Keys(s.exams)) {
-		if e := s.exams[addr]; e.err == nil && e.conn.Local.DC == dc && e.conn.Local.Cluster == s.cluster.name {
+		if e := s.exams[addr]; s.serves(e) && e.conn.Local.DC == dc {
 			conns = append(conns, e.conn)
 		}
 	}

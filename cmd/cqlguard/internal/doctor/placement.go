@@ -78,9 +78,12 @@ func (p placement) racks() []Rack {
 	}
 	racks := make([]Rack, 0, len(byName))
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		rack := byName[name]
+		rack, most := byName[name], 0
 		for _, set := range p.sets {
-			rack.Replicas = max(rack.Replicas, p.quorum()+p.spare(set, func(m member) bool { return m.Rack == name }))
+			most = max(most, p.quorum()+p.spare(set, func(m member) bool { return m.Rack == name }))
+		}
+		if p.ring != nil {
+			rack.Replicas = &most
 		}
 		racks = append(racks, rack)
 	}

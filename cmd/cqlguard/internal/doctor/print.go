@@ -63,7 +63,7 @@ func (r *Report) printKeyspace(w io.Writer) error {
 	for _, dc := range r.Keyspace.DCs {
 		var racks []string
 		for _, rack := range dc.Racks {
-			racks = append(racks, fmt.Sprintf("%s: %d on %s", cmp.Or(rack.Name, "unnamed"), rack.Replicas, cli.Count(rack.Nodes, "node")))
+			racks = append(racks, cmp.Or(rack.Name, "unnamed")+": "+optional("%d on ", rack.Replicas)+cli.Count(rack.Nodes, "node"))
 		}
 		canLose := ""
 		if dc.CanLose != nil {
@@ -75,7 +75,7 @@ func (r *Report) printKeyspace(w io.Writer) error {
 	return cli.Table(w, []string{"dc", "use", "replicas", "by rack", "quorum", "can lose"}, rows)
 }
 
-func optional(format string, n *float64) string {
+func optional[T int | float64](format string, n *T) string {
 	if n == nil {
 		return ""
 	}

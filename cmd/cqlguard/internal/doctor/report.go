@@ -69,7 +69,7 @@ const (
 type Rack struct {
 	Name     string `json:"name"`
 	Nodes    int    `json:"nodes"`
-	Replicas int    `json:"replicas"` // the most that it has of any key
+	Replicas *int   `json:"replicas,omitempty"` // the most that it has of any key, if they were counted
 }
 
 // Finding is one thing that is wrong, with all the subjects of which it is true.
