@@ -94,6 +94,8 @@ func TestDoctor(t *testing.T) {
 			findings: []string{"fault settings the URL", "note tombstones app"}, quorum: "not checked, not checked"},
 		{name: "wrong rack", cluster: three, url: appURL + "&rack=a", findings: []string{"fault settings the URL", "note tombstones app"}, quorum: "holds 1"},
 		{name: "settings that conflict", cluster: three, url: appURL + "&rack=rack1&discover=false", findings: []string{"fault settings the URL"}, quorum: "holds 1"},
+		{name: "an endpoint in another datacenter", cluster: twoDCs, url: "cassandra://127.0.1.1,127.0.2.1/app?dc=ORD&discover=false",
+			findings: []string{"fault settings 127.0.2.1:9042"}, quorum: "not checked, holds 1"},
 		{name: "an unused datacenter is firewalled", cluster: twoDCs, stage: func(w *world) { blackHole(w.Nodes("DFW")) }, quorum: "not checked, holds 1"},
 		{name: "the failover datacenter is firewalled", cluster: twoDCs, url: appURL + "&failover=DFW", stage: func(w *world) { blackHole(w.Nodes("DFW")) },
 			findings: []string{"fault reach 127.0.2.1:9042 127.0.2.2:9042 127.0.2.3:9042", "fault quorum app in DFW"}, quorum: "missing, holds 1"},

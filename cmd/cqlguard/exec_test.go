@@ -143,6 +143,17 @@ func TestAPasswordInAStatementIsNeverPrinted(t *testing.T) {
 	})
 }
 
+func TestSettingsThatConflictAreWrongUse(t *testing.T) {
+	inWorld(t, testutil.DCs("ORD", "DFW"), func(w *world) {
+		for _, setting := range []string{"rack=rack1", "failover=DFW"} {
+			w.url = appURL + "&discover=false&" + setting
+			w.run(2, "exec", readNames)
+			_, complaint := w.run(2, "audit")
+			w.want(complaint, "discover=false hides")
+		}
+	})
+}
+
 func TestCtrlC(t *testing.T) {
 	inWorld(t, testutil.DCs("ORD"), func(w *world) {
 		w.serveNames(answer(fake.NoReply()))

@@ -56,6 +56,9 @@ func (c *Cassandra) Config() (session.Config, error) {
 // Open is session.Open, with a cure for a missing keyspace that suits the command.
 func Open(ctx context.Context, cfg session.Config) (*session.Session, error) {
 	s, err := session.Open(ctx, cfg)
+	if err != nil && cfg.ContactsOnly && (cfg.LocalRack != "" || len(cfg.Failover.DCs) > 0) {
+		return nil, Usagef("%w", err) // these rule each other out, so nothing was dialled
+	}
 	if errors.Is(err, driver.ErrKeyspace) {
 		err = fmt.Errorf("%w. To create it, give cqlguard exec this statement: %s", err, CreateKeyspace(cfg.Keyspace, 3))
 	}

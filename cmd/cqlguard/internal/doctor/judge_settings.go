@@ -27,6 +27,12 @@ func (r *Report) judgeSettings(s *survey) {
 			r.add(Fault, "settings", subject, fmt.Sprintf("Its failover names %q, which is the local datacenter.", dc), "List only other datacenters.")
 		}
 	}
+	for _, n := range r.Nodes {
+		if cfg.ContactsOnly && c.localDC != "" && n.State == stateUp && n.DC != c.localDC {
+			r.add(Fault, "settings", n.Address, fmt.Sprintf("It is in %s, and with discover=false a session refuses any host outside %s.", n.DC, c.localDC),
+				"Keep only the hosts of one datacenter in the URL, and name that one in dc.")
+		}
+	}
 	var racks []string
 	for _, m := range c.members {
 		if m.DC == c.localDC && !slices.Contains(racks, m.Rack) {
