@@ -30,7 +30,7 @@ func withFailureLog(t *testing.T, test func(t *testing.T, c *fake.Cluster, s *se
 
 func TestEveryKindOfFailureNamesItsStatement(t *testing.T) {
 	const secret = "hunter2-secret"
-	const misquoted = `ALTER ROLE ada WITH PASSWORD = "` + secret + `"`
+	const weak, misquoted = `ALTER ROLE ada WITH PASSWORD = '` + secret + `'`, `ALTER ROLE ada WITH PASSWORD = "` + secret + `"`
 	for name, tc := range map[string]struct {
 		reply           *fake.Reply
 		run             func(context.Context, *session.Session) error
@@ -64,6 +64,11 @@ func TestEveryKindOfFailureNamesItsStatement(t *testing.T) {
 			},
 			statement: testutil.Increment, says: "outcome unknown", kind: session.ErrOutcomeUnknown,
 		},
+		"the server quotes a password": {
+			reply:     ptr(fake.Invalid("The password " + secret + " is too weak")),
+			run:       func(ctx context.Context, s *session.Session) error { return s.Query(weak).Exec(ctx) },
+			statement: "ALTER", says: "too weak", kind: session.ErrInvalidQuery,
+		},
 		"a password is in the wrong quotes": {
 			reply: ptr(fake.Syntax("mismatched input " + secret)),
 			run: func(ctx context.Context, s *session.Session) error {
@@ -75,7 +80,7 @@ func TestEveryKindOfFailureNamesItsStatement(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withFailureLog(t, func(t *testing.T, c *fake.Cluster, s *session.Session, lines func() []observer.LoggedEntry) {
 				if tc.reply != nil {
-					must(t, c.Script(fake.Statement{CQL: misquoted, Handler: always(*tc.reply)}))
+					must(t, c.Script(fake.Statement{CQL: misquoted, Handler: always(*tc.reply)}, fake.Statement{CQL: weak, Handler: always(*tc.reply)}))
 					answerAttempts(c, *tc.reply, *tc.reply, *tc.reply)
 				}
 				for range 3 {

@@ -77,7 +77,7 @@ func (r *Request) Redact(message string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, e := range r.entries {
-		if !e.statement.Prepared() { // its literals are options, which an error must be able to name
+		if !e.statement.Prepared() && !e.statement.mayHoldPassword() { // its literals are options, which an error must be able to name
 			continue
 		}
 		for _, literal := range e.statement.Literals() {
