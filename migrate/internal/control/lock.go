@@ -1,0 +1,93 @@
+package control
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"time"
+)
+
+// The locks of a move.
+const (
+	SyncLock = "sync"
+	// OperatorLock keeps a cut-over, a repair and a reset apart.
+	OperatorLock = "operator"
+)
+
+// lockName is within MySQL's 64 characters for any name of a database.
+const lockName = "CONCAT('cqlguard.', ?, '.', HEX(CRC32(DATABASE())))"
+
+// idleLimit is when MySQL frees the sync lock of a process that has frozen, or whose machine has gone.
+const idleLimit = "30"
+
+// ErrLocked means that another process has the lock.
+var ErrLocked = errors.New("another process has the lock")
+
+// Lock is a connection that holds one of MySQL's named locks. The lock goes with the
+// connection, so a statement on it succeeds only while the lock is held.
+type Lock struct{ *sql.Conn }
+
+// Acquire waits up to patience for the named lock. It calls waiting each second that it fails.
+func Acquire(ctx context.Context, db *sql.DB, name string, patience time.Duration, waiting func()) (Lock, error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return Lock{}, err
+	}
+	if name == SyncLock {
+		_, err = conn.ExecContext(ctx, "SET SESSION wait_timeout = "+idleLimit)
+	}
+	for deadline := time.Now().Add(patience); err == nil; {
+		var got sql.NullBool
+		switch err = conn.QueryRowContext(ctx, "SELECT GET_LOCK("+lockName+", 1)", name).Scan(&got); {
+		case err != nil:
+		case got.Bool:
+			return Lock{conn}, nil
+		case time.Now().After(deadline):
+			err = ErrLocked
+		case waiting != nil:
+			waiting()
+		}
+	}
+	Lock{conn}.Release()
+	return Lock{}, err
+}
+
+// Release ends the connection, which the pool would keep open.
+func (l Lock) Release() { _ = l.Raw(func(any) error { return driver.ErrBadConn }) }
+
+// Operate takes OperatorLock.
+func Operate(ctx context.Context, db *sql.DB) (Lock, error) {
+	lock, err := Acquire(ctx, db, OperatorLock, 2*time.Second, nil)
+	if errors.Is(err, ErrLocked) {
+		err = errors.New("another cutover, repair or reset of this database is running: wait for it to end")
+	}
+	return lock, err
+}
+
+// Syncing reports whether a sync is running.
+func Syncing(ctx context.Context, db DB) (running bool, err error) {
+	err = db.QueryRowContext(ctx, "SELECT IS_USED_LOCK("+lockName+") IS NOT NULL", SyncLock).Scan(&running)
+	return running, err
+}
+
+// ErrNotSyncing means that Cassandra cannot catch up.
+var ErrNotSyncing = errors.New("no sync is running: start cqlguard mysql sync, and leave it running")
+
+// CatchUp returns once Cassandra has every change that was committed before the call.
+func CatchUp(ctx context.Context, db DB) error {
+	const poll, pollsPerCheck = 10 * time.Millisecond, 100
+	first, err := ReadState(ctx, db)
+	state := first
+	for n := 1; err == nil && !state.CutOver && state.AppliedThrough <= first.Now; n++ {
+		if n%pollsPerCheck == 0 {
+			if running, err := Syncing(ctx, db); err == nil && !running {
+				return ErrNotSyncing
+			}
+		}
+		if err = Pause(ctx, poll); err == nil {
+			state, err = ReadState(ctx, db)
+		}
+	}
+	return err
+}

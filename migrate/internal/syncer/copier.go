@@ -1,0 +1,109 @@
+package syncer
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/cqlguard/cqlguard/migrate/internal/control"
+	"github.com/cqlguard/cqlguard/migrate/internal/plan"
+	"github.com/cqlguard/cqlguard/migrate/internal/source"
+)
+
+const (
+	// A chunk is small, because changes from the log wait behind it.
+	chunkWrites, chunkBytes = 1000, 4 << 20
+	busyCheckPeriod         = retryPause
+)
+
+// chunk is rows of one table, which were read between two marks in the log.
+type chunk struct {
+	rows []source.Row
+	last bool // of its table
+}
+
+// tokens tells this run's marks from those of an earlier one. A chunk has an even one before it, and the next after it.
+type tokens int64
+
+const marksPerRun = 1 << 32
+
+func (t tokens) own(token int64) bool { return token/marksPerRun == int64(t) }
+func opens(token int64) bool          { return token%2 == 0 }
+
+// copier reads the tables one after another, in the order of their keys.
+type copier struct {
+	Config
+	plan   *plan.Plan
+	chunks chan<- *chunk
+	waits  *waits
+
+	tokens    tokens
+	marks     int64
+	checkedAt time.Time
+}
+
+func newCopier(cfg Config, p *plan.Plan, chunks chan<- *chunk, waits *waits) *copier {
+	return &copier{Config: cfg, plan: p, chunks: chunks, waits: waits, tokens: tokens(1 + rand.Int64N(1<<30))}
+}
+
+func (c *copier) run(ctx context.Context, from *control.Checkpoint) error {
+	var after source.Row
+	for _, value := range from.Cursor {
+		after = append(after, source.Value{String: string(value), Valid: true})
+	}
+	for _, t := range c.plan.Tables[from.Table:] {
+		if err := c.copyTable(ctx, t, after); err != nil {
+			return fmt.Errorf("copy table %s: %w", t.Name, err)
+		}
+		after = nil
+	}
+	return nil
+}
+
+func (c *copier) copyTable(ctx context.Context, t *plan.Table, after source.Row) error {
+	most := max(chunkWrites/(len(t.Targets)+len(t.Parents)), 1)
+	// It starts small, in case the rows are huge: MySQL sends all that the limit allows.
+	for limit := min(most, 16); ; {
+		if err := c.yield(ctx); err != nil {
+			return err
+		}
+		if err := c.mark(ctx); err != nil {
+			return err
+		}
+		rows, last, err := c.DB.Chunk(ctx, t.Table, after, limit, chunkBytes)
+		if err == nil {
+			err = send(ctx, c.chunks, &chunk{rows, last})
+		}
+		if err == nil {
+			err = c.mark(ctx)
+		}
+		if err != nil || last {
+			return err
+		}
+		after, limit = rows[len(rows)-1].Of(t.Key().Columns), min(2*len(rows), most)
+	}
+}
+
+func (c *copier) mark(ctx context.Context) error {
+	token := int64(c.tokens)*marksPerRun + c.marks
+	c.marks++
+	return control.Mark(ctx, c.DB, control.ChunkMark, token)
+}
+
+// yield waits while MySQL is busy. The log is followed all the same, as that costs MySQL little.
+func (c *copier) yield(ctx context.Context) error {
+	for time.Since(c.checkedAt) >= busyCheckPeriod {
+		value, err := c.DB.Status(ctx, "Threads_running")
+		if running, _ := strconv.Atoi(value); err != nil || running <= c.BusyThreads {
+			c.checkedAt = time.Now()
+			return err
+		}
+		c.waits.begin(fmt.Sprintf("the copy is paused while MySQL is busy, with more than %d threads running", c.BusyThreads), nil)
+		if err := control.Pause(ctx, busyCheckPeriod); err != nil {
+			return err
+		}
+	}
+	return nil
+}

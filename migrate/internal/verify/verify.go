@@ -1,0 +1,146 @@
+// Package verify compares every row of both databases, while writes go on.
+package verify
+
+import (
+	"context"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/cqlguard/cqlguard/migrate/internal/control"
+	"github.com/cqlguard/cqlguard/migrate/internal/plan"
+	"github.com/cqlguard/cqlguard/migrate/internal/source"
+	"github.com/cqlguard/cqlguard/migrate/internal/target"
+)
+
+const (
+	suspectsAtOnce    = 1000
+	listedDifferences = 100
+)
+
+// Report is what a comparison of the two databases found.
+type Report struct {
+	Tables []TableReport `json:"tables"`
+	// Differences has the first 100 rows that differed, whether or not they were then repaired.
+	Differences []Difference `json:"differences"`
+	// Syncing says that a sync was running, so that a difference is not just a change on its way.
+	Syncing bool `json:"syncing"`
+}
+
+// TableReport is about one table in Cassandra. While writes go on, its two counts of rows are from
+// different moments. Each row by which they differ has been looked at again.
+type TableReport struct {
+	Table         string `json:"table"`
+	Source        string `json:"source"`
+	MySQLRows     int64  `json:"mysql_rows"`
+	CassandraRows int64  `json:"cassandra_rows"`
+	Differing     int64  `json:"differing"` // and not repaired
+	Repaired      int64  `json:"repaired"`
+	Changing      int64  `json:"changing"` // too fast to be compared
+}
+
+// Difference is a row that Cassandra has wrong.
+type Difference struct {
+	Table   string   `json:"table"`
+	Key     string   `json:"key"`
+	Kind    string   `json:"kind"` // "missing" from Cassandra, "extra" there, or "different"
+	Columns []string `json:"columns,omitempty"`
+}
+
+// Differing counts the rows that are still wrong.
+func (r *Report) Differing() (rows int64) {
+	for _, t := range r.Tables {
+		rows += t.Differing
+	}
+	return rows
+}
+
+// Config is what a comparison works with.
+type Config struct {
+	DB       *source.DB
+	Plan     *plan.Plan
+	Keyspace *target.Keyspace
+	Syncing  bool
+	Repair   bool
+}
+
+// Run compares each table in Cassandra with its source.
+func Run(ctx context.Context, cfg Config) (*Report, error) {
+	r := run{cfg, &Report{Differences: []Difference{}, Syncing: cfg.Syncing}}
+	if err := r.catchUp(ctx); err != nil {
+		return nil, err
+	}
+	for _, t := range cfg.Plan.Tables {
+		for _, into := range t.Targets {
+			counts, err := r.compare(ctx, &pair{cfg.DB, cfg.Keyspace, t, into})
+			if err != nil {
+				return nil, fmt.Errorf("compare table %s: %w", into.Name, err)
+			}
+			r.report.Tables = append(r.report.Tables, counts)
+		}
+	}
+	return r.report, nil
+}
+
+type run struct {
+	Config
+	report *Report
+}
+
+func (r run) catchUp(ctx context.Context) error {
+	if !r.Syncing {
+		return nil
+	}
+	return control.CatchUp(ctx, r.DB)
+}
+
+func (r run) compare(ctx context.Context, p *pair) (counts TableReport, err error) {
+	var sides [2]*spill
+	for i := range sides {
+		if sides[i], err = newSpill(partsFor(p.table.Rows)); err != nil {
+			return counts, err
+		}
+		defer sides[i].close()
+	}
+	scans, scanning := errgroup.WithContext(ctx)
+	scans.Go(func() error {
+		return p.eachInMySQL(scanning, "", func(row source.Row) error { return sides[0].add(p.keyOf(row), row) })
+	})
+	scans.Go(func() error {
+		return p.eachInCassandra(scanning, func(row source.Row) error { return sides[1].add(p.keyOf(row), row) })
+	})
+	if err := scans.Wait(); err != nil {
+		return counts, err
+	}
+
+	counts = TableReport{Table: p.target.Name, Source: p.table.Name, MySQLRows: sides[0].rows, CassandraRows: sides[1].rows}
+	var keys []source.Row
+	err = differing(sides[0], sides[1], func(encoded string) error {
+		key, err := source.Decode(encoded)
+		if keys = append(keys, key); err == nil && len(keys) == suspectsAtOnce {
+			keys, err = nil, r.settle(ctx, p, keys, &counts)
+		}
+		return err
+	})
+	if err == nil {
+		err = r.settle(ctx, p, keys, &counts)
+	}
+	return counts, err
+}
+
+// settle finds out which suspects are wrong, and repairs them if it was asked to.
+func (r run) settle(ctx context.Context, p *pair, keys []source.Row, counts *TableReport) error {
+	wrong, changing, err := p.recheck(ctx, keys, r.catchUp)
+	for _, s := range wrong[:min(len(wrong), listedDifferences-len(r.report.Differences))] {
+		r.report.Differences = append(r.report.Differences, s.found)
+	}
+	left := wrong
+	if err == nil && r.Repair && len(wrong) > 0 {
+		if err = p.repair(ctx, keysOf(wrong)); err == nil {
+			left, _, err = p.recheck(ctx, keysOf(wrong), r.catchUp)
+		}
+	}
+	counts.Changing, counts.Differing = counts.Changing+int64(changing), counts.Differing+int64(len(left))
+	counts.Repaired += int64(len(wrong) - len(left))
+	return err
+}

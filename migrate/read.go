@@ -1,0 +1,74 @@
+package migrate
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/cqlguard/cqlguard/migrate/internal/control"
+	"github.com/cqlguard/cqlguard/session"
+)
+
+// Read returns what one of the two functions reads. They run on the caller's goroutine, one
+// at a time, and either may run more than once.
+//
+//   - In the phase mysql, it calls fromMySQL.
+//   - In the phase shadow, it returns what fromMySQL gives, and compares that with what
+//     fromCassandra gives. See [Switch.Comparisons].
+//   - In the phase cassandra, it calls fromCassandra. It falls back on MySQL if that fails,
+//     or if Cassandra is more than a second behind.
+//   - After the cut-over, it calls fromCassandra alone.
+//
+// In every phase it sees each [Switch.Write] that has returned, in any process.
+//
+// The databases have different errors for a missing row, sql.ErrNoRows and session.ErrNotFound.
+// Either counts as an answer, and is returned as it is.
+func Read[T any](ctx context.Context, sw *Switch, fromMySQL, fromCassandra func(context.Context) (T, error)) (T, error) {
+	var zero T
+	if sw == nil || sw.readState == nil || fromMySQL == nil || fromCassandra == nil {
+		return zero, errIncomplete
+	}
+	state, err := sw.state(ctx)
+	switch {
+	case err != nil:
+		return zero, err
+	case state.CutOver:
+		return fromCassandra(ctx)
+	case state.Reads == control.Shadow:
+		return readInShadow(ctx, sw, fromMySQL, fromCassandra)
+	case state.cassandraIsFresh():
+		// MySQL still has the answer, so a Cassandra that hangs must leave it some time.
+		if value, err := within(ctx, cassandraPatience(ctx), fromCassandra); answered(err) || ctx.Err() != nil {
+			return value, err
+		}
+	}
+	return fromMySQL(ctx)
+}
+
+// cassandraIsFresh reports whether every write that has returned is in Cassandra. Writes
+// wait for that for up to MaxStaleness, from a lease after the phase began.
+func (o *observed) cassandraIsFresh() bool {
+	return o.Reads == control.Cassandra && o.Now.Sub(o.ReadsChangedAt) >= control.MaxStaleness+control.Lease &&
+		o.Now.Sub(o.AppliedThrough)+time.Since(o.asked) < control.MaxStaleness
+}
+
+func cassandraPatience(ctx context.Context) time.Duration {
+	const longest = 2 * time.Second
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(time.Until(deadline)/2, longest)
+	}
+	return longest
+}
+
+func within[T any](ctx context.Context, limit time.Duration, read func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return read(ctx)
+}
+
+func answered(err error) bool { return err == nil || notFound(err) }
+
+func notFound(err error) bool {
+	return errors.Is(err, sql.ErrNoRows) || errors.Is(err, session.ErrNotFound)
+}

@@ -1,0 +1,161 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+)
+
+const (
+	// shadowTimeout is the most that a read of Cassandra may add to a call.
+	shadowTimeout = 250 * time.Millisecond
+	// shadowRest is for how long comparing stops after Cassandra has failed a read.
+	shadowRest = time.Second
+)
+
+// Comparisons counts the reads that one process has made in the phase shadow.
+type Comparisons struct {
+	Matched uint64
+	// Mismatched reads still differed after Cassandra had caught up, while MySQL's answer stayed
+	// the same. So the copy is wrong, or the two functions do not read the same thing.
+	Mismatched uint64
+	// Undecided reads differed, but the data was changing, or sync was behind, or the one
+	// second look that a process takes at a time was in use.
+	Undecided uint64
+	// Skipped reads were not compared, because a database failed them or had just failed another.
+	Skipped uint64
+	// LastMismatch names the type and the field that differed. It holds no value.
+	LastMismatch string
+}
+
+// Comparisons returns the counts since OpenSwitch.
+//
+// Results are compared field by field. Types with an Equal method, such as time.Time, are compared
+// by that, and an empty slice or map equals a nil one.
+func (sw *Switch) Comparisons() Comparisons {
+	sw.shadow.mu.Lock()
+	defer sw.shadow.mu.Unlock()
+	return sw.shadow.counts
+}
+
+type shadow struct {
+	lookingAgain atomic.Bool
+
+	mu       sync.Mutex
+	counts   Comparisons
+	failedAt time.Time
+}
+
+func (s *shadow) locked(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
+}
+
+// result is a database's answer. An error other than that of a missing row means that it gave none.
+type result[T any] struct {
+	value T
+	err   error
+}
+
+func resultOf[T any](value T, err error) result[T] { return result[T]{value, err} }
+
+func readInShadow[T any](ctx context.Context, sw *Switch, fromMySQL, fromCassandra func(context.Context) (T, error)) (T, error) {
+	s := &sw.shadow
+	// Cassandra comes second and gets half of the time that is left, so it cannot make the call fail.
+	readCassandra := func() result[T] {
+		r := resultOf(within(ctx, min(shadowTimeout, cassandraPatience(ctx)), fromCassandra))
+		if !answered(r.err) {
+			s.locked(func() { s.failedAt = time.Now() })
+		}
+		return r
+	}
+	truth := resultOf(fromMySQL(ctx))
+	var resting bool
+	s.locked(func() { resting = time.Since(s.failedAt) < shadowRest })
+
+	count, field := &s.counts.Skipped, ""
+	if answered(truth.err) && !resting {
+		switch copied := readCassandra(); {
+		case !answered(copied.err):
+		case difference(truth, copied) == "":
+			count = &s.counts.Matched
+		default:
+			count, field = lookAgain(ctx, sw, truth, fromMySQL, readCassandra)
+		}
+	}
+	s.locked(func() {
+		if *count++; field != "" {
+			s.counts.LastMismatch = field
+		}
+	})
+	return truth.value, truth.err
+}
+
+// lookAgain tells a wrong copy from one that was only late. It delays its caller, so one call at a time may do it.
+func lookAgain[T any](ctx context.Context, sw *Switch, truth result[T], fromMySQL func(context.Context) (T, error),
+	readCassandra func() result[T],
+) (count *uint64, field string) {
+	s := &sw.shadow
+	if !s.lookingAgain.CompareAndSwap(false, true) {
+		return &s.counts.Undecided, ""
+	}
+	defer s.lookingAgain.Store(false)
+	ctx, cancel := context.WithTimeout(ctx, min(shadowTimeout, cassandraPatience(ctx)))
+	defer cancel()
+	if !sw.awaitCopy(ctx) {
+		return &s.counts.Undecided, ""
+	}
+	copied := readCassandra()
+	if !answered(copied.err) {
+		return &s.counts.Skipped, ""
+	}
+	if field = difference(truth, copied); field == "" {
+		return &s.counts.Matched, ""
+	}
+	if now := resultOf(fromMySQL(ctx)); !answered(now.err) || difference(truth, now) != "" {
+		return &s.counts.Undecided, ""
+	}
+	return &s.counts.Mismatched, field
+}
+
+// difference says where two answers differ, or is empty.
+func difference[T any](a, b result[T]) string {
+	name := reflect.TypeFor[T]().String()
+	switch {
+	case (a.err == nil) != (b.err == nil):
+		return name + ": one database has no such row"
+	case a.err != nil:
+		return ""
+	}
+	var first firstDifference
+	everyField := cmp.Exporter(func(reflect.Type) bool { return true })
+	if cmp.Equal(a.value, b.value, everyField, cmpopts.EquateEmpty(), cmpopts.EquateNaNs(), cmp.Reporter(&first)) {
+		return ""
+	}
+	if first.fields == "" {
+		return name
+	}
+	return fmt.Sprintf("%s: field %s", name, first.fields)
+}
+
+// firstDifference is a cmp.Reporter. It keeps the names of fields, and not the keys of maps, which are data.
+type firstDifference struct {
+	path   cmp.Path
+	fields string
+}
+
+func (d *firstDifference) PushStep(step cmp.PathStep) { d.path = append(d.path, step) }
+func (d *firstDifference) PopStep()                   { d.path = d.path[:len(d.path)-1] }
+
+func (d *firstDifference) Report(r cmp.Result) {
+	if !r.Equal() && d.fields == "" {
+		d.fields = d.path.String()
+	}
+}
