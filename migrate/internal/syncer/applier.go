@@ -140,6 +140,7 @@ func (a *applier) closeWindow(ctx context.Context) error {
 			return err
 		}
 	}
+	a.writer.written = c.written
 	now := &a.committed
 	now.Tables = slices.Clone(now.Tables) // earlier checkpoints are still on their way
 	if now.Tables[now.Table].Copied += int64(len(c.rows)); c.last {

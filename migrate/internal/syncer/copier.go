@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// A chunk is small, because changes from the log wait behind it.
-	chunkWrites, chunkBytes = 1000, 4 << 20
-	busyCheckPeriod         = retryPause
+	chunkBytes      = 4 << 20
+	busyCheckPeriod = retryPause
 )
 
 // chunk is rows of one table, which were read between two marks in the log.
 type chunk struct {
-	rows []source.Row
-	last bool // of its table
+	rows    []source.Row
+	last    bool   // of its table
+	written func() // to be called when Cassandra has them
 }
 
 // tokens tells this run's marks from those of an earlier one. A chunk has an even one before it, and the next after it.
@@ -38,6 +38,7 @@ type copier struct {
 	plan   *plan.Plan
 	chunks chan<- *chunk
 	waits  *waits
+	pace   *pace
 
 	tokens    tokens
 	marks     int64
@@ -45,7 +46,7 @@ type copier struct {
 }
 
 func newCopier(cfg Config, p *plan.Plan, chunks chan<- *chunk, waits *waits) *copier {
-	return &copier{Config: cfg, plan: p, chunks: chunks, waits: waits, tokens: tokens(1 + rand.Int64N(1<<30))}
+	return &copier{Config: cfg, plan: p, chunks: chunks, waits: waits, pace: newPace(), tokens: tokens(1 + rand.Int64N(1<<30))}
 }
 
 func (c *copier) run(ctx context.Context, from *control.Checkpoint) error {
@@ -63,9 +64,13 @@ func (c *copier) run(ctx context.Context, from *control.Checkpoint) error {
 }
 
 func (c *copier) copyTable(ctx context.Context, t *plan.Table, after source.Row) error {
-	most := max(chunkWrites/(len(t.Targets)+len(t.Parents)), 1)
 	// It starts small, in case the rows are huge: MySQL sends all that the limit allows.
-	for limit := min(most, 16); ; {
+	for limit := 16; ; {
+		writes, err := c.pace.next(ctx)
+		if err != nil {
+			return err
+		}
+		limit = min(limit, max(writes/(len(t.Targets)+len(t.Parents)), 1))
 		if err := c.yield(ctx); err != nil {
 			return err
 		}
@@ -74,7 +79,8 @@ func (c *copier) copyTable(ctx context.Context, t *plan.Table, after source.Row)
 		}
 		rows, last, err := c.DB.Chunk(ctx, t.Table, after, limit, chunkBytes)
 		if err == nil {
-			err = send(ctx, c.chunks, &chunk{rows, last})
+			readAt := time.Now()
+			err = send(ctx, c.chunks, &chunk{rows, last, func() { c.pace.finished(time.Since(readAt)) }})
 		}
 		if err == nil {
 			err = c.mark(ctx)
@@ -82,7 +88,7 @@ func (c *copier) copyTable(ctx context.Context, t *plan.Table, after source.Row)
 		if err != nil || last {
 			return err
 		}
-		after, limit = rows[len(rows)-1].Of(t.Key().Columns), min(2*len(rows), most)
+		after, limit = rows[len(rows)-1].Of(t.Key().Columns), 2*len(rows)
 	}
 }
 

@@ -19,7 +19,7 @@ const (
 	bytesPerWrite = 4 << 10
 	batchWeight   = 1000
 	// maxUnfinished keeps Cassandra busy while the next batch is made. It bounds the memory too.
-	maxUnfinished = 3 * batchWeight
+	maxUnfinished = (chunksAtOnce + 1) * batchWeight
 	leastWeight   = 10
 )
 
@@ -36,6 +36,7 @@ type writer struct {
 	cascades    [][]target.Change // runs of deletes with no other change between them
 	inDeletes   bool
 	bytes, beat int64
+	written     func() // nil unless the batch is a chunk
 
 	room     *semaphore.Weighted
 	previous chan struct{} // closed when the last batch that was sent has been reached
@@ -69,8 +70,8 @@ func (w *writer) full() bool { return w.weight() >= batchWeight }
 // later cascades depend on. Its rows follow, and then reached becomes the checkpoint.
 func (w *writer) flush(ctx context.Context, reached control.Checkpoint) error {
 	weight := min(max(w.weight(), leastWeight), maxUnfinished)
-	writes, cascades, beat := w.writes, w.cascades, w.beat
-	w.writes, w.cascades, w.inDeletes, w.bytes, w.beat = target.Writes{}, nil, false, 0, 0
+	writes, cascades, beat, written := w.writes, w.cascades, w.beat, w.written
+	w.writes, w.cascades, w.inDeletes, w.bytes, w.beat, w.written = target.Writes{}, nil, false, 0, 0, nil
 
 	if err := w.room.Acquire(ctx, weight); err != nil {
 		return err
@@ -94,6 +95,9 @@ func (w *writer) flush(ctx context.Context, reached control.Checkpoint) error {
 		}
 		w.keeper.reach(&reached, beat)
 		w.room.Release(weight)
+		if written != nil {
+			written()
+		}
 		close(done)
 		return nil
 	})
