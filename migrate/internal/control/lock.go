@@ -79,7 +79,7 @@ func CatchUp(ctx context.Context, db DB) error {
 	const poll, pollsPerCheck = 10 * time.Millisecond, 100
 	first, err := ReadState(ctx, db)
 	state := first
-	for n := 1; err == nil && !state.CutOver && state.AppliedThrough <= first.Now; n++ {
+	for n := 1; err == nil && !state.CutOver && !state.caughtUpSince(&first); n++ {
 		if n%pollsPerCheck == 0 {
 			if running, err := Syncing(ctx, db); err == nil && !running {
 				return ErrNotSyncing
@@ -88,6 +88,15 @@ func CatchUp(ctx context.Context, db DB) error {
 		if err = Pause(ctx, poll); err == nil {
 			state, err = ReadState(ctx, db)
 		}
+		if err == nil && !state.Started {
+			return ErrNotStarted
+		}
 	}
 	return err
+}
+
+// caughtUpSince reports whether Cassandra has passed a beat that was written after first was read.
+// It tells beats apart by their times, and does not order them, because MySQL's clock can step back.
+func (s *State) caughtUpSince(first *State) bool {
+	return s.AppliedThrough != first.AppliedThrough && s.AppliedThrough != first.BeatAt
 }
