@@ -158,6 +158,10 @@ func (m *Move) Reset(ctx context.Context, s *session.Session) error {
 		return err
 	}
 	defer syncLock.Release()
+	return syncLock.While(ctx, func(ctx context.Context) error { return m.reset(ctx, s, lock) })
+}
+
+func (m *Move) reset(ctx context.Context, s *session.Session, lock control.Lock) error {
 	if err := m.SetReads(ctx, string(control.MySQL)); err != nil {
 		return err
 	}
@@ -165,7 +169,7 @@ func (m *Move) Reset(ctx context.Context, s *session.Session) error {
 		return fmt.Errorf("remove a table's fence: %w", err)
 	}
 	if c, err := control.Load(ctx, m.db); err == nil {
-		if err := target.DropChildren(ctx, s, c.ID); err != nil {
+		if err := lock.While(ctx, func(ctx context.Context) error { return target.DropChildren(ctx, s, c.ID) }); err != nil {
 			return err
 		}
 	}

@@ -42,7 +42,11 @@ func (m *Move) Repair(ctx context.Context, s *session.Session) (*Report, error) 
 	if cutOver {
 		return nil, fmt.Errorf("%w, and a repair would undo the application's writes", errCutOver)
 	}
-	report, _, err := m.compare(ctx, s, true)
+	var report *Report
+	err = lock.While(ctx, func(ctx context.Context) (err error) {
+		report, _, err = m.compare(ctx, s, true)
+		return err
+	})
 	return report, err
 }
 
@@ -112,7 +116,11 @@ func (m *Move) Cutover(ctx context.Context, s *session.Session, maxHold time.Dur
 		return result, control.ErrNotSyncing
 	}
 	var p *plan.Plan
-	if result.Report, p, err = m.compare(ctx, s, false); err != nil {
+	err = lock.While(ctx, func(ctx context.Context) (err error) {
+		result.Report, p, err = m.compare(ctx, s, false)
+		return err
+	})
+	if err != nil {
 		return result, err
 	}
 	if n := result.Report.Differing(); n > 0 {

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
+	"sync"
 	"time"
 )
 
@@ -18,8 +20,11 @@ const (
 // lockName is within MySQL's 64 characters for any name of a database.
 const lockName = "CONCAT('cqlguard.', ?, '.', HEX(CRC32(DATABASE())))"
 
-// idleLimit is when MySQL frees the sync lock of a process that has frozen, or whose machine has gone.
-const idleLimit = "30"
+const (
+	// IdleLimit is when MySQL frees the lock of a process that has frozen, or whose machine has gone.
+	IdleLimit  = 30 * time.Second
+	pingPeriod = IdleLimit / 6
+)
 
 // ErrLocked means that another process has the lock.
 var ErrLocked = errors.New("another process has the lock")
@@ -34,9 +39,7 @@ func Acquire(ctx context.Context, db *sql.DB, name string, patience time.Duratio
 	if err != nil {
 		return Lock{}, err
 	}
-	if name == SyncLock {
-		_, err = conn.ExecContext(ctx, "SET SESSION wait_timeout = "+idleLimit)
-	}
+	err = Lock{conn}.LimitIdle(ctx, IdleLimit)
 	for deadline := time.Now().Add(patience); err == nil; {
 		var got sql.NullBool
 		switch err = conn.QueryRowContext(ctx, "SELECT GET_LOCK("+lockName+", 1)", name).Scan(&got); {
@@ -51,6 +54,32 @@ func Acquire(ctx context.Context, db *sql.DB, name string, patience time.Duratio
 	}
 	Lock{conn}.Release()
 	return Lock{}, err
+}
+
+// LimitIdle has MySQL end the connection, and any transaction on it, once it has been silent for so many seconds.
+func (l Lock) LimitIdle(ctx context.Context, limit time.Duration) error {
+	_, err := l.ExecContext(ctx, fmt.Sprintf("SET SESSION wait_timeout = %d", limit/time.Second))
+	return err
+}
+
+// While keeps the lock throughout work that may outlast IdleLimit, and that does not use the
+// lock's connection. If the lock is lost all the same, the context of that work ends.
+func (l Lock) While(ctx context.Context, work func(context.Context) error) error {
+	working, stop := context.WithCancel(ctx)
+	var lost error
+	var pinger sync.WaitGroup
+	pinger.Go(func() {
+		defer stop()
+		for lost == nil && Pause(working, pingPeriod) == nil {
+			lost = l.PingContext(ctx) // to cancel a ping is to lose the lock
+		}
+	})
+	err := work(working)
+	stop()
+	if pinger.Wait(); lost != nil && ctx.Err() == nil {
+		return fmt.Errorf("the connection to MySQL that holds the move's lock has ended: %w", lost)
+	}
+	return err
 }
 
 // Release ends the connection, which the pool would keep open.

@@ -64,9 +64,17 @@ func Mark(ctx context.Context, db DB, name string, token int64) error {
 	return err
 }
 
-// RaiseClock gives every later change in the log a Cassandra timestamp above floor.
+// RaiseClock gives every later change in the log a Cassandra timestamp above floor. It fails
+// after the cut-over, when a write with that timestamp would undo the application's.
 func RaiseClock(ctx context.Context, db DB, floor int64) error {
 	_, err := db.ExecContext(ctx, "UPDATE cqlguard_marks SET token = token + 1, floor = ? WHERE name = 'repair'", floor)
+	if err != nil {
+		return err
+	}
+	state, err := ReadState(ctx, db)
+	if err == nil && (state.CutOver || !state.Started) {
+		return errors.New("the move has been cut over or reset meanwhile, so nothing more is repaired")
+	}
 	return err
 }
 

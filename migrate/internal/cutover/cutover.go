@@ -19,6 +19,8 @@ const (
 	// clockMargin is how far behind this machine's clock the move's must be, for the application's may be behind too.
 	clockMargin = 2 * time.Second
 	attempts    = 3
+	// finalIdleLimit bounds the last transaction, whose lock stops every writer, if this process freezes within it.
+	finalIdleLimit = 2 * time.Second
 )
 
 var (
@@ -30,13 +32,13 @@ var (
 // Run fences the plan's tables, waits for the log to drain, and flips the switch. It returns for how
 // long the last attempt held writes. The caller has verified the copy, and holds control.OperatorLock.
 func Run(ctx context.Context, db *source.DB, lock control.Lock, p *plan.Plan, maxHold time.Duration) (held time.Duration, err error) {
-	if err = awaitClock(ctx, db); err != nil {
+	if err = lock.While(ctx, func(ctx context.Context) error { return awaitClock(ctx, db) }); err != nil {
 		return 0, err
 	}
 	err = install(ctx, db, lock, p)
 	for try := 1; err == nil; try++ {
 		if err = announce(ctx, lock); err == nil {
-			err = control.CatchUp(ctx, db)
+			err = lock.While(ctx, func(ctx context.Context) error { return control.CatchUp(ctx, db) })
 		}
 		if err == nil {
 			held, err = attempt(ctx, db, lock, maxHold)
@@ -104,7 +106,8 @@ func attempt(ctx context.Context, db *source.DB, lock control.Lock, maxHold time
 			release(ctx, db, until)
 		}
 	}()
-	if _, err = lock.ExecContext(ctx, "UPDATE cqlguard_switch SET held_until = ? WHERE id = 1", until); err != nil {
+	const hold = "UPDATE cqlguard_switch SET held_until = ?, cutting_until = ? WHERE id = 1"
+	if _, err = lock.ExecContext(ctx, hold, until, until.Add(announcement)); err != nil {
 		return held, err
 	}
 	if err = control.Pause(ctx, notice); err != nil {
@@ -115,7 +118,8 @@ func attempt(ctx context.Context, db *source.DB, lock control.Lock, maxHold time
 	}
 	draining, cancel := context.WithDeadline(ctx, began.Add(maxHold))
 	defer cancel()
-	if err = control.CatchUp(draining, db); err != nil && draining.Err() != nil && ctx.Err() == nil {
+	err = lock.While(ctx, func(context.Context) error { return control.CatchUp(draining, db) })
+	if err != nil && draining.Err() != nil && ctx.Err() == nil {
 		return held, errTooSlow
 	} else if err != nil {
 		return held, err
@@ -125,6 +129,10 @@ func attempt(ctx context.Context, db *source.DB, lock control.Lock, maxHold time
 
 // makeFinal looks at the time only once it has the fence's lock. Before that, a writer could find the fence expired and get past.
 func makeFinal(ctx context.Context, lock control.Lock, until control.Time) error {
+	if err := lock.LimitIdle(ctx, finalIdleLimit); err != nil {
+		return err
+	}
+	defer func() { _ = lock.LimitIdle(ctx, control.IdleLimit) }() // if the connection has gone, its next use says so
 	tx, err := lock.BeginTx(ctx, nil)
 	if err != nil {
 		return err

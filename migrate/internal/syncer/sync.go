@@ -65,8 +65,13 @@ func Run(ctx context.Context, cfg Config) error {
 
 // permanent reports whether err is an answer, rather than the lack of one.
 func permanent(err error) bool {
-	// Too many connections, a shutdown, a lock's timeout, a deadlock, and a connection or a query that was killed.
-	passing := []uint16{1040, 1053, 1158, 1159, 1160, 1161, 1203, 1205, 1213, 1317, 1412, 1927, 4031}
+	passing := []uint16{
+		1040, 1041, 1135, 1203, 1226, // no room for another connection
+		1053, 1180, 3032, // a shutdown, a commit that it cut short, and offline mode
+		1152, 1158, 1159, 1160, 1161, 1184, 4031, // a broken or idle connection
+		1205, 1213, 1412, // a lock's timeout, a deadlock, and a table that was rebuilt meanwhile
+		1317, 1927, 3169, // KILL
+	}
 	_, stop := errors.AsType[control.StopError](err)
 	code := source.Code(err)
 	return stop || code != 0 && !slices.Contains(passing, code) ||
@@ -85,9 +90,12 @@ func runLocked(ctx context.Context, cfg Config, waits *waits, first bool) error 
 	}
 	defer lock.Release()
 
-	stopPinging := keepAlive(ctx, lock)
-	checkpoint, p, err := begin(ctx, cfg, first)
-	stopPinging()
+	var checkpoint control.Checkpoint
+	var p *plan.Plan
+	err = lock.While(ctx, func(ctx context.Context) (err error) {
+		checkpoint, p, err = begin(ctx, cfg, first)
+		return err
+	})
 	if err == nil {
 		err = follow(ctx, cfg, p, newKeeper(lock, checkpoint, waits))
 	}
@@ -100,23 +108,15 @@ func runLocked(ctx context.Context, cfg Config, waits *waits, first bool) error 
 	return nil
 }
 
-// keepAlive holds on to the lock while the tables are made, which can take longer than MySQL lets it be idle.
-func keepAlive(ctx context.Context, lock control.Lock) (stop func()) {
-	waiting, cancel := context.WithCancel(ctx)
-	var pinger errgroup.Group
-	pinger.Go(func() error {
-		for control.Pause(waiting, 5*time.Second) == nil && lock.PingContext(ctx) == nil {
-		}
-		return nil
-	})
-	return func() { cancel(); _ = pinger.Wait() }
-}
-
 // follow runs the log's reader, the copier, the applier and the keeper until one of them ends.
 func follow(parent context.Context, cfg Config, p *plan.Plan, k *keeper) error {
 	start := k.snapshot()
 	keyspace := target.New(cfg.Session, p, start.ID)
-	if err := keyspace.CreateChildren(parent); err != nil {
+	// The table of children is named after the move, so a reset can drop it only if the move is on record.
+	if err := k.save(parent, ""); err != nil {
+		return err
+	}
+	if err := k.lock.While(parent, keyspace.CreateChildren); err != nil {
 		return err
 	}
 	events, chunks := make(chan binlog.Event, queuedEvents), make(chan *chunk, 1)
