@@ -20,7 +20,7 @@ import (
 //     or if Cassandra is more than a second behind.
 //   - After the cut-over, it calls fromCassandra alone.
 //
-// In every phase it sees each [Switch.Write] that has returned, in any process.
+// In every phase it sees each [Switch.Write] that has returned before its context ended, in any process.
 //
 // The databases have different errors for a missing row, sql.ErrNoRows and session.ErrNotFound.
 // Either counts as an answer, and is returned as it is.

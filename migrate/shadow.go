@@ -71,7 +71,7 @@ func readInShadow[T any](ctx context.Context, sw *Switch, fromMySQL, fromCassand
 	// Cassandra comes second and gets half of the time that is left, so it cannot make the call fail.
 	readCassandra := func() result[T] {
 		r := resultOf(within(ctx, min(shadowTimeout, cassandraPatience(ctx)), fromCassandra))
-		if !answered(r.err) {
+		if !answered(r.err) && ctx.Err() == nil {
 			s.locked(func() { s.failedAt = time.Now() })
 		}
 		return r
@@ -126,8 +126,14 @@ func lookAgain[T any](ctx context.Context, sw *Switch, truth result[T], fromMySQ
 }
 
 // difference says where two answers differ, or is empty.
-func difference[T any](a, b result[T]) string {
+func difference[T any](a, b result[T]) (where string) {
 	name := reflect.TypeFor[T]().String()
+	// The caller has MySQL's answer, and must get it whatever Cassandra's is.
+	defer func() {
+		if recover() != nil {
+			where = name + ": comparing the answers panicked, as an Equal method may on nil"
+		}
+	}()
 	switch {
 	case (a.err == nil) != (b.err == nil):
 		return name + ": one database has no such row"

@@ -37,7 +37,8 @@ type observed struct {
 }
 
 // OpenSwitch returns the switch of the database that db uses. It may be called before the move
-// has started, and then sends everything to MySQL until told otherwise.
+// has started, and then sends everything to MySQL until told otherwise. db must lead to the
+// primary, because a replica's phase is out of date.
 func OpenSwitch(ctx context.Context, db *sql.DB) (*Switch, error) {
 	if db == nil {
 		return nil, errors.New("migrate: the database is nil: pass the one from sql.Open")

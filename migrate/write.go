@@ -3,6 +3,7 @@ package migrate
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 //
 // While Cassandra serves the reads and MySQL takes the writes, Write also waits for the change
 // to be copied, for a second at most. The write has been made by then, so if ctx ends during
-// that wait the result is nil.
+// that wait the result is nil, and a Read in the next second may not see the change.
 func (sw *Switch) Write(ctx context.Context, toMySQL, toCassandra func(context.Context) error) error {
 	if sw == nil || sw.readState == nil || toMySQL == nil || toCassandra == nil {
 		return errIncomplete
@@ -54,10 +55,28 @@ func (sw *Switch) awaitReaders(ctx context.Context) {
 // undoneByCutover reports whether the fence refused a write, or MySQL rolled it back to end a
 // deadlock while the cut-over was taking its locks.
 func (sw *Switch) undoneByCutover(ctx context.Context, err error) bool {
-	const deadlock = 1213
-	if !control.HasCode(err, deadlock) {
-		return err != nil && strings.Contains(err.Error(), control.FenceMessage)
+	const deadlock, signalled = "1213", "1644"
+	switch errorNumber(err) {
+	case signalled:
+		return strings.Contains(err.Error(), control.FenceMessage)
+	case deadlock:
+		state, err := sw.stateSince(ctx, time.Now())
+		return err == nil && (state.CutOver || state.Now < state.CuttingUntil)
+	default:
+		return false
 	}
-	state, err := sw.stateSince(ctx, time.Now())
-	return err == nil && (state.CutOver || state.Now < state.CuttingUntil)
+}
+
+var numbered = regexp.MustCompile(`Error (\d{4})\b`)
+
+// errorNumber goes by the text, which outlives wrapping with %v. It takes the first number,
+// because MySQL's message may go on to quote a user's value.
+func errorNumber(err error) string {
+	if err == nil {
+		return ""
+	}
+	if match := numbered.FindStringSubmatch(err.Error()); match != nil {
+		return match[1]
+	}
+	return ""
 }
