@@ -49,8 +49,9 @@ func Read[T any](ctx context.Context, sw *Switch, fromMySQL, fromCassandra func(
 // cassandraIsFresh reports whether every write that has returned is in Cassandra. Writes
 // wait for that for up to MaxStaleness, from a lease after the phase began.
 func (o *observed) cassandraIsFresh() bool {
+	lag := o.Now.Sub(o.AppliedThrough) // negative if MySQL's clock has stepped back, and then it says nothing
 	return o.Reads == control.Cassandra && o.Now.Sub(o.ReadsChangedAt) >= control.MaxStaleness+control.Lease &&
-		o.Now.Sub(o.AppliedThrough)+time.Since(o.asked) < control.MaxStaleness
+		lag >= 0 && lag+time.Since(o.asked) < control.MaxStaleness
 }
 
 func cassandraPatience(ctx context.Context) time.Duration {

@@ -26,6 +26,7 @@ func TestWhoServesReads(t *testing.T) {
 		{"cassandra", control.Cassandra, func(*control.State) {}, "cassandra"},
 		{"cassandra, just begun", control.Cassandra, func(s *control.State) { s.ReadsChangedAt = mysqlNow().Add(-time.Second) }, "mysql"},
 		{"cassandra, a second behind", control.Cassandra, func(s *control.State) { s.AppliedThrough = mysqlNow().Add(-time.Second) }, "mysql"},
+		{"cassandra, after a step of MySQL's clock", control.Cassandra, func(s *control.State) { s.AppliedThrough = mysqlNow().Add(time.Minute) }, "mysql"},
 		{"a later version's phase", "other", func(*control.State) {}, "mysql"},
 		{"cut over from shadow", control.Shadow, func(s *control.State) { s.CutOver = true }, "cassandra"},
 	} {

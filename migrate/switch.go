@@ -104,7 +104,7 @@ func (sw *Switch) awaitCopy(ctx context.Context) bool {
 			if first == nil {
 				first = state
 			}
-			if state.CutOver || state.AppliedThrough > first.Now {
+			if state.CutOver || state.CaughtUpSince(&first.State) {
 				return true
 			}
 			// Any later beat is behind the commit in the log. So while sync is away, nobody waits.

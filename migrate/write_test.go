@@ -95,6 +95,9 @@ func TestHowLongAWriteWaitsToBeCopied(t *testing.T) {
 		{"mysql", control.MySQL, func(*world) {}, time.Minute, 0, 0},
 		{"shadow", control.Shadow, func(*world) {}, time.Minute, 0, 0},
 		{"cassandra", control.Cassandra, func(*world) {}, time.Minute, 20 * ms, 50 * ms},
+		{"MySQL's clock has stepped back", control.Cassandra, func(w *world) {
+			w.state.BeatAt, w.state.AppliedThrough = mysqlNow().Add(time.Minute), mysqlNow().Add(time.Minute-ms)
+		}, time.Minute, 20 * ms, 50 * ms},
 		{"sync is slow", control.Cassandra, func(w *world) { w.lag = 5 * time.Second }, time.Minute, 1000 * ms, 1000 * ms},
 		{"sync has long been away", control.Cassandra, func(w *world) {
 			w.syncAway, w.state.BeatAt, w.state.AppliedThrough = true, mysqlNow().Add(-time.Minute), mysqlNow().Add(-time.Minute)

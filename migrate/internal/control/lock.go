@@ -108,7 +108,7 @@ func CatchUp(ctx context.Context, db DB) error {
 	const poll, pollsPerCheck = 10 * time.Millisecond, 100
 	first, err := ReadState(ctx, db)
 	state := first
-	for n := 1; err == nil && !state.CutOver && !state.caughtUpSince(&first); n++ {
+	for n := 1; err == nil && !state.CutOver && !state.CaughtUpSince(&first); n++ {
 		if n%pollsPerCheck == 0 {
 			if running, err := Syncing(ctx, db); err == nil && !running {
 				return ErrNotSyncing
@@ -124,8 +124,8 @@ func CatchUp(ctx context.Context, db DB) error {
 	return err
 }
 
-// caughtUpSince reports whether Cassandra has passed a beat that was written after first was read.
+// CaughtUpSince reports whether Cassandra has passed a beat that was written after first was read.
 // It tells beats apart by their times, and does not order them, because MySQL's clock can step back.
-func (s *State) caughtUpSince(first *State) bool {
+func (s *State) CaughtUpSince(first *State) bool {
 	return s.AppliedThrough != first.AppliedThrough && s.AppliedThrough != first.BeatAt
 }
