@@ -8,7 +8,7 @@ MODULES := $(sort $(dir $(wildcard go.mod */go.mod cmd/*/go.mod)))
 INTEGRATION_TEST := go -C integration test -race -p 1 -count=1 -v
 
 .DEFAULT_GOAL := help
-.PHONY: help build test test-4.1 unit simulate check-install soak demo login alerts bench drill drill-docs regions tck bench-lra lint check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
+.PHONY: help build test test-4.1 unit simulate check-install soak demo migrate-demo login alerts bench drill drill-docs regions tck bench-lra lint check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -48,6 +48,10 @@ soak: need-race need-cassandra need-tools ## Run the tests on real Cassandra at 
 demo: need-cassandra ## Run one program under both imports on a failing cluster
 	@scripts/install haproxy
 	go -C integration run ./cmd/demo
+
+migrate-demo: need-cassandra ## Move a shop from MariaDB to Cassandra under load
+	@scripts/install mariadb
+	go -C integration run ./cmd/migratedemo
 
 login: need-cassandra ## Run the login example on a real cluster, and print what to try
 	go -C integration build -o "$(CURDIR)/bin/run-login" ./cmd/login

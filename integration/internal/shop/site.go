@@ -1,0 +1,143 @@
+// Package shop moves examples/migrate from MySQL to Cassandra under load, with the
+// commands that its users would run.
+package shop
+
+import (
+	"bufio"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/cqlguard/cqlguard/integration/internal/child"
+)
+
+// Programs are the example and the command.
+type Programs struct{ source, dir string }
+
+// Build compiles them into dir, which also gets the plan. It must be called from within the integration module.
+func Build(ctx context.Context, dir string) (Programs, error) {
+	found, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/cqlguard/cqlguard").Output()
+	if err != nil {
+		return Programs{}, fmt.Errorf("find the repository: run this in its integration folder: %w", err)
+	}
+	root := strings.TrimSpace(string(found))
+	for name, source := range map[string]string{"shop": "examples/migrate", "cqlguard": "cmd/cqlguard"} {
+		if out, err := exec.CommandContext(ctx, "go", "-C", filepath.Join(root, source), "build", "-o", filepath.Join(dir, name)).CombinedOutput(); err != nil {
+			return Programs{}, fmt.Errorf("build %s: %w\n%s", source, err, out)
+		}
+	}
+	return Programs{filepath.Join(root, "examples", "migrate"), dir}, nil
+}
+
+// Config says where the shop runs.
+type Config struct {
+	Programs Programs
+	// DB is an empty database that takes several statements at once, and DSN names it.
+	DB  *sql.DB
+	DSN string
+	// URL names an empty keyspace.
+	URL string
+	// Customers is how many the shop has at the start, each with one order.
+	Customers int
+	// Rate is the most writes a second that the shoppers make together.
+	Rate int
+	// Out is shown the commands and what they print.
+	Out io.Writer
+}
+
+// Site is two processes of the shop, and the shoppers that use them.
+type Site struct {
+	// Clients has one for each process.
+	Clients [2]Client
+
+	cfg       Config
+	out       *lockedWriter
+	http      *http.Client
+	processes []*child.Process
+	sync      *child.Process
+	load      *load
+}
+
+// Open fills MySQL, and starts the processes and the load.
+func Open(ctx context.Context, cfg Config) (*Site, error) {
+	s := &Site{cfg: cfg, out: &lockedWriter{to: cfg.Out}, http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}}
+	schema, err := os.ReadFile(filepath.Join(cfg.Programs.source, "schema.sql"))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := cfg.DB.ExecContext(ctx, string(schema)); err != nil {
+		return nil, fmt.Errorf("load schema.sql: %w", err)
+	}
+	accounts, err := seed(ctx, cfg.DB, cfg.Customers)
+	if err != nil {
+		return nil, err
+	}
+	for i := range s.Clients {
+		if s.Clients[i], err = s.serve(ctx); err != nil {
+			s.Close()
+			return nil, err
+		}
+	}
+	s.load = startLoad(ctx, s.Clients, accounts, cfg.Rate)
+	return s, nil
+}
+
+// serve starts a process, which prints its address once it listens.
+func (s *Site) serve(ctx context.Context) (Client, error) {
+	printed, stdout, err := os.Pipe()
+	if err != nil {
+		return Client{}, err
+	}
+	defer printed.Close()
+	cmd := s.command(context.WithoutCancel(ctx), "shop", "-listen", "127.0.0.1:0")
+	cmd.Stdout = stdout
+	p, err := child.Spawn(cmd)
+	if err = errors.Join(err, stdout.Close()); err != nil {
+		return Client{}, err
+	}
+	s.processes = append(s.processes, p)
+	defer context.AfterFunc(ctx, p.Kill)()
+	address, err := bufio.NewReader(printed).ReadString('\n')
+	if err != nil {
+		return Client{}, fmt.Errorf("the shop did not start, and its log is above: %w", err)
+	}
+	return Client{strings.TrimSpace(address), s.http}, nil
+}
+
+func (s *Site) command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, filepath.Join(s.cfg.Programs.dir, program), args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = s.cfg.Programs.dir, s.out, s.out
+	cmd.Env = append(os.Environ(), "MYSQL_DSN="+s.cfg.DSN, "CASSANDRA_URL="+s.cfg.URL)
+	return cmd
+}
+
+// Close ends the load and every process.
+func (s *Site) Close() {
+	if s.load != nil {
+		s.load.stop()
+	}
+	for _, p := range s.processes {
+		p.Kill()
+	}
+	s.http.CloseIdleConnections()
+}
+
+// lockedWriter lets several processes share a writer.
+type lockedWriter struct {
+	mu sync.Mutex
+	to io.Writer
+}
+
+func (w *lockedWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.to.Write(p)
+}
