@@ -1,9 +1,6 @@
 package source
 
-import (
-	"regexp"
-	"strings"
-)
+import "strings"
 
 // Kind sorts MySQL's types by how their values are written as text.
 type Kind uint8
@@ -34,6 +31,8 @@ type Column struct {
 	Kind     Kind
 
 	Nullable, Unsigned, AutoIncrement, Virtual bool
+	// ZeroDefault says that a row which is given no value gets the date 0000-00-00.
+	ZeroDefault bool
 
 	Bits               int // of an Integer, a Bit or a Float
 	Digits             int // of a second's fraction
@@ -47,7 +46,7 @@ type Column struct {
 }
 
 const selectColumns = `SELECT table_name, column_name, data_type, column_type, is_nullable, extra, numeric_precision, datetime_precision,
-		character_octet_length, character_set_name, collation_name
+		character_octet_length, character_set_name, collation_name, column_default
 	FROM information_schema.columns WHERE table_schema = DATABASE() ORDER BY ordinal_position`
 
 func addColumn(t *Table, r Row) {
@@ -58,6 +57,7 @@ func addColumn(t *Table, r Row) {
 		Digits: number(r[6].String), Charset: r[8].String, Collation: r[9].String,
 	}
 	c.classify(number(r[5].String), number(r[7].String))
+	c.ZeroDefault = (c.Kind == Date || c.Kind == DateTime) && strings.HasPrefix(strings.TrimPrefix(r[10].String, "'"), "0000-00-00")
 	t.Columns = append(t.Columns, c)
 }
 
@@ -104,16 +104,6 @@ func (c *Column) classify(precision, length int) {
 	if c.Labels == nil && strings.Contains(c.FullType, "/*") {
 		c.Kind = Unknown
 	}
-}
-
-var quotedLabel = regexp.MustCompile(`(?s)'((?:[^'\\]|''|\\.)*)'`)
-
-func labelsOf(fullType string) (labels []string) {
-	unescape := strings.NewReplacer(`''`, `'`, `\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00")
-	for _, match := range quotedLabel.FindAllStringSubmatch(fullType, -1) {
-		labels = append(labels, unescape.Replace(match[1]))
-	}
-	return labels
 }
 
 // FoldsCase reports whether MySQL takes "Ada" and "ada" for one value of c.

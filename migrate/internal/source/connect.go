@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -22,11 +23,13 @@ type DB struct {
 	Config  *mysql.Config
 	Name    string
 	MariaDB bool
+
+	characters sync.Map // of singleByteCharacters, by character set
 }
 
 // Open connects with settings of its own, so that what it reads does not depend on the application's.
 func Open(ctx context.Context, dsn string) (*DB, error) {
-	cfg, err := mysql.ParseDSN(strings.TrimSpace(dsn))
+	cfg, err := parseDSN(strings.TrimSpace(dsn))
 	if err != nil || cfg.DBName == "" || !slices.Contains([]string{"tcp", "tcp4", "tcp6", "unix"}, cfg.Net) {
 		return nil, ErrBadDSN
 	}
@@ -53,6 +56,15 @@ func Open(ctx context.Context, dsn string) (*DB, error) {
 	}
 	db.MariaDB = strings.Contains(version, "MariaDB")
 	return db, nil
+}
+
+func parseDSN(dsn string) (cfg *mysql.Config, err error) {
+	defer func() {
+		if recover() != nil { // as the driver does at its former parameter "strict"
+			err = ErrBadDSN
+		}
+	}()
+	return mysql.ParseDSN(dsn)
 }
 
 // Each calls see with each row of a query's result, which see may keep.

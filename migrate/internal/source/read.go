@@ -103,30 +103,7 @@ func (c *Column) Bytes() string {
 	if c.Width > 0 {
 		return fmt.Sprintf("CAST(%s AS BINARY(%d))", Quote(c.Name), c.Width)
 	}
-	return "CAST(" + Quote(c.Name) + " AS BINARY)"
-}
-
-// Unconvertible is the SQL condition that text of c's character set would lose something in UTF-8.
-func (c *Column) Unconvertible(text string) string {
-	return fmt.Sprintf("CAST(CONVERT(CONVERT(%s USING utf8mb4) USING %s) AS BINARY) <> CAST(%[1]s AS BINARY)", text, c.Charset)
-}
-
-// converted is the SQL for text in UTF-8. Where MySQL would put a question mark, it gives a byte that
-// is not UTF-8, so that the value is refused.
-func (c *Column) converted(text string) string {
-	return fmt.Sprintf("IF(%s, X'FF', CAST(CONVERT(%s USING utf8mb4) AS BINARY))", c.Unconvertible(text), text)
-}
-
-var plainASCII = regexp.MustCompile(`^[\t\n\r -~]*$`)
-
-// ToUTF8 converts stored text as a chunk would. MySQL does it, since its tables differ from everybody else's.
-func (db *DB) ToUTF8(ctx context.Context, c *Column, stored string) (text string, err error) {
-	extendsASCII := c.Charset == "ascii" || strings.HasPrefix(c.Charset, "latin") || strings.HasPrefix(c.Charset, "cp125")
-	if stored == "" || extendsASCII && plainASCII.MatchString(stored) {
-		return stored, nil
-	}
-	err = db.QueryRowContext(ctx, fmt.Sprintf("SELECT %s FROM (SELECT _%s X'%x' AS v) AS stored_value", c.converted("v"), c.Charset, stored)).Scan(&text)
-	return text, err
+	return "CONVERT(" + Quote(c.Name) + " USING binary)"
 }
 
 var (

@@ -86,6 +86,13 @@ func (db *DB) Tables(ctx context.Context) ([]*Table, error) {
 			return nil
 		})
 	}
+	for _, t := range tables {
+		for _, c := range t.Columns {
+			if err == nil && c.labelsInDoubt() {
+				err = db.readLabels(ctx, t, c)
+			}
+		}
+	}
 	return slices.SortedFunc(maps.Values(tables), func(a, b *Table) int { return strings.Compare(a.Name, b.Name) }), err
 }
 

@@ -69,38 +69,6 @@ func (db *DB) Check(ctx context.Context) (f Findings, err error) {
 	return f, db.checkGrants(ctx, settings, &f)
 }
 
-// checkGrants names the privileges that no grant mentions. One that is granted on another
-// database passes here, and sync finds it out as it starts.
-func (db *DB) checkGrants(ctx context.Context, settings map[string]string, f *Findings) error {
-	const noGrantTables = 1290
-	rows, err := db.All(ctx, "SHOW GRANTS")
-	if Code(err) == noGrantTables {
-		return nil
-	}
-	var global, anywhere []string
-	for _, r := range rows {
-		list, scope, _ := strings.Cut(strings.TrimPrefix(r[0].String, "GRANT "), " ON ")
-		if anywhere = append(anywhere, strings.Split(list, ", ")...); strings.HasPrefix(scope, "*.*") {
-			global = append(global, strings.Split(list, ", ")...)
-		}
-	}
-	lacks := func(held []string, privilege string) bool {
-		return err == nil && !slices.Contains(held, privilege) && !slices.Contains(held, "ALL PRIVILEGES")
-	}
-	if lacks(global, "REPLICATION SLAVE") {
-		f.Problemf("the account cannot read the binary log: run GRANT REPLICATION SLAVE ON *.* TO it")
-	}
-	needed := slices.DeleteFunc([]string{"SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "DROP", "TRIGGER"}, func(p string) bool { return !lacks(anywhere, p) })
-	if len(needed) > 0 {
-		f.Problemf("the account cannot keep the move's state or fence the tables: run GRANT %s ON %s.* TO it", strings.Join(needed, ", "), Quote(db.Name))
-	}
-	if settings["log_bin"] == "ON" && settings["log_bin_trust_function_creators"] == "OFF" && lacks(global, "SUPER") {
-		f.Problemf("the account cannot create the triggers that fence the tables at the cut-over: " +
-			"run SET GLOBAL log_bin_trust_function_creators = ON, or GRANT SUPER ON *.* TO it")
-	}
-	return err
-}
-
 // LogEnd returns the end of the binary log.
 func (db *DB) LogEnd(ctx context.Context) (control.Position, error) {
 	const syntaxError, denied = 1064, 1227

@@ -35,7 +35,7 @@ func selector(c *plan.Column) string {
 	case from.Kind == source.Time && c.Type == "bigint":
 		return "TIME_FORMAT(" + name + ", '%H:%i:%s.%f')"
 	case c.Type == "float", c.Type == "double":
-		return "CAST(" + name + " AS DOUBLE)"
+		return "1e0 * " + name // MySQL 5.7 cannot CAST to DOUBLE
 	case from.Kind == source.Integer, from.Kind == source.Bit, from.Kind == source.Decimal:
 		return "CAST(" + name + " + 0 AS CHAR)"
 	case from.Kind == source.Binary && from.Width == 0:
@@ -43,7 +43,7 @@ func selector(c *plan.Column) string {
 	case c.Type == "blob", c.Type == "uuid":
 		return from.Bytes()
 	default:
-		return "CAST(" + name + " AS CHAR CHARACTER SET utf8mb4)"
+		return "CONVERT(" + name + " USING utf8mb4)" // CAST gives NULL for text that is longer than max_allowed_packet
 	}
 }
 
