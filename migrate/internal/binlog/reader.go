@@ -3,6 +3,7 @@ package binlog
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"log/slog"
 	"math/rand/v2"
@@ -145,9 +146,12 @@ func (r *reader) handle(ctx context.Context, e *replication.BinlogEvent) error {
 	case *replication.XIDEvent:
 		return r.commit()
 	case *replication.QueryEvent:
-		return r.statement(string(event.Schema), string(event.Query))
+		return r.query(event)
 	case *replication.ExecuteLoadQueryEvent:
 		return control.Stopf("a LOAD DATA was logged as a statement, without its rows: have every client use binlog_format ROW, then %s", control.StartAgain)
+	}
+	if e.Header.EventType == replication.INCIDENT_EVENT {
+		return control.Stopf("MySQL has marked its binary log as missing some changes: see its error log for why, then %s", control.StartAgain)
 	}
 	return nil
 }
@@ -158,18 +162,19 @@ func (r *reader) commit() error {
 	return r.emit(e)
 }
 
-func (r *reader) statement(database, text string) error {
-	if text == "COMMIT" { // of tables that have no transactions
+func (r *reader) query(e *replication.QueryEvent) error {
+	s := statement{text: string(e.Query), strict: strictMode(e.StatusVars), afterRows: r.hasRows}
+	if s.text == "COMMIT" { // of tables that have no transactions
 		return r.commit()
 	}
-	verdict := judge(text, r.hasRows, func(in, table string) string {
+	verdict := s.judge(func(in, table string) *source.Table {
 		if in == "" {
-			in = database
+			in = string(e.Schema)
 		}
 		if t := r.plan.Table(table); t != nil && strings.EqualFold(in, r.db.Name) {
-			return t.Name
+			return t.Table
 		}
-		return ""
+		return nil
 	})
 	switch {
 	case verdict.fault != "":
@@ -179,6 +184,15 @@ func (r *reader) statement(database, text string) error {
 	default:
 		return nil
 	}
+}
+
+// strictMode reads the sql_mode of a statement, which both servers write after four bytes of flags.
+func strictMode(statusVars []byte) bool {
+	const flagsCode, modeCode, strictTransTables, strictAllTables = 0, 1, 1 << 21, 1 << 22
+	if len(statusVars) >= 5 && statusVars[0] == flagsCode {
+		statusVars = statusVars[5:]
+	}
+	return len(statusVars) >= 9 && statusVars[0] == modeCode && binary.LittleEndian.Uint64(statusVars[1:])&(strictTransTables|strictAllTables) != 0
 }
 
 func explain(err error, file string) error {

@@ -115,7 +115,13 @@ func textOf(c *source.Column, value any) (text string, ok bool) {
 			return "null", true
 		}
 		return text, true
-	case source.Decimal, source.Date, source.DateTime, source.Time, source.Text:
+	case source.DateTime:
+		// go-mysql takes the first second of 1970, which MariaDB allows, for the zero date.
+		if fraction, zero := strings.CutPrefix(text, "0000-00-00 00:00:00."); zero && c.Type == "timestamp" && strings.Trim(fraction, "0") != "" {
+			return "1970-01-01 00:00:00." + fraction, true
+		}
+		return text, true
+	case source.Decimal, source.Date, source.Time, source.Text:
 		return text, true
 	default:
 		return "", false
@@ -140,6 +146,7 @@ func integerText(c *source.Column, bits uint64) (string, bool) {
 	case c.Unsigned:
 		return strconv.FormatUint(bits&(1<<c.Bits-1), 10), true
 	default:
-		return strconv.FormatInt(int64(bits), 10), c.Kind == source.Integer
+		unused := 64 - c.Bits
+		return strconv.FormatInt(int64(bits<<unused)>>unused, 10), c.Kind == source.Integer
 	}
 }

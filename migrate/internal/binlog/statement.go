@@ -4,7 +4,19 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/cqlguard/cqlguard/migrate/internal/source"
 )
+
+// statement is one that the log has as text.
+type statement struct {
+	text      string
+	strict    bool // its sql_mode made MySQL refuse a value that did not fit
+	afterRows bool // its transaction has changed a planned table
+}
+
+// lookup returns a table if the plan has it. An empty database is the statement's own.
+type lookup func(database, table string) *source.Table
 
 // verdict is what a statement in the log means for a move.
 type verdict struct {
@@ -13,11 +25,11 @@ type verdict struct {
 }
 
 // token matches a comment, the opening of one that MySQL runs, a string, a name or any other character.
-var token = regexp.MustCompile("(?s)/\\*M?![0-9]*|/\\*.*?\\*/|(?:--\\s|#)[^\\n]*|'(?:[^'\\\\]|\\\\.)*'|\"[^\"]*\"|`(?:[^`]|``)*`|[\\w$\\x{80}-\\x{10FFFF}]+|\\S")
+var token = regexp.MustCompile("(?s)/\\*M?![0-9]*|/\\*.*?\\*/|(?:--\\s|#)[^\\n]*|'(?:[^'\\\\]|\\\\.)*'|\"(?:[^\"\\\\]|\\\\.)*\"|`(?:[^`]|``)*`|[\\w$\\x{80}-\\x{10FFFF}]+|\\S")
 
 var (
-	setStatement = regexp.MustCompile(`^SET STATEMENT .*? FOR `)
-	altersTable  = regexp.MustCompile(`^(ALTER( ONLINE| IGNORE)* TABLE|(CREATE|DROP)( OR REPLACE| UNIQUE)* INDEX) `)
+	runsAnother = regexp.MustCompile(`^(SET STATEMENT .*? FOR |ANALYZE (FORMAT = \S+ )?)`)
+	altersTable = regexp.MustCompile(`^(ALTER( ONLINE| IGNORE)* TABLE|(CREATE|DROP)( OR REPLACE| UNIQUE)* INDEX) `)
 	// These phrases of an ALTER TABLE add or remove rows, or put another table in the place of this one.
 	movesRows = regexp.MustCompile(` (IGNORE TABLE|(DROP|TRUNCATE|EXCHANGE|CONVERT) PARTITION|CONVERT TABLE|(DISCARD|IMPORT) (PARTITION|TABLESPACE)) `)
 	renames   = regexp.MustCompile(` RENAME (\S+)`)
@@ -26,19 +38,19 @@ var (
 )
 
 // judge looks at a statement's words. It does not parse it, since no parser knows every dialect, and
-// the comparison of schemas makes up for that. planned gives the plan's name for a table, if it has it.
-func judge(text string, afterRows bool, planned func(database, table string) string) verdict {
-	words := slices.DeleteFunc(token.FindAllString(text, -1), func(w string) bool {
+// the comparison of schemas makes up for that.
+func (s statement) judge(planned lookup) verdict {
+	words := slices.DeleteFunc(token.FindAllString(s.text, -1), func(w string) bool {
 		return strings.HasPrefix(w, "/*") || strings.HasPrefix(w, "--") || w[0] == '#' || w[0] == '\''
 	})
 	outline := outlineOf(words)
-	if prefix := setStatement.FindString(outline); prefix != "" {
+	if prefix := runsAnother.FindString(outline); prefix != "" {
 		words, outline = words[strings.Count(prefix, " "):], outline[len(prefix):]
 	}
 	begins := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(p string) bool { return strings.HasPrefix(outline, p+" ") })
 	}
-	if afterRows && begins("XA END", "ROLLBACK") {
+	if s.afterRows && begins("XA END", "ROLLBACK") {
 		return verdict{fault: "an XA transaction, or one that was rolled back in part, changed a planned table, and its rows in the log may not stand"}
 	}
 
@@ -67,8 +79,10 @@ func judge(text string, afterRows bool, planned func(database, table string) str
 		return verdict{fault: "an ALTER TABLE added or removed rows of table " + table + ", which the log does not give"}
 	case begins("INSERT", "REPLACE", "UPDATE", "DELETE", "WITH"):
 		return verdict{fault: "a change to table " + table + " was logged as a statement, without its rows, by a client whose binlog_format is not ROW"}
+	case alters:
+		return verdict{fault: s.columnFault(words, planned), schemaChange: true}
 	default:
-		return verdict{schemaChange: alters}
+		return verdict{}
 	}
 }
 
@@ -84,7 +98,7 @@ func outlineOf(words []string) string {
 	return b.String()
 }
 
-func firstPlanned(words []string, planned func(database, table string) string) string {
+func firstPlanned(words []string, planned lookup) string {
 	for i, w := range words {
 		if i+1 < len(words) && words[i+1] == "." {
 			continue // a database, or a table before its column
@@ -93,8 +107,8 @@ func firstPlanned(words []string, planned func(database, table string) string) s
 		if i >= 2 && words[i-1] == "." {
 			database = unquote(words[i-2])
 		}
-		if name := planned(database, unquote(w)); name != "" {
-			return name
+		if t := planned(database, unquote(w)); t != nil {
+			return t.Name
 		}
 	}
 	return ""
