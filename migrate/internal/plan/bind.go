@@ -51,6 +51,9 @@ func whyImmovable(t *source.Table) string {
 		return "is system-versioned, so the log mixes its history with its rows: drop the versioning"
 	case slices.ContainsFunc(t.Columns, func(c *source.Column) bool { return c.Kind == source.Unknown }):
 		c := t.Columns[slices.IndexFunc(t.Columns, func(c *source.Column) bool { return c.Kind == source.Unknown })]
+		if c.Labels != nil {
+			return "has the column " + c.Name + ", whose labels can be read only through a temporary table: GRANT CREATE TEMPORARY TABLES to the account"
+		}
 		return "has the column " + c.Name + " of type " + c.FullType + ", which cannot be read from the log: change its type in MySQL"
 	default:
 		return ""
@@ -74,21 +77,39 @@ func (b *binder) bindTable(t *Table, entry *tableEntry) {
 		return
 	}
 
-	// The largest table that takes every row is the main one, wherever it stands in the file.
-	slices.SortFunc(t.Targets, func(x, y *Target) int { return cmp.Or(len(y.Columns)-len(x.Columns), strings.Compare(x.Name, y.Name)) })
-	complete := slices.DeleteFunc(slices.Clone(t.Targets), func(target *Target) bool {
-		return slices.ContainsFunc(target.Key(), func(c *Column) bool { return c.Source.Nullable })
-	})
-	if len(complete) == 0 {
+	if !chooseMains(t) {
 		b.add(entry.name.Line, "table %s needs a table under \"into\" whose key has no column that may be NULL, or rows would be lost", t.Name)
 		return
 	}
-	complete[0].Main = true
 	for _, c := range t.Mapped {
-		if !slices.ContainsFunc(complete, func(target *Target) bool { return slices.Contains(target.Columns, c) }) {
+		if !t.inMain(c) {
 			b.add(lines[c.Source], "column %s is in no table that takes every row: add it to one, or write \"%[1]s: drop\"", c.Source.Name)
 		}
 	}
+}
+
+// chooseMains marks enough tables as Main to hold every column, whatever their order in the file, and reports whether
+// there is any. It prefers the largest, and then those with MySQL's own key, which is the least likely to be empty.
+func chooseMains(t *Table) (found bool) {
+	otherKey := func(target *Target) int {
+		if slices.Equal(Sources(target.Key()), t.Key().Columns) {
+			return 0
+		}
+		return 1
+	}
+	slices.SortFunc(t.Targets, func(x, y *Target) int {
+		return cmp.Or(len(y.Columns)-len(x.Columns), otherKey(x)-otherKey(y), strings.Compare(x.Name, y.Name))
+	})
+	for _, target := range t.Targets {
+		complete := !slices.ContainsFunc(target.Key(), func(c *Column) bool { return c.Source.Nullable })
+		target.Main = complete && slices.ContainsFunc(target.Columns, func(c *Column) bool { return !t.inMain(c) })
+		found = found || target.Main
+	}
+	return found
+}
+
+func (t *Table) inMain(c *Column) bool {
+	return slices.ContainsFunc(t.Targets, func(target *Target) bool { return target.Main && slices.Contains(target.Columns, c) })
 }
 
 func (b *binder) bindColumns(t *Table, entry *tableEntry) (lines map[*source.Column]int) {

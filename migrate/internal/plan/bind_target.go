@@ -35,6 +35,9 @@ func (b *binder) bindTarget(t *Table, e *targetEntry) {
 	}
 	for _, w := range e.clustering {
 		suffix := direction.FindString(w.Text)
+		if t.Column(w.Text) != nil { // the name itself ends so
+			suffix = ""
+		}
 		b.addToKey(t, target, word{strings.TrimSuffix(w.Text, suffix), w.Line})
 		target.Descending = append(target.Descending, strings.EqualFold(strings.TrimSpace(suffix), "desc"))
 	}

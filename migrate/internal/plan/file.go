@@ -1,11 +1,9 @@
 package plan
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -77,24 +75,21 @@ func Parse(data []byte) (*File, error) {
 	if len(data) > MaxFileBytes {
 		return nil, fmt.Errorf("%w: it is larger than %d MiB, so it is some other file", ErrBadPlan, MaxFileBytes>>20)
 	}
-	var document, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	err := decoder.Decode(&document)
-	if errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("%w: it is empty: write it with cqlguard mysql plan", ErrBadPlan)
-	}
-	if err == nil {
-		err = decoder.Decode(&second)
+	text, err := toUTF8(data)
+	if err != nil {
+		return nil, fmt.Errorf("%w: save it as UTF-8: %w", ErrBadPlan, err)
 	}
 	var p parser
+	tops, err := documents(text)
 	switch {
-	case err == nil && second.Content[0].Value == "" && len(second.Content[0].Content) == 0: // a closing ---
-	case err == nil:
-		p.add(second.Line, "a second YAML document begins here: keep one plan to a file")
-	case !errors.Is(err, io.EOF):
-		return nil, fmt.Errorf("%w: %s (it must be YAML, in UTF-8, and indented with spaces)", ErrBadPlan, strings.TrimPrefix(err.Error(), "yaml: "))
+	case err != nil:
+		return nil, mistakes{syntaxMistake(text, err)}.err()
+	case len(tops) == 0:
+		return nil, fmt.Errorf("%w: it is empty: write it with cqlguard mysql plan", ErrBadPlan)
+	case len(tops) > 1:
+		p.add(tops[1].Line, "a second YAML document begins here: keep one plan to a file")
 	}
-	f := p.file(document.Content[0])
+	f := p.file(tops[0])
 	return f, p.err()
 }
 
@@ -107,7 +102,7 @@ func (p *parser) file(n *yaml.Node) *File {
 	}
 	f := &File{Database: p.word(fields["database"])}
 	if f.Database.Text == "" {
-		p.add(n.Line, "name the MySQL database, as in \"database: shop\"")
+		p.add(cmp.Or(fields["database"], n).Line, "name the MySQL database, as in \"database: shop\"")
 	}
 	p.each(fields["tables"], func(name word, n *yaml.Node) { f.tables = append(f.tables, p.table(name, n)) })
 	if len(f.tables) == 0 {
@@ -144,6 +139,14 @@ func (p *parser) table(name word, n *yaml.Node) tableEntry {
 
 func absent(n *yaml.Node) bool { return n == nil || n.Kind == yaml.ScalarNode && n.Value == "" }
 
+// resolved follows an alias of a single value. One of a list or a mapping could make a small file stand for a huge plan.
+func resolved(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode && n.Alias.Kind == yaml.ScalarNode {
+		return n.Alias
+	}
+	return n
+}
+
 // each visits the entries of a mapping.
 func (p *parser) each(n *yaml.Node, visit func(key word, value *yaml.Node)) {
 	if absent(n) {
@@ -161,7 +164,7 @@ func (p *parser) each(n *yaml.Node, visit func(key word, value *yaml.Node)) {
 			continue
 		}
 		seen[key.Text] = key.Line
-		visit(key, pair[1])
+		visit(key, resolved(pair[1]))
 	}
 }
 
@@ -199,7 +202,7 @@ func (p *parser) words(n *yaml.Node) (list []word) {
 		return []word{p.word(n)}
 	}
 	for _, item := range n.Content {
-		list = append(list, p.word(item))
+		list = append(list, p.word(resolved(item)))
 	}
 	return list
 }

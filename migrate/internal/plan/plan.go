@@ -46,7 +46,7 @@ type Target struct {
 	Descending []bool    // of each clustering column
 	// Unique is a key of the MySQL table whose columns are all in this table's key.
 	Unique []*source.Column
-	// Main is the table that must hold every row. Another leaves out a row with NULL in its key.
+	// Main says that the table must hold every row. Another leaves out a row whose key is NULL or empty.
 	Main bool
 }
 

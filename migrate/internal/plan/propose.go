@@ -29,9 +29,10 @@ const header = `# How the tables of a MySQL database become tables in Cassandra.
 // proposer writes a plan file.
 type proposer struct {
 	source.Findings
-	db    *source.DB
-	out   strings.Builder
-	taken map[string]bool // names of tables in Cassandra
+	db     *source.DB
+	tables []*source.Table
+	out    strings.Builder
+	taken  map[string]bool // names of tables in Cassandra
 }
 
 // Propose writes a plan for the whole database, and says what the user should know of it.
@@ -45,7 +46,7 @@ func Propose(ctx context.Context, db *source.DB) ([]byte, source.Findings, error
 	if err != nil {
 		return nil, findings, err
 	}
-	p := proposer{Findings: findings, db: db, taken: make(map[string]bool)}
+	p := proposer{Findings: findings, db: db, tables: tables, taken: make(map[string]bool)}
 	fmt.Fprintf(&p.out, "%s\nformat: 1\ndatabase: %s\n\ntables:\n", header, scalar(db.Name))
 	names := make([]string, len(tables))
 	for i, t := range tables { // before any lookup table can take one
@@ -62,7 +63,9 @@ func Propose(ctx context.Context, db *source.DB) ([]byte, source.Findings, error
 	if err == nil {
 		_, err = file.Bind(tables)
 	}
-	if err != nil {
+	if !slices.ContainsFunc(tables, func(t *source.Table) bool { return whyImmovable(t) == "" }) {
+		p.Problemf("database %s has no table that can be moved: check the DSN, the grants and the warnings", db.Name)
+	} else if err != nil {
 		p.Problems = append(p.Problems, strings.Split(strings.TrimPrefix(err.Error(), ErrBadPlan.Error()+": "), "\n")...)
 	}
 	return text, p.Findings, nil
@@ -93,6 +96,7 @@ func (p *proposer) table(ctx context.Context, t *source.Table, name string) erro
 	}
 	p.warnOfTable(t)
 	p.line(1, "%s:", scalar(t.Name))
+	p.steadyKeys(t)
 	p.line(2, "columns:")
 	for _, c := range t.Columns {
 		cqlType, note := p.typeFor(t, c, odd[c])
@@ -125,6 +129,25 @@ func (p *proposer) warnOfTable(t *source.Table) {
 	}
 }
 
+// steadyKeys accepts ON UPDATE CASCADE and its like where the parent's key is an AUTO_INCREMENT, which hardly ever
+// changes. Of any other key, the user must say so.
+func (p *proposer) steadyKeys(t *source.Table) {
+	var names []string
+	for _, key := range t.ForeignKeys {
+		parent := findNamed(p.tables, key.Parent, func(t *source.Table) string { return t.Name })
+		if !acts(key.OnUpdate) || parent == nil || len(key.ParentColumns) != 1 {
+			continue
+		}
+		if c := parent.Column(key.ParentColumns[0]); c != nil && c.AutoIncrement {
+			p.warn(2, "%s of %s is ON UPDATE %s, which the log does not show, so sync stops if %s.%s is ever changed", key.Name, t.Name, key.OnUpdate, parent.Name, c.Name)
+			names = append(names, scalar(key.Name))
+		}
+	}
+	if len(names) > 0 {
+		p.line(2, "parent_key_never_changes: [%s]", strings.Join(names, ", "))
+	}
+}
+
 // typeFor chooses a type that loses nothing, and says what the user should know of it.
 func (p *proposer) typeFor(t *source.Table, c *source.Column, odd bool) (cqlType, note string) {
 	cqlType = optionsFor(c)[0].cqlType
@@ -135,8 +158,8 @@ func (p *proposer) typeFor(t *source.Table, c *source.Column, odd bool) (cqlType
 	case odd && c.Kind == source.Text:
 		p.warn(3, "%s.%s holds bytes that stand for no character in Unicode, so it stays in %s, as a blob", t.Name, c.Name, c.Charset)
 		return "blob", ""
-	case odd:
-		p.warn(3, "%s.%s holds zero dates, such as 0000-00-00, so it becomes text. To make them null, write {type: %s, accept: %s}",
+	case odd || c.ZeroDefault:
+		p.warn(3, "%s.%s holds zero dates, such as 0000-00-00, or has one for its default, so it becomes text. To make them null, write {type: %s, accept: %s}",
 			t.Name, c.Name, cqlType, ZeroDates)
 		return "text", ""
 	case c.Kind == source.DateTime && cqlType == "bigint":

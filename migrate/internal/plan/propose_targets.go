@@ -46,7 +46,7 @@ func (p *proposer) targets(ctx context.Context, t *source.Table, name string) er
 
 func (p *proposer) target(ctx context.Context, t *source.Table, name string, key []*source.Column, main bool) error {
 	partition := 1
-	if first := key[0]; len(key) > 1 || first.Kind == source.Text || first.Kind == source.Binary {
+	if first := key[0]; len(key) > 1 || first.Kind == source.Text || first.Kind == source.Binary || first.Kind == source.Enum {
 		found, err := partitionsBy(ctx, p.db, t, first)
 		if err != nil {
 			return err

@@ -157,10 +157,11 @@ var ErrZeroDate = errors.New("a value is a zero date, such as 0000-00-00, which 
 
 func (c *Column) convertDate(text string) (any, error) {
 	t, err := time.Parse(time.DateTime[:min(len(text), len(time.DateTime))], text)
+	zero := err != nil || strings.HasPrefix(text, "0000-02-29") // to MySQL the year 0 is no leap year
 	switch {
-	case err != nil && slices.Contains(c.Accepted, ZeroDates):
+	case zero && slices.Contains(c.Accepted, ZeroDates):
 		return nil, nil
-	case err != nil:
+	case zero:
 		return nil, ErrZeroDate
 	case c.Type == "date":
 		return text, nil
