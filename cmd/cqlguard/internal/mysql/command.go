@@ -63,11 +63,9 @@ func (d *databases) mysqlDSN() (string, error) {
 }
 
 // withPlan makes cmd take a plan file as its last argument, after so many others, and run do on that move.
+// Flags are checked in cmd.PreRunE, so that wrong use is told as such while a database is down.
 func (d *databases) withPlan(cmd *cobra.Command, others int, do func(ctx context.Context, m *move.Move, args []string) error) *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) != others+1 {
-			return cli.Usagef("use it as: %s %s", cmd.Parent().CommandPath(), cmd.Use)
-		}
 		dsn, err := d.mysqlDSN()
 		if err != nil {
 			return err
@@ -83,20 +81,19 @@ func (d *databases) withPlan(cmd *cobra.Command, others int, do func(ctx context
 		}
 		return asUsage(err)
 	}
-	cmd.Args = cobra.ArbitraryArgs // cobra's own errors quote them
+	cmd.Args = func(cmd *cobra.Command, args []string) error { // cobra's own errors quote them
+		if len(args) != others+1 {
+			return cli.Usagef("use it as: %s %s", cmd.Parent().CommandPath(), cmd.Use)
+		}
+		return nil
+	}
 	return cmd
 }
 
 // withCassandra is withPlan for a subcommand that needs both databases.
 func (d *databases) withCassandra(cmd *cobra.Command, do func(context.Context, *move.Move, *session.Session) error) *cobra.Command {
-	return d.withPlan(cmd, 0, func(ctx context.Context, m *move.Move, _ []string) error {
-		cfg, err := d.cassandra.Config()
-		if err != nil {
-			return err
-		}
-		if cfg.Keyspace == "" {
-			return cli.Usagef("the URL names no keyspace for the tables: add one, as in cassandra://host/shop")
-		}
+	var cfg session.Config
+	d.withPlan(cmd, 0, func(ctx context.Context, m *move.Move, _ []string) error {
 		s, err := cli.Open(ctx, cfg)
 		if err != nil {
 			return err
@@ -104,6 +101,17 @@ func (d *databases) withCassandra(cmd *cobra.Command, do func(context.Context, *
 		defer s.Close()
 		return do(ctx, m, s)
 	})
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if cfg, err = d.cassandra.Config(); err != nil {
+			return err
+		}
+		if cfg.Keyspace == "" {
+			return cli.Usagef("the URL names no keyspace for the tables: add one, as in cassandra://host/shop")
+		}
+		return run(cmd, args)
+	}
+	return cmd
 }
 
 func readPlan(path string) (text []byte, err error) {

@@ -43,10 +43,13 @@ It exits 1 if the sync has stopped at a fault.`,
   cqlguard mysql status plan.yaml --metrics > move.prom`,
 	}
 	metrics := cmd.Flags().Bool("metrics", false, "print it as Prometheus metrics")
-	return d.withPlan(cmd, 0, func(ctx context.Context, m *move.Move, _ []string) error {
+	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if *metrics && d.env.JSON {
 			return cli.Usagef("choose one of --metrics and --json")
 		}
+		return nil
+	}
+	return d.withPlan(cmd, 0, func(ctx context.Context, m *move.Move, _ []string) error {
 		s, err := m.Status(ctx)
 		switch {
 		case err != nil:

@@ -47,11 +47,14 @@ Until the cut-over you can go back at no cost.`,
 			return nil, cobra.ShellCompDirectiveDefault
 		},
 	}
-	return d.withPlan(cmd, 1, func(ctx context.Context, m *move.Move, args []string) error {
-		from := strings.ToLower(args[0])
-		if !slices.Contains(readSources(), from) {
+	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
+		if !slices.Contains(readSources(), strings.ToLower(args[0])) {
 			return cli.Usagef("reads can come from mysql, shadow or cassandra")
 		}
+		return nil
+	}
+	return d.withPlan(cmd, 1, func(ctx context.Context, m *move.Move, args []string) error {
+		from := strings.ToLower(args[0])
 		if err := m.SetReads(ctx, from); err != nil {
 			return err
 		}
@@ -76,6 +79,12 @@ back. So there is no way back that keeps them. If it fails or is killed, MySQL s
 		Example: "  cqlguard mysql cutover plan.yaml",
 	}
 	maxHold := cmd.Flags().Duration("max-hold", 3*time.Second, "the longest that writes may wait at a time")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *maxHold < 500*time.Millisecond {
+			return cli.Usagef("--max-hold must be at least 500ms, or there is no time to cut over")
+		}
+		return nil
+	}
 	return d.withCassandra(cmd, func(ctx context.Context, m *move.Move, s *session.Session) error {
 		result, err := m.Cutover(ctx, s, *maxHold)
 		switch {

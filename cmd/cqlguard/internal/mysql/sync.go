@@ -30,10 +30,13 @@ stopped or killed, run it again and it goes on where it was. Progress goes to st
 	}
 	listen := cmd.Flags().String("metrics", "", "serve Prometheus metrics at /metrics on this `address`")
 	busy := cmd.Flags().Int("busy-threads", 32, "pause the copy while MySQL has more threads running")
-	return d.withCassandra(cmd, func(ctx context.Context, m *move.Move, s *session.Session) error {
+	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if *busy < 1 {
 			return cli.Usagef("--busy-threads must be at least 1")
 		}
+		return nil
+	}
+	return d.withCassandra(cmd, func(ctx context.Context, m *move.Move, s *session.Session) error {
 		if *listen != "" {
 			stop, err := serveMetrics(*listen, m)
 			if err != nil {
