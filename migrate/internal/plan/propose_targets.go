@@ -16,12 +16,14 @@ func (p *proposer) targets(ctx context.Context, t *source.Table, name string) er
 		return err
 	}
 	for _, index := range t.Indexes {
-		if index.Unique && index.Name != t.Key().Name {
+		if index.Unique && len(without(key, index.Columns)) > 0 {
 			p.warn(3, "Cassandra will not keep %s(%s) unique: after the cut-over the application must claim a value with IF NOT EXISTS",
 				t.Name, source.Names(index.Columns))
 		}
 		leads := func(key []*source.Column) bool {
-			return len(key) >= len(index.Columns) && slices.Equal(key[:len(index.Columns)], index.Columns)
+			n := len(index.Columns)
+			// A table lacks the rows with NULL further on in its key.
+			return len(key) >= n && slices.Equal(key[:n], index.Columns) && !slices.ContainsFunc(key[n:], func(c *source.Column) bool { return c.Nullable })
 		}
 		switch {
 		case index.Special || slices.ContainsFunc(index.Columns, func(c *source.Column) bool { return c.Large() || c.Virtual }) && !leads(key):
@@ -67,7 +69,7 @@ func (p *proposer) target(ctx context.Context, t *source.Table, name string, key
 		}
 	}
 	for i, c := range key {
-		if c.FoldsCase() {
+		if c.FoldsCase() && (main || !slices.Contains(t.Key().Columns, c)) {
 			p.warn(3, "%s.%s is case-insensitive in MySQL, but in %s \"Ada\" and \"ada\" are different keys. Store and look it up in one case", t.Name, c.Name, name)
 		}
 		if c.Nullable && i > 0 {

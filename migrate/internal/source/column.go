@@ -116,6 +116,9 @@ func (c *Column) NeedsConversion() bool {
 
 // Large reports whether a value can be longer than a key in Cassandra may be.
 func (c *Column) Large() bool {
+	if strings.HasPrefix(c.Type, "tiny") {
+		return false
+	}
 	return c.Kind == JSON || strings.HasSuffix(c.Type, "text") || c.Kind == Binary && c.Width == 0 && c.Type != "varbinary"
 }
 
