@@ -31,6 +31,7 @@ func editors() map[string]func(string) string {
 		"UTF-16, big-endian": func(s string) string { return inUTF16(bom+s, binary.BigEndian) },
 		"no last line end":   strings.TrimSpace,
 		"trailing blanks":    replace("\n", " \t\n"),
+		"no-break spaces":    replace(" ", "\u00a0"),
 		"wider indents":      replace("  ", "    "),
 		"tabs after colons":  replace(": ", ":\t"),
 	}
@@ -113,6 +114,7 @@ func TestFileThatIsNoPlan(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                     "it is empty",
 		"# only a comment\n---\n":              "it is empty",
+		"```yaml\n" + shopPlan + "```\n":       "line 1: this is Markdown",
 		"CREATE TABLE t (id int);":             `line 1: expected lines of the form "name: value"`,
 		"format: 1\ndatabase: shop\n":          "line 1: list at least one table",
 		edited(t, "é", "e", "mail}", "m\xe9}"): "line 8: this is not UTF-8",

@@ -16,9 +16,10 @@ import (
 // lineEnd takes in the blanks before it, since YAML refuses a tab on an empty line.
 var lineEnd = regexp.MustCompile(`[ \t]*(\r\n?|\n|\z)`)
 
-// toUTF8 follows a byte order mark, and ends every line with LF.
+// toUTF8 follows a byte order mark, ends every line with LF, and makes plain the no-break spaces of text from a web page.
 func toUTF8(data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text = bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" "))
 	return lineEnd.ReplaceAllLiteral(text, []byte("\n")), err
 }
 
@@ -54,6 +55,8 @@ func syntaxMistake(text []byte, err error) word {
 		problem = "this is not UTF-8: save the file as that"
 	case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
 		problem = "YAML does not allow a tab here: indent with spaces"
+	case bytes.HasPrefix(line, []byte("```")):
+		problem = "this is Markdown: remove the lines of backticks"
 	default:
 		problem = "this is not YAML (" + problem + "): check the indentation, colons, brackets and quotes, here and on the line before"
 	}
