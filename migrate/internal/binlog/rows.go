@@ -114,7 +114,7 @@ func textOf(c *source.Column, value any) (text string, ok bool) {
 		if text == "" { // what a NULL becomes in a NOT NULL column, outside strict mode
 			return "null", true
 		}
-		return text, true
+		return spellJSON(text), true
 	case source.DateTime:
 		// go-mysql takes the first second of 1970, which MariaDB allows, for the zero date.
 		if fraction, zero := strings.CutPrefix(text, "0000-00-00 00:00:00."); zero && c.Type == "timestamp" && strings.Trim(fraction, "0") != "" {
