@@ -75,6 +75,13 @@ func (m *moving) sql(statements string) {
 	must(m.t, err)
 }
 
+// count returns the one number that a query gives in MySQL.
+func (m *moving) count(query string) (n int) {
+	m.t.Helper()
+	must(m.t, m.db.QueryRowContext(m.t.Context(), query).Scan(&n))
+	return n
+}
+
 // cmd is cqlguard mysql with some arguments.
 func (m *moving) cmd(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, string(m.command), append([]string{"mysql"}, args...)...)
@@ -122,6 +129,14 @@ type moveStatus struct {
 	Syncing              bool
 	LagSeconds           float64 `json:"lag_seconds"`
 	Changes              int64
+	Tables               []struct{ Copied int64 }
+}
+
+func (s moveStatus) copied() (rows int64) {
+	for _, t := range s.Tables {
+		rows += t.Copied
+	}
+	return rows
 }
 
 func (m *moving) status() (s moveStatus) {
@@ -178,14 +193,24 @@ func (b *background) wantExit(t *testing.T, code int, phrases ...string) {
 	wantPhrases(t, b.String(), phrases...)
 }
 
+// await waits for something that b brings about, and fails at once if b ends without that.
+func (m *moving) await(b *background, what string, holds func() bool) {
+	m.t.Helper()
+	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
+		alive := b.Alive()
+		if holds() {
+			return
+		}
+		if !alive || time.Now().After(deadline) {
+			m.t.Fatalf("waited in vain until %s:\n%s", what, b)
+		}
+	}
+}
+
 // awaitCopy waits until sync has copied every table.
 func (m *moving) awaitCopy(sync *background) {
 	m.t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); m.status().Phase != "following"; time.Sleep(200 * time.Millisecond) {
-		if !sync.Alive() || time.Now().After(deadline) {
-			m.t.Fatalf("the copy did not finish:\n%s", sync)
-		}
-	}
+	m.await(sync, "the copy has finished", func() bool { return m.status().Phase == "following" })
 }
 
 // sync starts one, and waits for its copy.
