@@ -114,6 +114,13 @@ func (k *keeper) exchange(ctx context.Context, sent, next int64) (state control.
 	return state, err
 }
 
+// confirmLock fails if another sync may have taken over.
+func (k *keeper) confirmLock(ctx context.Context) error {
+	k.writing.Lock()
+	defer k.writing.Unlock()
+	return k.lock.PingContext(ctx)
+}
+
 func (k *keeper) save(ctx context.Context, stopped string) error {
 	k.writing.Lock()
 	defer k.writing.Unlock()

@@ -79,6 +79,13 @@ func (w *writer) flush(ctx context.Context, reached control.Checkpoint) error {
 	if err := w.exec(ctx, writes.Children); err != nil {
 		return err
 	}
+	// A sync that took over before a chunk's entries were written may have missed them in a cascade,
+	// and only this one has the chunk. Its rows would then stay for good.
+	if written != nil && len(writes.Children) > 0 {
+		if err := w.keeper.confirmLock(ctx); err != nil {
+			return err
+		}
+	}
 	for _, deletes := range cascades {
 		if err := w.persist(ctx, func() error { return w.keyspace.Cascade(ctx, deletes, w.follow) }); err != nil {
 			return err
