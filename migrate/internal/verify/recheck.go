@@ -2,13 +2,8 @@ package verify
 
 import (
 	"context"
-	"slices"
-	"time"
 
-	"github.com/cqlguard/cqlguard/bulk"
-	"github.com/cqlguard/cqlguard/migrate/internal/control"
 	"github.com/cqlguard/cqlguard/migrate/internal/source"
-	"github.com/cqlguard/cqlguard/migrate/internal/target"
 )
 
 const (
@@ -20,10 +15,11 @@ const (
 
 // suspect is a key whose rows differed in the scans, which they also do if the row changed meanwhile.
 type suspect struct {
-	key   source.Row
-	found Difference
-	seen  string // both sides' values in the columns that differed
-	looks int
+	key    source.Row
+	found  Difference
+	copied source.Row // as Cassandra has it, or nil
+	seen   string     // both sides' values in the columns that differed
+	looks  int
 }
 
 // recheck reads MySQL, waits for sync, reads Cassandra, and reads MySQL again. It holds
@@ -86,7 +82,7 @@ func (p *pair) look(s *suspect, before, copied, after source.Row) bool {
 	if now := found.Kind + seen.Encode(); now != s.seen {
 		s.seen, s.looks = now, 0
 	}
-	s.found, s.looks = found, s.looks+1
+	s.found, s.copied, s.looks = found, copied, s.looks+1
 	return found.Kind != ""
 }
 
@@ -96,36 +92,4 @@ func keysOf(suspects []suspect) []source.Row {
 		keys[i] = s.key
 	}
 	return keys
-}
-
-// repair deletes the keys and writes MySQL's rows again.
-//
-// It takes the present for their timestamp, to win over whatever wrote the wrong ones, and first marks
-// the log so that later changes win over it. It reads after the mark, so a change that it misses is a later one.
-func (p *pair) repair(ctx context.Context, keys []source.Row) error {
-	at := time.Now().UnixMicro()
-	if err := control.RaiseClock(ctx, p.db, at); err != nil {
-		return err
-	}
-	rows, err := p.db.Find(ctx, p.table.Table, p.target.Unique, p.uniqueParts(keys))
-	if err != nil {
-		return err
-	}
-	var w target.Writes
-	for _, key := range keys {
-		if values, ok := p.bindable(key); ok {
-			w.Rows = append(w.Rows, p.keyspace.Remove(p.target, values, at-1))
-		}
-	}
-	for _, row := range rows {
-		c := &target.Change{Table: p.table, After: row, At: at}
-		if err := p.keyspace.AddTo(&w, p.target, c); err != nil {
-			return err
-		}
-		p.keyspace.AddChildren(&w, c)
-	}
-	if err := bulk.Exec(ctx, slices.Values(w.Children)); err != nil {
-		return err
-	}
-	return bulk.Exec(ctx, slices.Values(w.Rows))
 }

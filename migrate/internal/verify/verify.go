@@ -136,7 +136,7 @@ func (r run) settle(ctx context.Context, p *pair, keys []source.Row, counts *Tab
 	}
 	left := wrong
 	if err == nil && r.Repair && len(wrong) > 0 {
-		if err = p.repair(ctx, keysOf(wrong)); err == nil {
+		if err = p.repair(ctx, wrong); err == nil {
 			left, _, err = p.recheck(ctx, keysOf(wrong), r.catchUp)
 		}
 	}
