@@ -134,6 +134,10 @@ func (r *reader) isMarks(e *replication.RowsEvent) bool {
 func (r *reader) handle(ctx context.Context, e *replication.BinlogEvent) error {
 	switch event := e.Event.(type) {
 	case *replication.RotateEvent:
+		if r.hasRows { // MariaDB leaves such an end in the log, and rolls the transaction back
+			return control.Stopf("log %s ends within a transaction, as after a crash of MySQL, and Cassandra may have rows of it that do not stand: %s",
+				r.file, control.StartAgain)
+		}
 		r.file = string(event.NextLogName)
 	case *replication.TransactionPayloadEvent:
 		for _, inner := range event.Events {
