@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -172,9 +173,7 @@ func testMoveCopy(t *testing.T, s *site) {
 			_, _ = m.db.ExecContext(t.Context(), "DO GET_LOCK('busy', 600), RELEASE_LOCK('busy')")
 		}()
 	}
-	eventually(t, "MySQL is busy", func() bool {
-		return m.count("SELECT COUNT(*) FROM information_schema.processlist WHERE state = 'User lock' AND db = DATABASE()") > busyThreads
-	})
+	eventually(t, "MySQL is busy", func() bool { return m.waitingForLocks() > busyThreads })
 	sync := m.start("sync", "--busy-threads", fmt.Sprint(busyThreads))
 
 	t.Run("yields to a busy MySQL", func(t *testing.T) {
@@ -284,6 +283,28 @@ func testMoveVerifyAndCutover(t *testing.T, s *site) {
 		}
 	})
 
+	t.Run("frees the writers if it freezes at its last step", func(t *testing.T) {
+		m := m.within(t)
+		gate, err := m.db.Conn(t.Context())
+		must(t, err)
+		defer gate.Close()
+		_, err = gate.ExecContext(t.Context(), `DO GET_LOCK('gate', 0);
+			CREATE TRIGGER gate BEFORE UPDATE ON cqlguard_switch FOR EACH ROW SET @passed = IF(NEW.cut_over, GET_LOCK('gate', 50), 0)`)
+		must(t, err)
+		cutover := m.start("cutover")
+		m.await(cutover, "cutover is about to flip the switch", func() bool { return m.waitingForLocks() == 1 })
+		must(t, cutover.Signal(syscall.SIGSTOP))
+		_, err = gate.ExecContext(t.Context(), "DO RELEASE_LOCK('gate')")
+		must(t, err)
+		eventually(t, "MySQL takes writes again", func() bool {
+			_, err := m.db.ExecContext(t.Context(), fmt.Sprintf(writeAUser, 699))
+			return err == nil
+		})
+		must(t, cutover.Signal(syscall.SIGCONT))
+		cutover.wantExit(t, 1, "MySQL still takes the writes")
+		m.sql("DROP TRIGGER gate")
+	})
+
 	t.Run("fences every account for good", func(t *testing.T) {
 		m := m.within(t)
 		m.sql(fmt.Sprintf(writeAUser, 701))
@@ -320,6 +341,11 @@ func testMoveVerifyAndCutover(t *testing.T, s *site) {
 		m.run(0, "reset")
 		m.sql(fmt.Sprintf(writeAUser, 704))
 	})
+}
+
+// waitingForLocks counts the statements that are in GET_LOCK.
+func (m *moving) waitingForLocks() int {
+	return m.count("SELECT COUNT(*) FROM information_schema.processlist WHERE state = 'User lock' AND db = DATABASE()")
 }
 
 func (m *moving) triggers() int {
