@@ -238,6 +238,7 @@ func testMoveCopy(t *testing.T, s *site) {
 func testMoveVerifyAndCutover(t *testing.T, s *site) {
 	m := s.newMove(t, `CREATE TABLE users (id INT PRIMARY KEY, email VARCHAR(40) NOT NULL UNIQUE, visits INT NOT NULL, city VARCHAR(20));
 		CREATE TABLE posts (id INT PRIMARY KEY, user_id INT NOT NULL, FOREIGN KEY (user_id) REFERENCES users (id) ON DELETE CASCADE);
+		CREATE TABLE likes (post_id INT, n INT, PRIMARY KEY (post_id, n), FOREIGN KEY (post_id) REFERENCES posts (id) ON DELETE CASCADE);
 		INSERT INTO users SELECT n, CONCAT('u', n), 0, 'Oslo' FROM `+numbers(100)+`; INSERT INTO posts SELECT id, id FROM users`)
 	m.plan()
 	sync := m.sync()
@@ -265,6 +266,20 @@ func testMoveVerifyAndCutover(t *testing.T, s *site) {
 		// Later changes must win over the repair, and cascades must go by what it found.
 		m.sql("UPDATE users SET city = 'Lima' WHERE id IN (1, 60); DELETE FROM users WHERE id IN (6, 7)")
 		m.wantDifferences(0, "verify")
+	})
+
+	t.Run("follows cascades that are large, or that depend on each other", func(t *testing.T) {
+		m := m.within(t)
+		m.sql("INSERT INTO posts SELECT 1000 + n, 12 FROM " + numbers(450) + "; INSERT INTO likes SELECT id, 1 FROM posts")
+		// Post 10 goes with its user and comes back under another, so no later delete of user 10 or 13 may take it.
+		m.sql(`BEGIN; DELETE FROM users WHERE id = 10; INSERT INTO posts VALUES (10, 13); INSERT INTO likes VALUES (10, 2);
+			DELETE FROM users WHERE id = 13; INSERT INTO posts VALUES (10, 11); INSERT INTO likes VALUES (10, 3);
+			INSERT INTO users VALUES (10, 'u10', 0, NULL), (13, 'u13', 0, NULL); DELETE FROM users WHERE id IN (10, 12, 13);
+			SET foreign_key_checks = 0; DELETE FROM users WHERE id = 14; SET foreign_key_checks = 1; COMMIT`)
+		m.wantDifferences(0, "verify")
+		if posts, likes := m.rowsInCassandra("posts WHERE id IN (10, 12, 14, 1450)"), m.rowsInCassandra("likes WHERE post_id IN (10, 1450)"); posts != 2 || likes != 1 {
+			t.Errorf("%d posts and %d likes are left, want 2 and 1", posts, likes)
+		}
 	})
 
 	t.Run("gives way to an open transaction", func(t *testing.T) {
@@ -330,8 +345,8 @@ func testMoveVerifyAndCutover(t *testing.T, s *site) {
 		for _, refused := range []string{"verify --repair", "reset", "reads mysql"} {
 			wantPhrases(t, m.run(1, strings.Fields(refused)...), "the cut-over has taken place")
 		}
-		if n := m.rowsInCassandra("system_schema.tables WHERE keyspace_name = '" + m.database + "'"); n != 4 {
-			t.Errorf("the keyspace has %d tables, and the plan has 4", n)
+		if n := m.rowsInCassandra("system_schema.tables WHERE keyspace_name = '" + m.database + "'"); n != 5 {
+			t.Errorf("the keyspace has %d tables, and the plan has 5", n)
 		}
 	})
 

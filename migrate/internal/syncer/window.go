@@ -2,7 +2,6 @@ package syncer
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/cqlguard/cqlguard/migrate/internal/plan"
 	"github.com/cqlguard/cqlguard/migrate/internal/source"
@@ -18,7 +17,6 @@ const maxWindow = 20_000
 type window struct {
 	table *plan.Table
 
-	mu       sync.Mutex
 	rows     map[string]bool
 	parents  map[target.Parent]bool // that were deleted, and took their children with them
 	overflow bool
@@ -33,8 +31,6 @@ func (w *window) add(t *plan.Table, note func()) {
 	if w == nil || w.table != t {
 		return
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	if w.overflow = len(w.rows)+len(w.parents) >= maxWindow; !w.overflow {
 		note()
 	}

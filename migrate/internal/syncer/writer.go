@@ -33,8 +33,7 @@ type writer struct {
 
 	// The batch that is being made.
 	writes      target.Writes
-	cascades    [][]target.Change // runs of deletes with no other change between them
-	inDeletes   bool
+	cascades    []target.Change // deletes of rows that may have children
 	bytes, beat int64
 	written     func() // nil unless the batch is a chunk
 
@@ -50,13 +49,8 @@ func newWriter(keyspace *target.Keyspace, k *keeper, group *errgroup.Group, foll
 
 func (w *writer) add(c *target.Change, cascades bool) error {
 	w.bytes += int64(c.Before.Size() + c.After.Size())
-	if c.After != nil {
-		w.inDeletes = false
-	} else if cascades && len(c.Table.Children) > 0 {
-		if !w.inDeletes {
-			w.cascades, w.inDeletes = append(w.cascades, nil), true
-		}
-		w.cascades[len(w.cascades)-1] = append(w.cascades[len(w.cascades)-1], *c)
+	if c.After == nil && cascades && len(c.Table.Children) > 0 {
+		w.cascades = append(w.cascades, *c)
 	}
 	return w.keyspace.Add(&w.writes, c)
 }
@@ -71,7 +65,7 @@ func (w *writer) full() bool { return w.weight() >= batchWeight }
 func (w *writer) flush(ctx context.Context, reached control.Checkpoint) error {
 	weight := min(max(w.weight(), leastWeight), maxUnfinished)
 	writes, cascades, beat, written := w.writes, w.cascades, w.beat, w.written
-	w.writes, w.cascades, w.inDeletes, w.bytes, w.beat, w.written = target.Writes{}, nil, false, 0, 0, nil
+	w.writes, w.cascades, w.bytes, w.beat, w.written = target.Writes{}, nil, 0, 0, nil
 
 	if err := w.room.Acquire(ctx, weight); err != nil {
 		return err
@@ -86,8 +80,8 @@ func (w *writer) flush(ctx context.Context, reached control.Checkpoint) error {
 			return err
 		}
 	}
-	for _, deletes := range cascades {
-		if err := w.persist(ctx, func() error { return w.keyspace.Cascade(ctx, deletes, w.follow) }); err != nil {
+	if len(cascades) > 0 {
+		if err := w.persist(ctx, func() error { return w.keyspace.Cascade(ctx, cascades, w.follow) }); err != nil {
 			return err
 		}
 	}

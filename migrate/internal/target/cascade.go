@@ -2,189 +2,101 @@ package target
 
 import (
 	"context"
-	"fmt"
+	"iter"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cqlguard/cqlguard/bulk"
 	"github.com/cqlguard/cqlguard/migrate/internal/control"
 	"github.com/cqlguard/cqlguard/migrate/internal/plan"
 	"github.com/cqlguard/cqlguard/migrate/internal/source"
 	"github.com/cqlguard/cqlguard/session"
 )
 
-// MySQL does not log the rows that ON DELETE CASCADE removes, so the move keeps a table of
-// each parent's children. An entry holds the columns that it takes to delete the child from
-// every table, or is empty if the child has gone.
-//
-// Entries are added and never changed, and a cascade reads only those from before its own place
-// in the log. So it finds the same rows on a replay, whatever else was written before the crash.
+// One cascade can depend on the one before it, so they are worked out in the order of the log. To
+// wait for Cassandra in each would allow only a few dozen a second. So entries are read ahead, side
+// by side, and writes are saved up.
 
 const (
-	// cascadeWorkers is how many children are deleted at once.
-	cascadeWorkers = 32
 	// maxCascadeDepth is above MySQL's own limit. It ends a cycle of rows that refer to each other.
 	maxCascadeDepth = 32
+
+	// entriesAtOnce is the most that are read ahead for one parent. One that has more is paged.
+	entriesAtOnce = 200
+	parentsAtOnce = 500
+	readsAtOnce   = 32
+	// Past these, entries that were read ahead are forgotten, and writes are sent.
+	maxReadAhead, maxUnsent = 20_000, 1000
 )
 
-// childrenTable differs for each move, so that none reads the entries of an earlier one.
-func childrenTable(id int64) string { return fmt.Sprintf("%schildren_%x", control.Prefix, id) }
-
-// CreateChildren makes the table of children, if the plan has cascades.
-func (k *Keyspace) CreateChildren(ctx context.Context) error {
-	if !slices.ContainsFunc(k.plan.Tables, func(t *plan.Table) bool { return len(t.Parents) > 0 }) {
-		return nil
-	}
-	return k.Session.Query("CREATE TABLE IF NOT EXISTS " + k.children + " (cascade int, parent blob, child blob, at bigint, keys blob, " +
-		"PRIMARY KEY ((cascade, parent), child, at)) WITH CLUSTERING ORDER BY (child ASC, at DESC)").Idempotent(true).Exec(ctx)
+// entry is a row of the table of children.
+type entry struct {
+	Child, Keys string
+	At          int64
 }
 
-// DropChildren removes the table of children of a move that has ended.
-func DropChildren(ctx context.Context, s *session.Session, id int64) error {
-	return s.Query("DROP TABLE IF EXISTS " + childrenTable(id)).Idempotent(true).Exec(ctx)
-}
-
-// Parent identifies a parent row within a cascade.
-type Parent struct {
-	Cascade int
-	Key     string
-}
-
-// ParentOf returns the parent that a child row refers to, if it refers to one.
-func ParentOf(c *plan.Cascade, child source.Row) (Parent, bool) {
-	return parentKey(c, child, c.ChildColumns)
-}
-
-func parentKey(c *plan.Cascade, row source.Row, columns []*source.Column) (Parent, bool) {
-	if row == nil {
-		return Parent{}, false
-	}
-	values := row.Of(columns)
-	for i, v := range values {
-		if !v.Valid {
-			return Parent{}, false
-		}
-		// A child may spell its parent's key in another case. What else a collation ignores is left to verify.
-		if columns[i].FoldsCase() {
-			values[i].String = strings.Map(lowerASCII, v.String)
-		}
-	}
-	return Parent{c.ID, values.Encode()}, true
-}
-
-func lowerASCII(r rune) rune {
-	if 'A' <= r && r <= 'Z' {
-		return r + 'a' - 'A'
-	}
-	return r
-}
-
-// Identity tells row from the other rows of t.
-func Identity(t *plan.Table, row source.Row) string { return row.Of(t.Key().Columns).Encode() }
-
-// keysOf returns row with only the columns that deleting it takes.
-func keysOf(t *plan.Table, row source.Row) string {
-	keys := make(source.Row, len(row))
-	keep := func(columns []*source.Column) {
-		for _, c := range columns {
-			keys[c.Position] = row[c.Position]
-		}
-	}
-	keep(t.Key().Columns)
-	for _, target := range t.Targets {
-		keep(plan.Sources(target.Key()))
-	}
-	for _, c := range t.Parents {
-		keep(c.ChildColumns)
-	}
-	for _, c := range t.Children {
-		keep(c.ParentColumns)
-	}
-	return keys.Encode()
-}
-
-// AddChildren appends the entries for c to the table of children.
-func (k *Keyspace) AddChildren(w *Writes, c *Change) {
-	t := c.Table
-	if len(t.Parents) == 0 {
-		return
-	}
-	var keys string
-	if c.After != nil {
-		if keys = keysOf(t, c.After); c.Before != nil && !c.Uncopied && keys == keysOf(t, c.Before) {
-			return
-		}
-	}
-	add := func(parent Parent, child source.Row, keys string) {
-		w.Children = append(w.Children, k.write(c.At, "INSERT INTO "+k.children+" (cascade, parent, child, at, keys) VALUES (?, ?, ?, ?, ?)",
-			parent.Cascade, parent.Key, Identity(t, child), c.At, keys))
-	}
-	for _, cascade := range t.Parents {
-		old, had := ParentOf(cascade, c.Before)
-		now, has := ParentOf(cascade, c.After)
-		if had && (!has || old != now || Identity(t, c.Before) != Identity(t, c.After)) {
-			add(old, c.Before, "")
-		}
-		if has {
-			add(now, c.After, keys)
-		}
-	}
-}
-
-// Cascade deletes the descendants of deleted rows, side by side. So no other kind of change may lie
-// between those deletes in the log, and the entries of all before them must have been acknowledged.
-//
-// It follows the cascades for which follow returns true. That is called concurrently, for each parent.
-func (k *Keyspace) Cascade(ctx context.Context, deletes []Change, follow func(*plan.Cascade, Parent) bool) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(cascadeWorkers)
-	run := cascadeRun{k, group, follow}
-	for _, c := range deletes {
-		group.Go(func() error { return run.deleteChildren(ctx, &c, 0) })
-	}
-	return group.Wait()
+// link is a child under one of its parents.
+type link struct {
+	Parent
+	child string
 }
 
 type cascadeRun struct {
 	*Keyspace
-	group  *errgroup.Group
 	follow func(*plan.Cascade, Parent) bool
+	read   func(context.Context, Parent) iter.Seq2[entry, error] // by child, and the latest first
+	exec   func(context.Context, iter.Seq[session.Query]) error
+
+	ahead      map[Parent][]entry // all of a parent's entries, or else one more than entriesAtOnce
+	aheadCount int
+	unsent     Writes
+	deletedAt  map[link]int64 // what the unsent entries say
 }
 
-func (r cascadeRun) deleteChildren(ctx context.Context, deleted *Change, depth int) error {
-	type entry struct {
-		Child, Keys string
-		At          int64
+// Cascade deletes the descendants of deleted rows, which are in the order of the log. The entries of
+// all changes before them must have been acknowledged.
+//
+// It calls follow for each parent that has gone, and follows the cascades for which that returns true.
+func (k *Keyspace) Cascade(ctx context.Context, deletes []Change, follow func(*plan.Cascade, Parent) bool) error {
+	r := &cascadeRun{Keyspace: k, follow: follow, read: k.entries, exec: bulk.Exec}
+	return r.run(ctx, deletes)
+}
+
+func (k *Keyspace) entries(ctx context.Context, parent Parent) iter.Seq2[entry, error] {
+	q := k.Query("SELECT child, at, keys FROM "+k.children+" WHERE cascade = ? AND parent = ?", parent.Cascade, parent.Key)
+	return session.Each[entry](ctx, q.PageSize(entriesAtOnce+1))
+}
+
+func (r *cascadeRun) run(ctx context.Context, deletes []Change) error {
+	r.ahead, r.deletedAt = make(map[Parent][]entry), make(map[link]int64)
+	if err := r.deleteChildren(ctx, deletes, 0); err != nil {
+		return err
 	}
-	for _, cascade := range deleted.Table.Children {
-		parent, ok := parentKey(cascade, deleted.Before, cascade.ParentColumns)
-		if !ok || depth == maxCascadeDepth || !r.follow(cascade, parent) {
-			continue
-		}
-		var previous string
-		entries := r.Query("SELECT child, at, keys FROM "+r.children+" WHERE cascade = ? AND parent = ?", parent.Cascade, parent.Key).PageSize(500)
-		for e, err := range session.Each[entry](ctx, entries) {
+	return r.send(ctx)
+}
+
+func (r *cascadeRun) deleteChildren(ctx context.Context, deletes []Change, depth int) error {
+	for i, deleted := range deletes {
+		for _, cascade := range deleted.Table.Children {
+			parent, ok := parentKey(cascade, deleted.Before, cascade.ParentColumns)
+			if !ok || depth == maxCascadeDepth || !r.follow(cascade, parent) {
+				continue
+			}
+			entries, err := r.entriesOf(ctx, parent, deletes[i:])
 			if err != nil {
 				return err
 			}
-			if e.At >= deleted.At || e.Child == previous { // a child's latest entry comes first
-				continue
+			var children []Change
+			for child, err := range r.childrenAt(cascade, parent, deleted.At, entries) {
+				if children = append(children, child); err == nil && len(children) > entriesAtOnce {
+					children, err = nil, r.delete(ctx, children, depth+1)
+				}
+				if err != nil {
+					return err
+				}
 			}
-			if previous = e.Child; e.Keys == "" {
-				continue
-			}
-			row, err := source.Decode(e.Keys)
-			if err != nil || len(row) != len(cascade.Child.Columns) {
-				return control.Stopf("table %s has a damaged row: %s", r.children, control.StartAgain)
-			}
-			remove := func() error {
-				return r.delete(ctx, &Change{Table: cascade.Child, Before: row, At: deleted.At}, depth+1)
-			}
-			if r.group.TryGo(remove) {
-				continue
-			}
-			if err := remove(); err != nil {
+			if err := r.delete(ctx, children, depth+1); err != nil {
 				return err
 			}
 		}
@@ -192,17 +104,136 @@ func (r cascadeRun) deleteChildren(ctx context.Context, deleted *Change, depth i
 	return nil
 }
 
-func (r cascadeRun) delete(ctx context.Context, c *Change, depth int) error {
-	var w Writes
-	if err := r.Add(&w, c); err != nil {
-		return err
+// entriesOf returns what, together with deletedAt, is up to date. A send empties deletedAt. So either there
+// are too few entries for one to come before their end, or there is nothing in deletedAt to lose.
+func (r *cascadeRun) entriesOf(ctx context.Context, parent Parent, upcoming []Change) (iter.Seq2[entry, error], error) {
+	if _, has := r.ahead[parent]; !has {
+		if err := r.readAhead(ctx, upcoming); err != nil {
+			return nil, err
+		}
 	}
-	if err := r.deleteChildren(ctx, c, depth); err != nil {
-		return err
+	if entries := r.ahead[parent]; len(entries) <= entriesAtOnce {
+		return listed(entries), nil
 	}
-	for _, q := range slices.Concat(w.Rows, w.Children) {
-		if err := q.Exec(ctx); err != nil {
+	return r.read(ctx, parent), r.send(ctx)
+}
+
+func listed(entries []entry) iter.Seq2[entry, error] {
+	return func(yield func(entry, error) bool) {
+		for _, e := range entries {
+			if !yield(e, nil) {
+				return
+			}
+		}
+	}
+}
+
+// childrenAt gives the delete of each child that parent had just before a timestamp.
+func (r *cascadeRun) childrenAt(cascade *plan.Cascade, parent Parent, at int64, entries iter.Seq2[entry, error]) iter.Seq2[Change, error] {
+	return func(yield func(Change, error) bool) {
+		var previous string
+		for e, err := range entries {
+			if err != nil {
+				yield(Change{}, err)
+				return
+			}
+			if e.At >= at || e.Child == previous {
+				continue
+			}
+			if previous = e.Child; e.Keys == "" || r.deletedAt[link{parent, e.Child}] > e.At {
+				continue
+			}
+			row, err := source.Decode(e.Keys)
+			if err != nil || len(row) != len(cascade.Child.Columns) {
+				yield(Change{}, control.Stopf("table %s has a damaged row: %s", r.children, control.StartAgain))
+				return
+			}
+			if !yield(Change{Table: cascade.Child, Before: row, At: at}, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (r *cascadeRun) delete(ctx context.Context, deletes []Change, depth int) error {
+	for _, c := range deletes {
+		if err := r.Add(&r.unsent, &c); err != nil {
 			return err
+		}
+		for _, cascade := range c.Table.Parents {
+			if parent, has := ParentOf(cascade, c.Before); has {
+				r.deletedAt[link{parent, Identity(c.Table, c.Before)}] = c.At
+			}
+		}
+	}
+	if len(r.unsent.Rows) >= maxUnsent {
+		if err := r.send(ctx); err != nil {
+			return err
+		}
+	}
+	return r.deleteChildren(ctx, deletes, depth)
+}
+
+func (r *cascadeRun) send(ctx context.Context) error {
+	writes := slices.Concat(r.unsent.Children, r.unsent.Rows)
+	if len(writes) == 0 {
+		return nil
+	}
+	r.unsent, r.aheadCount = Writes{}, 0
+	clear(r.ahead)
+	clear(r.deletedAt)
+	return r.exec(ctx, slices.Values(writes))
+}
+
+// readAhead reads the entries that the first delete needs, and those that the rest are likely to need, a generation at a time.
+func (r *cascadeRun) readAhead(ctx context.Context, upcoming []Change) error {
+	if r.aheadCount >= maxReadAhead {
+		clear(r.ahead)
+		r.aheadCount = 0
+	}
+	type need struct {
+		cascade *plan.Cascade
+		parent  Parent
+		at      int64
+	}
+	for len(upcoming) > 0 && r.aheadCount < maxReadAhead {
+		var needs []need
+		for i := 0; i < len(upcoming) && len(needs) < parentsAtOnce; i++ {
+			for _, cascade := range upcoming[i].Table.Children {
+				parent, ok := parentKey(cascade, upcoming[i].Before, cascade.ParentColumns)
+				if _, has := r.ahead[parent]; ok && !has {
+					needs, r.ahead[parent] = append(needs, need{cascade, parent, upcoming[i].At}), nil
+				}
+			}
+		}
+		found := make([][]entry, len(needs))
+		reads, ctx := errgroup.WithContext(ctx)
+		reads.SetLimit(readsAtOnce)
+		for i, n := range needs {
+			reads.Go(func() error {
+				for e, err := range r.read(ctx, n.parent) {
+					if found[i] = append(found[i], e); err != nil || len(found[i]) > entriesAtOnce {
+						return err
+					}
+				}
+				return nil
+			})
+		}
+		if err := reads.Wait(); err != nil {
+			return err
+		}
+		upcoming = nil
+		for i, n := range needs {
+			r.ahead[n.parent], r.aheadCount = found[i], r.aheadCount+1+len(found[i])
+			if len(n.cascade.Child.Children) == 0 || len(found[i]) > entriesAtOnce {
+				continue
+			}
+			for child, err := range r.childrenAt(n.cascade, n.parent, n.at, listed(found[i])) {
+				if err != nil {
+					return err
+				}
+				upcoming = append(upcoming, child)
+			}
 		}
 	}
 	return nil
