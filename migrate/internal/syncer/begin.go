@@ -32,8 +32,8 @@ func Bind(ctx context.Context, db *source.DB, file *plan.File) (*plan.Plan, erro
 // Resume returns the plan of a move that has started, if nothing has changed that must not.
 func Resume(ctx context.Context, db *source.DB, file *plan.File, s *session.Session, c *control.Checkpoint) (*plan.Plan, error) {
 	p, err := Bind(ctx, db, file)
-	if errors.Is(err, plan.ErrBadPlan) {
-		return nil, control.Stopf("the plan or MySQL's schema has changed since the move started, and %w. Undo the change, or else %s", err, control.StartAgain)
+	if errors.Is(err, plan.ErrBadPlan) { // which is not wrapped, for this is a fault and not a wrong use
+		return nil, control.Stopf("the plan or MySQL's schema has changed since the move started, and %s. Undo the change, or else %s", err.Error(), control.StartAgain)
 	} else if err != nil {
 		return nil, err
 	}
