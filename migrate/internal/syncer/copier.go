@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"strconv"
 	"time"
 
 	"github.com/cqlguard/cqlguard/migrate/internal/control"
@@ -101,8 +100,10 @@ func (c *copier) mark(ctx context.Context) error {
 // yield waits while MySQL is busy. The log is followed all the same, as that costs MySQL little.
 func (c *copier) yield(ctx context.Context) error {
 	for time.Since(c.checkedAt) >= busyCheckPeriod {
-		value, err := c.DB.Status(ctx, "Threads_running")
-		if running, _ := strconv.Atoi(value); err != nil || running <= c.BusyThreads {
+		var running int
+		// Without GLOBAL, MariaDB counts this connection alone.
+		err := c.DB.QueryRowContext(ctx, "SHOW GLOBAL STATUS LIKE 'Threads_running'").Scan(new(string), &running)
+		if err != nil || running <= c.BusyThreads {
 			c.checkedAt = time.Now()
 			return err
 		}
