@@ -48,6 +48,9 @@ func TestWriteIsRepeatedOnlyIfTheCutoverUndidIt(t *testing.T) {
 	duplicate := func(value string) error {
 		return fmt.Errorf("Error 1062 (23000): Duplicate entry '%s' for key 'email'", value)
 	}
+	rowChanged := func(table string) error {
+		return fmt.Errorf("Error 1020 (HY000): Record has changed since last read in table '%s'; try restarting transaction", table)
+	}
 	for _, c := range []struct {
 		name   string
 		err    error
@@ -61,6 +64,8 @@ func TestWriteIsRepeatedOnlyIfTheCutoverUndidIt(t *testing.T) {
 		{"deadlock with the cut-over", errDeadlock, cutting, "mysql mysql"},
 		{"deadlock just before it was final", errDeadlock, final, "mysql cassandra"},
 		{"deadlock of the application's own", errDeadlock, calm, "mysql"},
+		{"fenced, in a transaction with an older snapshot", rowChanged("cqlguard_fence"), final, "mysql cassandra"},
+		{"a conflict of the application's own", rowChanged("orders"), cutting, "mysql"},
 		{"outcome unknown", errDown, final, "mysql"},
 		{"the application's own trigger", errors.New("Error 1644 (45000): out of stock"), cutting, "mysql"},
 		{"a value that reads like the fence", duplicate(errFenced.Error()), calm, "mysql"},
