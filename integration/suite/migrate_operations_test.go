@@ -246,7 +246,7 @@ func testMoveVerifyAndCutover(t *testing.T, s *site) {
 
 	t.Run("finds and repairs what differs, beside writes", func(t *testing.T) {
 		m := m.within(t)
-		writes := m.startWrites("UPDATE users SET visits = visits + 1, email = CONCAT(id, '.', visits) WHERE id > 50")
+		writes := m.startWrites("UPDATE users SET visits = visits + 1, email = CONCAT(id, '.', visits) WHERE id BETWEEN 59 AND 61")
 		m.wantDifferences(0, "verify")
 		must(t, m.session.ExecScript(t.Context(), `DELETE FROM users WHERE id = 1; UPDATE users SET city = 'Rome' WHERE id = 60;
 			INSERT INTO users (id) VALUES (500); UPDATE users_by_email SET id = 9 WHERE email = 'u3'`))

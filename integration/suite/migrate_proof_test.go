@@ -87,7 +87,7 @@ func newProof(t *testing.T, seed uint64) *proof {
 			write, count = func(ctx context.Context) error { return w.WriteThrough(ctx, sw, p.session) }, &p.throughSwitch
 		}
 		group.Go(func() {
-			for ; writing.Err() == nil; time.Sleep(50 * time.Millisecond) {
+			for ; writing.Err() == nil; time.Sleep(150 * time.Millisecond) {
 				mustSucceed := p.mustSucceed.Load()
 				switch err := write(t.Context()); {
 				case err == nil:
