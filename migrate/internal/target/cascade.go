@@ -166,7 +166,7 @@ func (r *cascadeRun) delete(ctx context.Context, deletes []Change, depth int) er
 			}
 		}
 	}
-	if len(r.unsent.Rows) >= maxUnsent {
+	if len(r.unsent.Children)+len(r.unsent.Rows) >= maxUnsent {
 		if err := r.send(ctx); err != nil {
 			return err
 		}
@@ -179,10 +179,11 @@ func (r *cascadeRun) send(ctx context.Context) error {
 	if len(writes) == 0 {
 		return nil
 	}
+	err := r.exec(ctx, slices.Values(writes))
 	r.unsent, r.aheadCount = Writes{}, 0
 	clear(r.ahead)
 	clear(r.deletedAt)
-	return r.exec(ctx, slices.Values(writes))
+	return err
 }
 
 // readAhead reads the entries that the first delete needs, and those that the rest are likely to need, a generation at a time.
