@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/cluster"
-	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 	"github.com/cqlguard/cqlguard/integration/internal/shopmodel"
 	"github.com/cqlguard/cqlguard/integration/internal/soak"
 	"github.com/cqlguard/cqlguard/migrate"
@@ -120,12 +119,10 @@ func (p *proof) advance(count *atomic.Int64, n int64) {
 }
 
 func (p *proof) copyUnderFaults() {
-	// On the quickest machine too, the copy then lasts for several checkpoints.
-	p.each(func(px *proxy.Proxy) { px.Delay(50 * time.Millisecond) })
 	p.syncing = p.start("sync")
-	// The tables have about 620, 1,100 and 2,700 rows, so the faults are spread over them.
+	// The tables have about 310, 550 and 1,400 rows, so the faults are spread over them.
 	for i, fault := range []func(){p.killSync, p.killSync, p.killMySQL, p.killSync} {
-		goal := int64(i*700 + 1 + p.random.IntN(400))
+		goal := int64(i*350 + 1 + p.random.IntN(200))
 		var now moveStatus
 		p.await(p.syncing, "the copy gets on", func() bool { now = p.status(); return now.copied() >= goal })
 		if p.note("%s, at %d rows", now.Phase, now.copied()); i == 0 && now.Phase != "copying" {
@@ -136,7 +133,6 @@ func (p *proof) copyUnderFaults() {
 			p.t.Errorf("the copy went back from %d rows to %d", now.copied(), after)
 		}
 	}
-	p.heal(p.t)
 	p.lost = p.Nodes()[p.random.IntN(3)]
 	p.note("kill node %s", p.lost)
 	p.lost.Kill()

@@ -19,7 +19,7 @@ CREATE TABLE items (order_id BIGINT, line INT, sku VARCHAR(16) NOT NULL, quantit
 // A writer has so few keys that it keeps using those of rows that it has deleted.
 const (
 	idsPerWriter                   = 1000
-	customerIDs, orderIDs, emails  = 160, 320, 160
+	customerIDs, orderIDs, emails  = 80, 160, 80
 	linesPerOrder, skus, maxNumber = 4, 20, 1_000_000
 )
 

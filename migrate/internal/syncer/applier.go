@@ -93,8 +93,10 @@ func (a *applier) handle(ctx context.Context, e *binlog.Event) error {
 		return nil
 	}
 	// The cascades so far belong on this side of the mark.
-	if err := a.flush(ctx); err != nil {
-		return err
+	if len(a.writer.cascades) > 0 {
+		if err := a.flush(ctx); err != nil {
+			return err
+		}
 	}
 	if opens(chunkMark) {
 		return a.openWindow(ctx)
