@@ -96,7 +96,7 @@ func testMoveStops(t *testing.T, s *site) {
 	for _, c := range []struct{ name, sql, cause string }{
 		{"a swap by RENAME", "CREATE TABLE new_notes LIKE notes; RENAME TABLE notes TO old_notes, new_notes TO notes; INSERT INTO notes VALUES (1, 'a')", "RENAME"},
 		{"TRUNCATE", "TRUNCATE notes", "TRUNCATE"},
-		{"a new column", "ALTER TABLE notes ADD COLUMN author INT FIRST", "column author"},
+		{"a new column", "ALTER TABLE notes ADD COLUMN author INT", "column author"},
 		{"another type", "ALTER TABLE notes MODIFY body TEXT", "schema change"},
 		{"a write without its rows", "SET binlog_format = STATEMENT; INSERT INTO notes VALUES (1, 'a'); SET binlog_format = ROW", "logged as a statement"},
 	} {
