@@ -17,7 +17,7 @@ func TestCaughtUpOnlyPastALaterBeat(t *testing.T) {
 		{"old beats, after the clock stepped back", steppedBack, 900, false},
 		{"the next beat, after the clock stepped back", steppedBack, 110, true},
 	} {
-		if got := (&State{AppliedThrough: c.applied}).caughtUpSince(c.first); got != c.want {
+		if got := (&State{AppliedThrough: c.applied}).CaughtUpSince(c.first); got != c.want {
 			t.Errorf("%s: got %v", c.name, got)
 		}
 	}
