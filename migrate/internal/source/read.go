@@ -12,23 +12,28 @@ import (
 
 var errEnough = errors.New("enough rows")
 
-// Chunk returns up to limit rows of t that follow the key after, or its first if that is nil.
-// It stops early once they take maxBytes. It takes no lock, so it holds up no writer and waits for none.
-func (db *DB) Chunk(ctx context.Context, t *Table, after Row, limit, maxBytes int) (rows []Row, last bool, err error) {
-	key := t.Key()
-	var order, later []string
-	for i, c := range key.Columns {
-		order = append(order, Quote(c.Name))
-		if after != nil { // spelt out, because a comparison of tuples does not use the index
-			later = append(later, "("+strings.Join(append(equalities(key.Columns[:i], after), Quote(c.Name)+" > "+c.literal(after[i].String)), " AND ")+")")
-		}
+// LastKey returns the highest key of t, or nil if it has no row.
+func (db *DB) LastKey(ctx context.Context, t *Table) (Row, error) {
+	rows, err := db.All(ctx, t.selectInOrder("TRUE", " DESC", 1))
+	if err != nil || len(rows) == 0 {
+		return nil, err
 	}
-	query := t.selectRows() + " FORCE INDEX (" + Quote(key.Name) + ")"
+	return t.tidy(rows[0]).Of(t.Key().Columns), nil
+}
+
+// Chunk returns up to limit rows of t that follow the key after, or its first if that is nil, and that do not follow the key end.
+// It stops early once they take maxBytes. It takes no lock, so it holds up no writer and waits for none.
+func (db *DB) Chunk(ctx context.Context, t *Table, after, end Row, limit, maxBytes int) (rows []Row, last bool, err error) {
+	if end == nil {
+		return nil, true, nil
+	}
+	key := t.Key().Columns
+	where := "(" + compareKey(key, " < ", end) + " OR " + AnyOf(key, []Row{end}) + ")"
 	if after != nil {
-		query += " WHERE " + strings.Join(later, " OR ")
+		where += " AND (" + compareKey(key, " > ", after) + ")"
 	}
 	size := 0
-	err = db.Each(ctx, fmt.Sprintf("%s ORDER BY %s LIMIT %d", query, strings.Join(order, ", "), limit), func(r Row) error {
+	err = db.Each(ctx, t.selectInOrder(where, "", limit), func(r Row) error {
 		if rows, size = append(rows, t.tidy(r)), size+r.Size(); size >= maxBytes {
 			return errEnough
 		}
@@ -38,6 +43,23 @@ func (db *DB) Chunk(ctx context.Context, t *Table, after Row, limit, maxBytes in
 		return rows, false, nil
 	}
 	return rows, len(rows) < limit, err
+}
+
+func (t *Table) selectInOrder(where, direction string, limit int) string {
+	var order []string
+	for _, c := range t.Key().Columns {
+		order = append(order, Quote(c.Name)+direction)
+	}
+	return fmt.Sprintf("%s FORCE INDEX (%s) WHERE %s ORDER BY %s LIMIT %d", t.selectRows(), Quote(t.Key().Name), where, strings.Join(order, ", "), limit)
+}
+
+// compareKey is spelt out, because a comparison of tuples does not use the index.
+func compareKey(key []*Column, operator string, values Row) string {
+	cases := make([]string, len(key))
+	for i, c := range key {
+		cases[i] = "(" + strings.Join(append(equalities(key[:i], values), Quote(c.Name)+operator+c.literal(values[i].String)), " AND ") + ")"
+	}
+	return strings.Join(cases, " OR ")
 }
 
 // Find returns the rows of t that have one of the keys in the given columns.

@@ -63,6 +63,7 @@ func (c *copier) run(ctx context.Context, from *control.Checkpoint) error {
 }
 
 func (c *copier) copyTable(ctx context.Context, t *plan.Table, after source.Row) error {
+	var end source.Row
 	// It starts small, in case the rows are huge: MySQL sends all that the limit allows.
 	for limit := 16; ; {
 		writes, err := c.pace.next(ctx)
@@ -76,7 +77,13 @@ func (c *copier) copyTable(ctx context.Context, t *plan.Table, after source.Row)
 		if err := c.mark(ctx); err != nil {
 			return err
 		}
-		rows, last, err := c.DB.Chunk(ctx, t.Table, after, limit, chunkBytes)
+		// From the first mark on, the log gives every new row. A copy that went after them too might never end.
+		if end == nil {
+			if end, err = c.DB.LastKey(ctx, t.Table); err != nil {
+				return err
+			}
+		}
+		rows, last, err := c.DB.Chunk(ctx, t.Table, after, end, limit, chunkBytes)
 		if err == nil {
 			readAt := time.Now()
 			err = send(ctx, c.chunks, &chunk{rows, last, func() { c.pace.finished(time.Since(readAt)) }})
