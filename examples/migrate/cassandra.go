@@ -62,9 +62,9 @@ func (s cassandraStore) signUp(ctx context.Context, c *customer) (err error) {
 
 // claimEmail stands in for UNIQUE. The claim is safe to send again, since one that finds its own id has won.
 func (s cassandraStore) claimEmail(ctx context.Context, email string, id int64) error {
-	claim := s.Query("INSERT INTO customers_by_email (email, id) VALUES (?, ?) IF NOT EXISTS", email, id).Idempotent(true)
+	claim := s.Query("INSERT INTO customers_by_email (email, id) VALUES (?, ?) IF NOT EXISTS", email, id)
 	for {
-		applied, holder, err := session.CASRow[customer](ctx, claim)
+		applied, holder, err := settle[customer](ctx, claim)
 		if err != nil || applied || holder.ID == id {
 			return err
 		}
@@ -83,7 +83,7 @@ func (s cassandraStore) claimEmail(ctx context.Context, email string, id int64) 
 
 // releaseEmail has a condition to spare another customer's claim, and so that Cassandra orders it with the claims.
 func (s cassandraStore) releaseEmail(ctx context.Context, email string, id int64) error {
-	_, err := s.Query("DELETE FROM customers_by_email WHERE email = ? IF id = ?", email, id).Idempotent(true).CAS(ctx)
+	_, _, err := settle[map[string]any](ctx, s.Query("DELETE FROM customers_by_email WHERE email = ? IF id = ?", email, id))
 	return err
 }
 

@@ -26,7 +26,7 @@ func newIDs(s *session.Session) *ids {
 	return g
 }
 
-func (g *ids) next(ctx context.Context) (id int64, err error) {
+func (g *ids) next(ctx context.Context) (int64, error) {
 	var b block
 	select {
 	case b = <-g.unused:
@@ -35,29 +35,28 @@ func (g *ids) next(ctx context.Context) (id int64, err error) {
 		return 0, ctx.Err()
 	}
 	if b.next == b.end {
-		if b, err = g.reserve(ctx); err != nil {
-			return 0, err
+		reserved, err := g.reserve(ctx)
+		if err != nil {
+			return 0, fmt.Errorf("reserve ids: %w", err)
 		}
+		b = reserved
 	}
 	b.next++
 	return b.next - 1, nil
 }
 
-// reserve uses a block only if it knows that it won it. One whose outcome is unknown becomes a gap.
+// reserve uses a block only if it knows that it won it. One that it won without knowing becomes a gap.
 func (g *ids) reserve(ctx context.Context) (block, error) {
 	for {
 		first, err := session.One[int64](ctx, g.session.Query("SELECT next_id FROM ids WHERE name = 'shop'"))
 		if errors.Is(err, session.ErrNotFound) {
 			return block{}, errors.New("the table ids has no row: run ids.cql")
 		} else if err != nil {
-			return block{}, fmt.Errorf("reserve ids: %w", err)
+			return block{}, err
 		}
-		won, err := g.session.Query("UPDATE ids SET next_id = ? WHERE name = 'shop' IF next_id = ?", first+idsPerBlock, first).CAS(ctx)
-		if won {
-			return block{first, first + idsPerBlock}, nil
-		}
-		if err != nil && !errors.Is(err, session.ErrOutcomeUnknown) {
-			return block{}, fmt.Errorf("reserve ids: %w", err)
+		advance := g.session.Query("UPDATE ids SET next_id = ? WHERE name = 'shop' IF next_id = ?", first+idsPerBlock, first)
+		if won, _, err := settle[map[string]any](ctx, advance); err != nil || won {
+			return block{first, first + idsPerBlock}, err
 		}
 	}
 }
