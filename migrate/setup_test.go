@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
 	"go.uber.org/goleak"
 
 	"github.com/cqlguard/cqlguard/migrate/internal/control"
@@ -15,10 +16,13 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// The text of go-sql-driver's errors.
+func serverError(number uint16, state, message string) error {
+	return &mysql.MySQLError{Number: number, SQLState: [5]byte([]byte(state)), Message: message}
+}
+
 var (
-	errFenced   = errors.New("Error 1644 (45000): " + control.FenceMessage + ", because its data is moving or has moved to Cassandra")
-	errDeadlock = errors.New("Error 1213 (40001): Deadlock found when trying to get lock; try restarting transaction")
+	errFenced   = serverError(1644, "45000", control.FenceMessage+", because its data is moving or has moved to Cassandra")
+	errDeadlock = serverError(1213, "40001", "Deadlock found when trying to get lock; try restarting transaction")
 	errDown     = errors.New("connection refused")
 )
 
