@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	customers       = 2000
-	writesPerSecond = 40
+	customers       = 500
+	writesPerSecond = 20
 	moveTimeout     = 10 * time.Minute
 )
 
