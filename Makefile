@@ -8,7 +8,7 @@ MODULES := $(sort $(dir $(wildcard go.mod */go.mod cmd/*/go.mod)))
 INTEGRATION_TEST := go -C integration test -race -p 1 -count=1 -v
 
 .DEFAULT_GOAL := help
-.PHONY: help build test test-4.1 unit simulate check-install soak demo migrate-demo login alerts bench drill drill-docs regions tck bench-lra lint check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
+.PHONY: help build test test-4.1 unit simulate check-install soak demo migrate-demo login alerts bench drill drill-docs regions tck bench-lra bench-migrate lint check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -82,6 +82,10 @@ tck: need-cassandra ## Run the LRA TCK, Narayana's client and Camel against lra-
 
 bench-lra: need-cassandra ## Measure lra-coordinator beside Narayana, and after 100,000 actions
 	go -C integration run ./cmd/lrabench
+
+bench-migrate: need-cassandra ## Measure a move from MySQL: its rate, lag, memory and cut-over
+	@scripts/install mariadb
+	go -C integration run ./cmd/movebench
 
 lint: ## Run go vet and golangci-lint on every module
 	@set -e; linter=golangci-lint; \
