@@ -39,8 +39,8 @@ simulate: ## Compare cqlguard with plain gocql in the worlds of FROM=1 COUNT=200
 	@cd internal/simulator && go test -run '^TestSeeds$$' -timeout 0 $(if $(SEED),-seeds.from $(SEED) -seeds.count 1 -seeds.replay,-seeds.from $(FROM) -seeds.count $(COUNT))
 
 check-install: ## Install the modules from outside the checkout, as the docs say to
-	telemetry/check-install
-	cmd/cqlguard/check-install
+	scripts/check-install-modules
+	scripts/check-install-command
 
 soak: need-race need-cassandra need-tools ## Run the tests on real Cassandra at full length
 	CQLGUARD_SOAK=1 $(INTEGRATION_TEST) -timeout 6h ./...

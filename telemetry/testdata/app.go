@@ -1,4 +1,4 @@
-// This is the program that check-install builds outside the checkout. It dials nothing.
+// This is the program that make check-install builds outside the checkout. It dials nothing.
 package main
 
 import (
