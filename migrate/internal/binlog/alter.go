@@ -94,10 +94,11 @@ func (s statement) clauseFault(t *source.Table, c clause) string {
 		return ""
 	}
 	c.skip("COLUMN", "IF", "NOT", "EXISTS")
-	column := t.Column(c.name())
+	name := c.name()
+	column := t.Column(name)
 	switch {
 	case verb == "ADD" && c.moves(t, len(t.Columns)), column == nil && verb != "DROP" && c.moves(t, len(t.Columns)):
-		return "put a new column among the others"
+		return "put the new column " + name + " among the others"
 	case verb == "ADD" || column == nil:
 		return ""
 	case verb == "DROP":

@@ -41,7 +41,7 @@ func TestStatementThatHidesAChangeIsAFault(t *testing.T) {
 		},
 		"dropped column name":             {"ALTER TABLE users DROP name, ADD name TEXT", "ALTER TABLE IF EXISTS shop.users WAIT 5 DROP COLUMN IF EXISTS `NAME`"},
 		"dropped column key":              {"ALTER TABLE users DROP `key`"},
-		"put a new column among":          {"ALTER TABLE users ADD x INT FIRST", "ALTER TABLE users ADD COLUMN x DECIMAL(5,1) AFTER id", "ALTER TABLE users MODIFY x INT AFTER id"},
+		"put the new column x":            {"ALTER TABLE users ADD x INT FIRST", "ALTER TABLE users ADD COLUMN x DECIMAL(5,1) AFTER id", "ALTER TABLE users MODIFY x INT AFTER id"},
 		"moved column name":               {"/*!50000 ALTER TABLE users MODIFY name VARCHAR(200) AFTER seen */"},
 		"renamed column name":             {"ALTER TABLE users RENAME COLUMN name TO x", "ALTER TABLE users CHANGE name x VARCHAR(200)"},
 		"changed the type of column id":   {"ALTER TABLE users MODIFY id TINYINT", "ALTER TABLE users MODIFY id INT UNSIGNED"},
