@@ -86,7 +86,7 @@ func newProof(t *testing.T, seed uint64) *proof {
 			write, count = func(ctx context.Context) error { return w.WriteThrough(ctx, sw, p.session) }, &p.throughSwitch
 		}
 		group.Go(func() {
-			for ; writing.Err() == nil; time.Sleep(150 * time.Millisecond) {
+			for ; writing.Err() == nil; time.Sleep(p.writersPause()) {
 				mustSucceed := p.mustSucceed.Load()
 				switch err := write(t.Context()); {
 				case err == nil:
@@ -100,6 +100,13 @@ func newProof(t *testing.T, seed uint64) *proof {
 		})
 	}
 	return p
+}
+
+// writersPause grows with the lag, so that the load stays within what the cluster takes on any machine.
+func (p *proof) writersPause() time.Duration {
+	var lagMicroseconds time.Duration // which stays 0 while MySQL is down, and before the move
+	_ = p.db.QueryRowContext(p.t.Context(), "SELECT "+mysqlClock+" - applied_through FROM cqlguard_marks WHERE name = 'beat' AND applied_through > 0").Scan(&lagMicroseconds)
+	return 100*time.Millisecond + min(lagMicroseconds*time.Microsecond/2, time.Second)
 }
 
 func (p *proof) note(format string, args ...any) {
