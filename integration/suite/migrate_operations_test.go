@@ -275,7 +275,7 @@ func testMoveVerifyAndCutover(t *testing.T, s *site) {
 		m.sql(`BEGIN; DELETE FROM users WHERE id = 10; INSERT INTO posts VALUES (10, 13); INSERT INTO likes VALUES (10, 2);
 			DELETE FROM users WHERE id = 13; INSERT INTO posts VALUES (10, 11); INSERT INTO likes VALUES (10, 3);
 			INSERT INTO users VALUES (10, 'u10', 0, NULL), (13, 'u13', 0, NULL); DELETE FROM users WHERE id IN (10, 12, 13);
-			SET foreign_key_checks = 0; DELETE FROM users WHERE id = 14; SET foreign_key_checks = 1; COMMIT`)
+			REPLACE INTO users VALUES (15, 'u15', 1, NULL); SET foreign_key_checks = 0; DELETE FROM users WHERE id = 14; SET foreign_key_checks = 1; COMMIT`)
 		m.wantDifferences(0, "verify")
 		if posts, likes := m.rowsInCassandra("posts WHERE id IN (10, 12, 14, 1450)"), m.rowsInCassandra("likes WHERE post_id IN (10, 1450)"); posts != 2 || likes != 1 {
 			t.Errorf("%d posts and %d likes are left, want 2 and 1", posts, likes)

@@ -26,11 +26,12 @@ func (t *transaction) addCustomer() {
 	}
 }
 
-// replaceCustomer deletes the customer's orders too, since REPLACE is a delete and an insert.
+// replaceCustomer deletes the customer's orders too. REPLACE does that by itself, except in MySQL 9.6.
 func (t *transaction) replaceCustomer() {
 	if id, used := t.anyCustomer(); used {
 		t.deleteCustomer(id)
 		t.putCustomer("REPLACE", id)
+		t.sql("DELETE FROM orders WHERE customer_id = %d", id)
 	}
 }
 

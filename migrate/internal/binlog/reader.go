@@ -24,7 +24,7 @@ import (
 type Event struct {
 	Table *plan.Table
 	Rows  []Row
-	// Cascades is false for a delete with foreign_key_checks off.
+	// Cascades is false for a delete with foreign_key_checks off, and for one whose cascades are in the log.
 	Cascades bool
 
 	SchemaChange bool

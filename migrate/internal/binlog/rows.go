@@ -34,7 +34,8 @@ func (r *reader) rows(ctx context.Context, e *replication.RowsEvent) error {
 		return control.Stopf("a change to table %s was logged in part: have every client use binlog_row_image FULL and no binlog_row_value_options, then %s",
 			t.Name, control.StartAgain)
 	}
-	event := Event{Table: t, Cascades: e.Flags&replication.NO_FOREIGN_KEY_CHECKS_F == 0}
+	// From 9.6 on, MySQL logs the rows that a cascade removes. Its REPLACE is logged as a delete, and removes none.
+	event := Event{Table: t, Cascades: e.Flags&(replication.NO_FOREIGN_KEY_CHECKS_F|replication.USE_SQL_FOREIGN_KEY_F) == 0}
 	for i, image := range e.Rows {
 		row, err := r.row(ctx, t, image)
 		switch {
