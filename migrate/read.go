@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/cqlguard/cqlguard/migrate/internal/control"
@@ -37,9 +38,12 @@ func Read[T any](ctx context.Context, sw *Switch, fromMySQL, fromCassandra func(
 		return fromCassandra(ctx)
 	case state.Reads == control.Shadow:
 		return readInShadow(ctx, sw, fromMySQL, fromCassandra)
-	case state.cassandraIsFresh():
+	case state.cassandraIsFresh() && sw.hanging.mayTry():
 		// MySQL still has the answer, so a Cassandra that hangs must leave it some time.
-		if value, err := within(ctx, cassandraPatience(ctx), fromCassandra); answered(err) || ctx.Err() != nil {
+		began := time.Now()
+		value, err := within(ctx, cassandraPatience(ctx), fromCassandra)
+		sw.hanging.record(!answered(err) && time.Since(began) >= slowFailure)
+		if answered(err) || ctx.Err() != nil {
 			return value, err
 		}
 	}
@@ -54,12 +58,45 @@ func (o *observed) cassandraIsFresh() bool {
 		lag >= 0 && lag+time.Since(o.asked) < control.MaxStaleness
 }
 
-func cassandraPatience(ctx context.Context) time.Duration {
-	const longest = 2 * time.Second
-	if deadline, ok := ctx.Deadline(); ok {
-		return min(time.Until(deadline)/2, longest)
+const (
+	longestPatience = 2 * time.Second
+	// A read that fails sooner costs its caller little, and may be one faulty query among good ones.
+	slowFailure = 250 * time.Millisecond
+)
+
+// hanging keeps reads from each waiting for a Cassandra that sync can reach and this process cannot.
+type hanging struct {
+	mu      sync.Mutex
+	nextTry time.Time // zero while Cassandra answers
+}
+
+// mayTry lets one read at a time find out whether the hang is over.
+func (h *hanging) mayTry() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	now := time.Now()
+	if now.Before(h.nextTry) {
+		return false
 	}
-	return longest
+	if !h.nextTry.IsZero() {
+		h.nextTry = now.Add(longestPatience)
+	}
+	return true
+}
+
+func (h *hanging) record(hung bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.nextTry = (time.Time{}); hung {
+		h.nextTry = time.Now().Add(time.Second)
+	}
+}
+
+func cassandraPatience(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(time.Until(deadline)/2, longestPatience)
+	}
+	return longestPatience
 }
 
 func within[T any](ctx context.Context, limit time.Duration, read func(context.Context) (T, error)) (T, error) {

@@ -140,3 +140,35 @@ func TestNoReadOfMySQLAfterTheCutoverIsFinal(t *testing.T) {
 		}
 	})
 }
+
+func TestFewReadsWaitForACassandraThatOnlySyncCanReach(t *testing.T) {
+	inWorld(t, control.Cassandra, func(t *testing.T, _ *world, sw *Switch) {
+		_, err := Read(t.Context(), sw, answer("", nil), answer("", errDown))
+		must(t, err)
+		if got := source(t, sw); got != "cassandra" {
+			t.Errorf("after one quick failure a read went to %s", got)
+		}
+		start := time.Now()
+		for range 10 {
+			_, err := Read(t.Context(), sw, answer("mysql", nil), hang)
+			must(t, err)
+		}
+		wantElapsed(t, start, longestPatience, longestPatience)
+		time.Sleep(time.Second)
+		if first, second := source(t, sw), source(t, sw); first != "cassandra" || second != "cassandra" {
+			t.Errorf("once it answered again, reads went to %s and %s", first, second)
+		}
+	})
+}
+
+func TestNoLeaseOutlastsAFlipThatCommitsLate(t *testing.T) {
+	inWorld(t, control.MySQL, func(t *testing.T, w *world, sw *Switch) {
+		w.locked(func() { w.state.HeldUntil, w.state.CuttingUntil = mysqlNow(), mysqlNow().Add(time.Minute) })
+		source(t, sw)
+		w.locked(func() { w.state.CutOver = true })
+		time.Sleep(time.Millisecond)
+		if got := source(t, sw); got != "cassandra" {
+			t.Errorf("after the cut-over a read went to %s", got)
+		}
+	})
+}

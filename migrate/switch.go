@@ -11,6 +11,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +29,7 @@ type Switch struct {
 	latest    atomic.Pointer[observed]
 	asking    chan struct{} // holds a token while the state is being read
 	shadow    shadow
+	hanging   hanging
 }
 
 // observed is a state, which is no older than asked.
@@ -55,11 +57,12 @@ func newSwitch(readState func(context.Context) (control.State, error)) *Switch {
 }
 
 // state returns one that is still true as far as the cut-over goes. That holds writes for
-// longer than a lease before it becomes final, and there are no leases meanwhile.
+// longer than a lease before it becomes final, and there are no leases meanwhile. Nor are there
+// just after a hold has run out, when a flip that was made in time may not have committed yet.
 func (sw *Switch) state(ctx context.Context) (*observed, error) {
 	now := time.Now()
 	state, err := sw.stateSince(ctx, now.Add(-control.Lease))
-	if err == nil && state.Held() {
+	if err == nil && (state.Held() || state.HeldUntil != 0 && state.Now < state.CuttingUntil) {
 		return sw.stateSince(ctx, now)
 	}
 	return state, err
@@ -73,7 +76,9 @@ func (sw *Switch) stateSince(ctx context.Context, since time.Time) (*observed, e
 	}
 	select {
 	case sw.asking <- struct{}{}:
-		defer func() { <-sw.asking }()
+		release := sync.OnceFunc(func() { <-sw.asking })
+		defer release()
+		defer time.AfterFunc(longestTurn, release).Stop()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -86,12 +91,21 @@ func (sw *Switch) stateSince(ctx context.Context, since time.Time) (*observed, e
 		return nil, fmt.Errorf("migrate: read the phase from MySQL's tables cqlguard_switch and cqlguard_marks: %w", err)
 	}
 	latest := &observed{state, asked}
-	sw.latest.Store(latest)
-	return latest, nil
+	for {
+		if stored := sw.latest.Load(); stored != nil && (stored.CutOver || stored.asked.After(asked)) {
+			return stored, nil
+		} else if sw.latest.CompareAndSwap(stored, latest) {
+			return latest, nil
+		}
+	}
 }
 
-// poll is how often a call that waits looks at the state.
-const poll = 5 * time.Millisecond
+const (
+	// poll is how often a call that waits looks at the state.
+	poll = 5 * time.Millisecond
+	// longestTurn is how long others wait for one caller's query, whose connection may be dead, before the next asks too.
+	longestTurn = 250 * time.Millisecond
+)
 
 // awaitCopy waits until Cassandra has what was committed before the call, and reports whether it has.
 // If not, it has waited until no process can take Cassandra for fresh without that, or ctx has ended.

@@ -110,14 +110,14 @@ func TestEachCallerWaitsForThePhaseWithinItsOwnContext(t *testing.T) {
 		w.locked(func() { w.stateDelay = time.Second })
 		began := time.Now()
 		var callers sync.WaitGroup
-		// The first asks MySQL. The second gives up behind it, and the third outlasts it and asks for itself.
+		// The first asks MySQL. The second gives up behind it, and the third outlasts its turn and asks for itself.
 		for _, c := range []struct {
 			limit, took time.Duration
 			want        error
 		}{
 			{500 * time.Millisecond, 500 * time.Millisecond, context.DeadlineExceeded},
 			{100 * time.Millisecond, 100 * time.Millisecond, context.DeadlineExceeded},
-			{time.Minute, 1500 * time.Millisecond, nil},
+			{time.Minute, longestTurn + time.Second, nil},
 		} {
 			ctx := timeout(t, c.limit)
 			callers.Go(func() {
@@ -129,5 +129,17 @@ func TestEachCallerWaitsForThePhaseWithinItsOwnContext(t *testing.T) {
 			synctest.Wait()
 		}
 		callers.Wait()
+	})
+}
+
+func TestOneDeadConnectionDoesNotHangEveryCall(t *testing.T) {
+	inWorld(t, control.MySQL, func(t *testing.T, w *world, sw *Switch) {
+		w.locked(func() { w.stateDelay = time.Hour })
+		go func() { _, _ = sw.state(t.Context()) }()
+		time.Sleep(time.Millisecond)
+		w.locked(func() { w.stateDelay = 0 })
+		start := time.Now()
+		source(t, sw)
+		wantElapsed(t, start, 0, longestTurn)
 	})
 }

@@ -107,6 +107,12 @@ func testMoveStops(t *testing.T, s *site) {
 			wantStop(m, sync, c.cause)
 		})
 	}
+	t.Run("a new column while sync is away", func(t *testing.T) {
+		m := m.within(t)
+		startAgain(m).Kill()
+		m.sql("ALTER TABLE notes ADD COLUMN author INT")
+		wantStop(m, m.start("sync"), "column author")
+	})
 	t.Run("a purged log", func(t *testing.T) {
 		m := m.within(t)
 		startAgain(m).Kill()

@@ -26,7 +26,7 @@ type (
 )
 
 // Verify compares every row and column of both databases, in both directions, while writes go on. It
-// changes neither. It keeps each row's key in a temporary file, so its memory does not grow with a table.
+// changes neither. It keeps each row's key in a temporary file, and at most 20,000 or one in 256 in memory.
 func (m *Move) Verify(ctx context.Context, s *session.Session) (*Report, error) {
 	report, _, err := m.compare(ctx, s, false)
 	return report, err

@@ -47,7 +47,7 @@ type Identity struct {
 	ID           int64  // the move's first timestamp
 	Plan, Schema string // digests
 	Server       string
-	Keyspace     string // and the name of its cluster
+	Keyspace     string // with its cluster and datacenter
 }
 
 // TableCopy is how far the copy of one table has come.

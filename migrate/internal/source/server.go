@@ -58,6 +58,9 @@ func (db *DB) Check(ctx context.Context) (f Findings, err error) {
 	if settings["log_bin"] == "ON" && settings["sync_binlog"] != "1" {
 		f.Warnf("MySQL's sync_binlog is not 1, so a power cut can cost the log its end, and the move must then start again: run SET GLOBAL sync_binlog = 1")
 	}
+	if settings["binlog_transaction_compression"] == "ON" {
+		f.Warnf("MySQL compresses its binary log, so sync needs the memory for the largest transaction: run SET GLOBAL binlog_transaction_compression = OFF")
+	}
 	if settings["log_bin"] == "ON" {
 		_, err = db.LogEnd(ctx)
 		if _, stop := errors.AsType[control.StopError](err); stop {

@@ -12,8 +12,8 @@ import (
 
 const (
 	// Beats are quick while the application's calls may be waiting for them.
-	quickBeat, slowBeat = 10 * time.Millisecond, 100 * time.Millisecond
-	savePeriod          = 250 * time.Millisecond
+	quickBeat, slowBeat        = 10 * time.Millisecond, 100 * time.Millisecond
+	savePeriod, idleSavePeriod = 250 * time.Millisecond, 5 * time.Second
 	// rateMemory is about how far back the rate of the copy looks.
 	rateMemory = 5 * time.Second
 )
@@ -25,9 +25,10 @@ type keeper struct {
 	writing sync.Mutex // held while the lock's connection is in use
 	lock    control.Lock
 	saved   struct {
-		at     time.Time
-		copied int64
-		rate   float64
+		at         time.Time
+		copied     int64
+		rate       float64
+		checkpoint control.Checkpoint
 	}
 
 	mu      sync.Mutex // guards the fields below
@@ -69,10 +70,12 @@ func (k *keeper) run(ctx, longer context.Context) error {
 		k.mu.Unlock()
 		beatDue, saveDue := (sent == 0 || applied == sent) && time.Since(sentAt) >= period, time.Since(savedAt) >= savePeriod
 		if saveDue {
-			if err := k.save(longer, ""); err != nil {
+			savedAt = time.Now()
+		}
+		if saveDue && !k.idle() {
+			if err := k.save(longer); err != nil {
 				return err
 			}
-			savedAt = time.Now()
 		}
 		if beatDue || saveDue {
 			next := sent
@@ -121,7 +124,7 @@ func (k *keeper) confirmLock(ctx context.Context) error {
 	return k.lock.PingContext(ctx)
 }
 
-func (k *keeper) save(ctx context.Context, stopped string) error {
+func (k *keeper) save(ctx context.Context) error {
 	k.writing.Lock()
 	defer k.writing.Unlock()
 	c, now := k.snapshot(), time.Now()
@@ -132,12 +135,19 @@ func (k *keeper) save(ctx context.Context, stopped string) error {
 		}
 		k.saved.at, k.saved.copied, k.saved.rate = now, copiedRows(&c), rate
 	}
-	c.Rate, c.Waiting, c.Stopped = k.saved.rate, k.waits.current(), stopped
+	c.Rate, c.Waiting = k.saved.rate, k.waits.current()
+	k.saved.checkpoint = c
 	return control.Save(ctx, k.lock, &c)
 }
 
-// recordStop lets status say why sync ended. The caller has the cause anyway, so a failure here is no news.
-func (k *keeper) recordStop(ctx context.Context, cause error) { _ = k.save(ctx, cause.Error()) }
+// idle reports whether only beats have passed since a recent save. Each save goes whole into the log.
+func (k *keeper) idle() bool {
+	k.writing.Lock()
+	defer k.writing.Unlock()
+	c, last := k.snapshot(), &k.saved.checkpoint
+	return last.Copied() && c.Changes == last.Changes && c.Position.File == last.Position.File &&
+		k.waits.current() == last.Waiting && time.Since(k.saved.at) < idleSavePeriod
+}
 
 func copiedRows(c *control.Checkpoint) (rows int64) {
 	for _, t := range c.Tables {

@@ -99,6 +99,9 @@ func runLocked(ctx context.Context, cfg Config, waits *waits, first bool) error 
 	if err == nil {
 		err = follow(ctx, cfg, p, newKeeper(lock, checkpoint, waits))
 	}
+	if permanent(err) {
+		recordStop(ctx, lock, err)
+	}
 	if !errors.Is(err, errCutOver) {
 		return err
 	}
@@ -113,7 +116,7 @@ func follow(parent context.Context, cfg Config, p *plan.Plan, k *keeper) error {
 	start := k.snapshot()
 	keyspace := target.New(cfg.Session, p, start.ID)
 	// The table of children is named after the move, so a reset can drop it only if the move is on record.
-	if err := k.save(parent, ""); err != nil {
+	if err := k.save(parent); err != nil {
 		return err
 	}
 	if err := k.lock.While(parent, keyspace.CreateChildren); err != nil {
@@ -128,11 +131,15 @@ func follow(parent context.Context, cfg Config, p *plan.Plan, k *keeper) error {
 	c := newCopier(cfg, p, chunks, k.waits)
 	group.Go(func() error { return c.run(ctx, &start) })
 	group.Go(func() error { return newApplier(cfg, p, keyspace, k, group, chunks, c.tokens).run(ctx, events) })
-	err := group.Wait()
-	if permanent(err) {
-		k.recordStop(parent, err)
+	return group.Wait()
+}
+
+// recordStop lets status say why sync ended. The caller has the cause anyway, so a failure here is no news.
+func recordStop(ctx context.Context, lock control.Lock, cause error) {
+	if c, err := control.Load(ctx, lock); err == nil {
+		c.Stopped = cause.Error()
+		_ = control.Save(ctx, lock, &c)
 	}
-	return err
 }
 
 func send[T any](ctx context.Context, to chan<- T, item T) error {

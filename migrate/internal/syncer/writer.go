@@ -113,7 +113,7 @@ func (w *writer) flushAndSave(ctx context.Context, reached control.Checkpoint) e
 	if err := await(ctx, w.previous); err != nil {
 		return err
 	}
-	return w.keeper.save(ctx, "")
+	return w.keeper.save(ctx)
 }
 
 // exec goes at the pace that the cluster sustains beside its other work.

@@ -32,7 +32,7 @@ type statements struct{ insert, remove string }
 
 // New returns the session's keyspace, for the move with the given id. It sends nothing.
 func New(s *session.Session, p *plan.Plan, id int64) *Keyspace {
-	k := &Keyspace{Session: s, plan: p, dc: s.ActiveDC(), statements: make(map[*plan.Target]statements), children: childrenTable(id)}
+	k := &Keyspace{Session: s, plan: p, dc: homeDC(s), statements: make(map[*plan.Target]statements), children: childrenTable(id)}
 	for _, t := range p.Tables {
 		for _, target := range t.Targets {
 			name := cql.Quote(target.Name)
@@ -43,6 +43,17 @@ func New(s *session.Session, p *plan.Plan, id int64) *Keyspace {
 		}
 	}
 	return k
+}
+
+// homeDC stays the same through a failover. The session must have answered a query, so that it knows its own.
+func homeDC(s *session.Session) string { return s.Stats().DCs[0].Name }
+
+// CheckHome fails if calls that name no datacenter go to another than the move's.
+func (k *Keyspace) CheckHome() error {
+	if active := k.Session.ActiveDC(); active != k.dc {
+		return fmt.Errorf("the session has failed over from %s to %s: run this again when it is back", k.dc, active)
+	}
+	return nil
 }
 
 // Query returns a statement at the move's level, in its datacenter.
@@ -64,13 +75,16 @@ func WhereKey(t *plan.Target) string {
 	return " WHERE " + strings.Join(Names(t.Key()), " = ? AND ") + " = ?"
 }
 
-// Identify names the session's keyspace and its cluster.
+// Identify names the session's keyspace, its cluster and its datacenter.
 func Identify(ctx context.Context, s *session.Session) (string, error) {
 	if s == nil || s.Keyspace() == "" {
 		return "", control.Stopf("name the keyspace for the tables, as in cassandra://host/shop")
 	}
 	cluster, err := session.One[string](ctx, s.Query("SELECT cluster_name FROM system.local").Consistency(session.LocalOne))
-	return fmt.Sprintf("keyspace %s of cluster %q", s.Keyspace(), cluster), err
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("keyspace %s of cluster %q, in datacenter %s", s.Keyspace(), cluster, homeDC(s)), nil
 }
 
 // Create makes the tables of a new move. One that exists must have the plan's columns, and no rows.

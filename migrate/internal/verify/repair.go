@@ -9,6 +9,7 @@ import (
 	"github.com/cqlguard/cqlguard/migrate/internal/control"
 	"github.com/cqlguard/cqlguard/migrate/internal/source"
 	"github.com/cqlguard/cqlguard/migrate/internal/target"
+	"github.com/cqlguard/cqlguard/session"
 )
 
 // repair deletes the keys and writes MySQL's rows again.
@@ -26,9 +27,10 @@ func (p *pair) repair(ctx context.Context, wrong []suspect) error {
 		return err
 	}
 	var w target.Writes
+	var deletes []session.Query
 	for _, key := range keys {
 		if values, ok := p.bindable(key); ok {
-			w.Rows = append(w.Rows, p.keyspace.Remove(p.target, values, at-1))
+			deletes = append(deletes, p.keyspace.Remove(p.target, values, at-1))
 		}
 	}
 	for _, row := range rows {
@@ -41,10 +43,13 @@ func (p *pair) repair(ctx context.Context, wrong []suspect) error {
 	if err := p.leaveFormerParents(ctx, &w, wrong, at); err != nil {
 		return err
 	}
-	if err := bulk.Exec(ctx, slices.Values(w.Children)); err != nil {
-		return err
+	// The deletes are older than the rows, and come last so that no reader finds a live row gone.
+	for _, writes := range [][]session.Query{w.Children, w.Rows, deletes} {
+		if err := bulk.Exec(ctx, slices.Values(writes)); err != nil {
+			return err
+		}
 	}
-	return bulk.Exec(ctx, slices.Values(w.Rows))
+	return nil
 }
 
 // leaveFormerParents corrects the table of children for rows that have left a parent unseen by

@@ -60,7 +60,7 @@ func (p *pair) eachInCassandra(ctx context.Context, see func(source.Row) error) 
 			return err
 		}
 	}
-	return nil
+	return p.keyspace.CheckHome()
 }
 
 func (p *pair) rowOf(values map[string]any) source.Row {

@@ -16,6 +16,8 @@ import (
 const (
 	suspectsAtOnce    = 1000
 	listedDifferences = 100
+	// A repair can write a row just after a cascade has looked for it, and must then be repaired itself.
+	repairTries = 3
 )
 
 // Report is what a comparison of the two databases found.
@@ -135,9 +137,9 @@ func (r run) settle(ctx context.Context, p *pair, keys []source.Row, counts *Tab
 		r.report.Differences = append(r.report.Differences, s.found)
 	}
 	left := wrong
-	if err == nil && r.Repair && len(wrong) > 0 {
-		if err = p.repair(ctx, wrong); err == nil {
-			left, _, err = p.recheck(ctx, keysOf(wrong), r.catchUp)
+	for try := 0; err == nil && r.Repair && len(left) > 0 && try < repairTries; try++ {
+		if err = p.repair(ctx, left); err == nil {
+			left, _, err = p.recheck(ctx, keysOf(left), r.catchUp)
 		}
 	}
 	counts.Changing, counts.Differing = counts.Changing+int64(changing), counts.Differing+int64(len(left))
