@@ -19,6 +19,8 @@ const (
 type pace struct {
 	unfinished chan struct{}
 	writes     atomic.Int64
+	// least is what a chunk takes however small it is, as on a distant cluster. Only finished uses it.
+	least time.Duration
 }
 
 func newPace() *pace {
@@ -36,7 +38,10 @@ func (p *pace) next(ctx context.Context) (writes int, err error) {
 // finished is called once for each chunk, in their order. The size moves by small steps, because
 // the chunks that are still out were sized before this one was heard of.
 func (p *pace) finished(took time.Duration) {
-	factor := min(max(float64(chunkTime)/float64(max(took, 1)), 0.75), 1.15)
+	if took < p.least || p.writes.Load() == minChunkWrites {
+		p.least = took
+	}
+	factor := min(max(float64(max(chunkTime, 2*p.least))/float64(max(took, 1)), 0.75), 1.15)
 	p.writes.Store(min(max(int64(float64(p.writes.Load())*factor), minChunkWrites), maxChunkWrites))
 	<-p.unfinished
 }

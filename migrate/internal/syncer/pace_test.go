@@ -10,16 +10,22 @@ import (
 
 func TestChunksFitTheClustersRate(t *testing.T) {
 	p := newPace()
-	for _, c := range []struct{ perSecond, least, most int }{
-		{1_000, 80, 120},
-		{1_000_000, maxChunkWrites, maxChunkWrites},
-		{3_000, 250, 350},
-		{10, minChunkWrites, minChunkWrites},
+	for _, c := range []struct {
+		perSecond   int
+		latency     time.Duration
+		least, most int
+	}{
+		{1_000, 0, 80, 120},
+		{1_000_000, 0, maxChunkWrites, maxChunkWrites},
+		{3_000, 0, 250, 350},
+		{10, 0, minChunkWrites, 2 * minChunkWrites},
+		{3_000, 0, 250, 350},
+		{1_000_000, time.Second, maxChunkWrites, maxChunkWrites},
 	} {
 		var writes int
 		for range 50 {
 			writes, _ = p.next(t.Context())
-			p.finished(time.Duration(chunksAtOnce*writes) * time.Second / time.Duration(c.perSecond))
+			p.finished(c.latency + time.Duration(chunksAtOnce*writes)*time.Second/time.Duration(c.perSecond))
 		}
 		if writes < c.least || writes > c.most {
 			t.Errorf("at %d writes a second a chunk has %d, want %d to %d", c.perSecond, writes, c.least, c.most)
