@@ -55,12 +55,17 @@ func (sw *Switch) awaitReaders(ctx context.Context) {
 // undoneByCutover reports whether the fence refused a write, or MySQL rolled it back to end a
 // deadlock while the cut-over was taking its locks.
 func (sw *Switch) undoneByCutover(ctx context.Context, err error) bool {
-	const rowChanged, deadlock, signalled = "1020", "1213", "1644"
+	const rowChanged, noSuchTable, deadlock, signalled = "1020", "1146", "1213", "1644"
 	switch errorNumber(err) {
 	case signalled:
 		return strings.Contains(err.Error(), control.FenceMessage)
 	case rowChanged: // with innodb_snapshot_isolation, MariaDB will not let an older transaction read the raised fence
 		return strings.Contains(err.Error(), "'"+control.Prefix+"fence'")
+	case noSuchTable: // MariaDB can say so of the fence, to a statement that was prepared while a trigger was being added
+		if !strings.Contains(err.Error(), "."+control.Prefix+"fence'") {
+			return false
+		}
+		fallthrough
 	case deadlock:
 		state, err := sw.stateSince(ctx, time.Now())
 		return err == nil && (state.CutOver || state.Now < state.CuttingUntil)

@@ -48,6 +48,7 @@ func TestWriteIsRepeatedOnlyIfTheCutoverUndidIt(t *testing.T) {
 	duplicate := func(value string) error {
 		return fmt.Errorf("Error 1062 (23000): Duplicate entry '%s' for key 'email'", value)
 	}
+	missing := func(table string) error { return fmt.Errorf("Error 1146 (42S02): Table 'shop.%s' doesn't exist", table) }
 	rowChanged := func(table string) error {
 		return fmt.Errorf("Error 1020 (HY000): Record has changed since last read in table '%s'; try restarting transaction", table)
 	}
@@ -66,6 +67,9 @@ func TestWriteIsRepeatedOnlyIfTheCutoverUndidIt(t *testing.T) {
 		{"deadlock of the application's own", errDeadlock, calm, "mysql"},
 		{"fenced, in a transaction with an older snapshot", rowChanged("cqlguard_fence"), final, "mysql cassandra"},
 		{"a conflict of the application's own", rowChanged("orders"), cutting, "mysql"},
+		{"prepared while a trigger was added", missing("cqlguard_fence"), cutting, "mysql mysql"},
+		{"the fence's table is really gone", missing("cqlguard_fence"), calm, "mysql"},
+		{"a table of the application's own is gone", missing("orders"), cutting, "mysql"},
 		{"outcome unknown", errDown, final, "mysql"},
 		{"the application's own trigger", errors.New("Error 1644 (45000): out of stock"), cutting, "mysql"},
 		{"a value that reads like the fence", duplicate(errFenced.Error()), calm, "mysql"},

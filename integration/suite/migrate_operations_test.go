@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/proxy"
+	"github.com/cqlguard/cqlguard/migrate"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -21,6 +23,7 @@ func TestMoveOperations(t *testing.T) {
 	t.Run("stops", func(t *testing.T) { testMoveStops(t, s) })
 	t.Run("copy", func(t *testing.T) { testMoveCopy(t, s) })
 	t.Run("verify and cutover", func(t *testing.T) { testMoveVerifyAndCutover(t, s) })
+	t.Run("prepared statements through the cutover", func(t *testing.T) { testMovePreparedStatements(t, s) })
 	t.Run("a second sync gives up", secondSyncGivesUp)
 }
 
@@ -401,4 +404,34 @@ func (m *moving) wantDifferences(code int, command string, want ...string) {
 	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		m.t.Errorf("%s found:\n%s\nwant:\n%s", command, strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
+}
+
+// testMovePreparedStatements keeps statements running while the triggers are added, which makes MariaDB fail some of them.
+func testMovePreparedStatements(t *testing.T, s *site) {
+	m := s.newMove(t, notesSchema)
+	m.plan()
+	m.sync()
+	sw, err := migrate.OpenSwitch(t.Context(), m.db)
+	must(t, err)
+	var writers sync.WaitGroup
+	for range 4 {
+		statement, err := m.db.PrepareContext(t.Context(), "DELETE FROM notes WHERE id = ?")
+		must(t, err)
+		writers.Go(func() {
+			defer statement.Close()
+			for moved := false; !moved; {
+				err := sw.Write(t.Context(), func(ctx context.Context) error {
+					_, err := statement.ExecContext(ctx, 1)
+					return err
+				}, func(context.Context) error { moved = true; return nil })
+				if err != nil && t.Context().Err() == nil {
+					t.Errorf("a write failed: %v", err)
+				}
+				moved = moved || err != nil
+			}
+		})
+	}
+	t.Cleanup(writers.Wait)
+	m.run(0, "cutover")
+	writers.Wait()
 }

@@ -18,7 +18,7 @@ const (
 	changedRows = 1000
 	writers     = 32
 	// One change in so many is looked for in Cassandra. Looking for all would be a load of its own.
-	watchEvery = 10
+	watchEvery = 20
 )
 
 // timings is what the application saw.
@@ -86,13 +86,18 @@ func (d *database) watch(ctx context.Context, t *timings, id int, version int64)
 	committed := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	err := until(ctx, 20*time.Millisecond, func() (bool, error) {
+	for {
 		var stored int64
-		err := d.session.Query("SELECT version FROM events WHERE id = ?", id).Scan(ctx, &stored)
-		return stored >= version, err
-	})
+		if err := d.session.Query("SELECT version FROM events WHERE id = ?", id).Scan(ctx, &stored); err != nil {
+			return err
+		} else if stored >= version {
+			break
+		}
+		// At a fixed period the reads would grow with the lag, and add to it. This overstates a lag by up to a quarter.
+		time.Sleep(max(20*time.Millisecond, time.Since(committed)/4))
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.lags = append(t.lags, time.Since(committed))
-	return err
+	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/child"
 	"github.com/cqlguard/cqlguard/integration/internal/mariadb"
@@ -101,7 +100,7 @@ func (d *database) stopSync() {
 
 // await returns when the move's status is as wanted.
 func (d *database) await(ctx context.Context, wanted func(*move.Status) bool) error {
-	return until(ctx, 50*time.Millisecond, func() (bool, error) {
+	return until(ctx, func() (bool, error) {
 		if !d.sync.Alive() {
 			return false, fmt.Errorf("sync has ended:\n%s", &d.syncLog)
 		}

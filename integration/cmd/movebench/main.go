@@ -85,7 +85,7 @@ func (b *bench) record(measure, format string, args ...any) {
 func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, "movebench: "+format+"\n", args...) }
 
 // until asks done again and again.
-func until(ctx context.Context, period time.Duration, done func() (bool, error)) error {
+func until(ctx context.Context, done func() (bool, error)) error {
 	for {
 		if yes, err := done(); yes || err != nil {
 			return err
@@ -93,7 +93,7 @@ func until(ctx context.Context, period time.Duration, done func() (bool, error))
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(period):
+		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }

@@ -43,6 +43,12 @@ func createTrigger(table, event string) string {
 	END`, triggerName(table, event), event, source.Quote(table), control.Now, control.FenceMessage)
 }
 
+// createEmptyTrigger works round MariaDB's MDEV-26048. A statement that is prepared while a trigger is being
+// created can fail ever after, saying that the trigger's table does not exist. A later trigger has it prepared anew.
+func createEmptyTrigger(table string) string {
+	return fmt.Sprintf("CREATE OR REPLACE TRIGGER %s AFTER DELETE ON %s FOR EACH ROW BEGIN END", triggerName(table, "last"), source.Quote(table))
+}
+
 // TryTrigger shows at the start of a move that its fence can be made at the end.
 func TryTrigger(ctx context.Context, db *source.DB) error {
 	const table, event = control.Prefix + "sync", "INSERT"
@@ -80,6 +86,12 @@ func install(ctx context.Context, db *source.DB, lock control.Lock, p *plan.Plan
 			if err := alter(ctx, lock, createTrigger(t.Name, event)); err != nil {
 				return fmt.Errorf("fence table %s: %w", t.Name, err)
 			}
+		}
+		if !db.MariaDB {
+			continue
+		}
+		if err := alter(ctx, lock, createEmptyTrigger(t.Name)); err != nil {
+			return fmt.Errorf("fence table %s: %w", t.Name, err)
 		}
 	}
 	return nil
