@@ -48,7 +48,9 @@ func TestWriteIsRepeatedOnlyIfTheCutoverUndidIt(t *testing.T) {
 	duplicate := func(value string) error {
 		return fmt.Errorf("Error 1062 (23000): Duplicate entry '%s' for key 'email'", value)
 	}
-	missing := func(table string) error { return fmt.Errorf("Error 1146 (42S02): Table 'shop.%s' doesn't exist", table) }
+	missing := func(table string) error {
+		return fmt.Errorf("Error 1146 (42S02): Table 'shop.%s' doesn't exist", table)
+	}
 	rowChanged := func(table string) error {
 		return fmt.Errorf("Error 1020 (HY000): Record has changed since last read in table '%s'; try restarting transaction", table)
 	}

@@ -20,6 +20,7 @@ import (
 
 const (
 	triggerPrefix = control.Prefix + "fence_"
+	emptyTrigger  = "empty" // in a name, in place of the event
 	forever       = control.Time(math.MaxInt64)
 
 	noSuchTable, lockTimeout, deadlock = 1146, 1205, 1213
@@ -46,7 +47,7 @@ func createTrigger(table, event string) string {
 // createEmptyTrigger works round MariaDB's MDEV-26048. A statement that is prepared while a trigger is being
 // created can fail ever after, saying that the trigger's table does not exist. A later trigger has it prepared anew.
 func createEmptyTrigger(table string) string {
-	return fmt.Sprintf("CREATE OR REPLACE TRIGGER %s AFTER DELETE ON %s FOR EACH ROW BEGIN END", triggerName(table, "last"), source.Quote(table))
+	return fmt.Sprintf("CREATE OR REPLACE TRIGGER %s AFTER DELETE ON %s FOR EACH ROW BEGIN END", triggerName(table, emptyTrigger), source.Quote(table))
 }
 
 // TryTrigger shows at the start of a move that its fence can be made at the end.
@@ -79,19 +80,19 @@ func install(ctx context.Context, db *source.DB, lock control.Lock, p *plan.Plan
 		return err
 	}
 	for _, t := range p.Tables {
+		var statements []string
 		for _, event := range []string{"INSERT", "UPDATE", "DELETE"} {
-			if slices.Contains(present, triggerName(t.Name, event)) {
-				continue
+			if !slices.Contains(present, triggerName(t.Name, event)) {
+				statements = append(statements, createTrigger(t.Name, event))
 			}
-			if err := alter(ctx, lock, createTrigger(t.Name, event)); err != nil {
+		}
+		if db.MariaDB && (len(statements) > 0 || !slices.Contains(present, triggerName(t.Name, emptyTrigger))) {
+			statements = append(statements, createEmptyTrigger(t.Name))
+		}
+		for _, statement := range statements {
+			if err := alter(ctx, lock, statement); err != nil {
 				return fmt.Errorf("fence table %s: %w", t.Name, err)
 			}
-		}
-		if !db.MariaDB {
-			continue
-		}
-		if err := alter(ctx, lock, createEmptyTrigger(t.Name)); err != nil {
-			return fmt.Errorf("fence table %s: %w", t.Name, err)
 		}
 	}
 	return nil
