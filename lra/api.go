@@ -30,7 +30,7 @@ func (c *Coordinator) ask(x exchange, r shard.Request) (shard.Reply, error) {
 
 func (c *Coordinator) start(x exchange) error {
 	client, clientErr := x.clientID()
-	limit, limitErr := x.timeLimit()
+	limit, limitErr := x.milliseconds("TimeLimit")
 	parent, err := x.query("ParentLRA")
 	if err = cmp.Or(err, clientErr, limitErr); err != nil {
 		return err
@@ -75,7 +75,7 @@ func (c *Coordinator) allowedLinks(x exchange, header string) (text string, err 
 }
 
 func (c *Coordinator) join(x exchange) error {
-	limit, limitErr := x.timeLimit()
+	limit, limitErr := x.milliseconds("TimeLimit")
 	data, dataErr := x.data()
 	link, err := x.header("Link", saga.MaxLink)
 	if err = cmp.Or(err, limitErr, dataErr); err == nil {
@@ -111,7 +111,7 @@ func (c *Coordinator) leave(x exchange) error {
 }
 
 func (c *Coordinator) renew(x exchange) error {
-	limit, err := x.timeLimit()
+	limit, err := x.milliseconds("TimeLimit")
 	if err == nil {
 		_, err = c.ask(x, shard.Request{Op: shard.Renew, Limit: limit})
 	}
@@ -157,23 +157,6 @@ func (c *Coordinator) describe(x exchange) error {
 	return writeActions(x, reply.Action, reply.Action)
 }
 
-func (c *Coordinator) list(op shard.Op) func(exchange) error {
-	return func(x exchange) error {
-		status, err := x.query("Status")
-		if err != nil {
-			return err
-		}
-		if status != "" && !saga.Status(status).Valid() {
-			return saga.Malformed("the Status is %.30q: use one of %v", status, saga.Statuses())
-		}
-		actions, err := c.gather(x.Context(), shard.Request{Op: op, Status: saga.Status(status)})
-		if err != nil {
-			return err
-		}
-		return writeActions(x, actions, actions...)
-	}
-}
-
 func (c *Coordinator) readLink(x exchange) error {
 	reply, err := c.ask(x, shard.Request{Op: shard.ReadLink, Participant: x.PathValue("participant")})
 	if err != nil {
@@ -192,14 +175,6 @@ func (c *Coordinator) move(x exchange) error {
 		return err
 	}
 	return x.text(http.StatusOK, reply.RecoveryURL)
-}
-
-func (c *Coordinator) dismiss(x exchange) error {
-	if _, err := c.ask(x, shard.Request{Op: shard.Dismiss}); err != nil {
-		return err
-	}
-	x.w.WriteHeader(http.StatusNoContent)
-	return nil
 }
 
 // The nested routes show an action as a participant.

@@ -47,7 +47,10 @@ func TestAnswersToACompensation(t *testing.T) {
 		"accepted, with a 200":   {script{respondWith(200, "Compensating")}, script{respondWith(200, "Compensated")}, []string{put, status, forget}, Cancelled},
 		"a bare conflict":        {script{respondWith(409, "")}, script{respondWith(410, "")}, []string{put, status}, Cancelled},
 		"silent but done":        {script{hang}, script{respondWith(200, "Compensated")}, []string{put, status, forget}, Cancelled},
-		"never arrived":          {script{respondWith(500, "FailedToCompensate"), respondWith(200, "")}, script{respondWith(200, "Active")}, []string{put, status, put}, Cancelled},
+		"a conflict, as active":  {script{respondWith(409, "Active")}, nil, []string{put, forget}, FailedToCancel},
+		"a conflict, completing": {script{respondWith(409, "Completing")}, nil, []string{put, forget}, FailedToCancel},
+		"failed, with a 500":     {script{respondWith(500, "FailedToCompensate")}, nil, []string{put}, FailedToCancel},
+		"never arrived":          {script{respondWith(500, "Internal Server Error"), respondWith(200, "")}, script{respondWith(200, "Active")}, []string{put, status, put}, Cancelled},
 		"no status to tell":      {script{respondWith(404, ""), respondWith(200, "")}, script{respondWith(404, "")}, []string{put, status, put}, Cancelled},
 	} {
 		t.Run(name, func(t *testing.T) {

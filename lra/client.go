@@ -34,7 +34,8 @@ const (
 // From [Client.Close] or [Client.Cancel], it may be ending the other way.
 var ErrEnded = errors.New("the action has ended")
 
-// Client starts, joins and ends actions. It is safe for concurrent use.
+// Client starts, joins and ends actions, and lets an operator inspect and mend them.
+// It is safe for concurrent use.
 //
 // A call is repeated while the coordinator cannot be reached or says 503, for up to
 // 30 s. It then fails with [session.ErrNoHostAvailable], with [session.ErrOperationTimedOut]
@@ -46,6 +47,8 @@ type Client struct {
 	URL string
 	// HTTP makes the calls. The default is [http.DefaultClient].
 	HTTP *http.Client
+	// Token, if set, is sent as "Authorization: Bearer" with every call.
+	Token string
 }
 
 // StartOptions describes an action.

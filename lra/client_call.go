@@ -8,7 +8,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/cenkalti/backoff/v4"
 
@@ -21,6 +23,8 @@ const clientRetryTimeout = 30 * time.Second
 type clientCall struct {
 	verb, method, path string
 	header             http.Header
+	body               string
+	long               bool // its answer may list a whole group's actions
 	once               bool // it must not be repeated
 	takesOutcome       bool // the outcome of an action that has ended is an answer
 }
@@ -29,6 +33,9 @@ func (c *Client) call(ctx context.Context, call clientCall) (string, error) {
 	base, err := parseBase(c.URL)
 	if err != nil {
 		return "", fmt.Errorf("lra: %s: the Client's URL %w", call.verb, err)
+	}
+	if strings.ContainsFunc(c.Token, unicode.IsControl) {
+		return "", fmt.Errorf("lra: %s: Client.Token holds a line break or another control character: remove it", call.verb)
 	}
 	if err := ctx.Err(); err != nil {
 		return "", fmt.Errorf("lra: %s: %w", call.verb, err)
@@ -75,19 +82,26 @@ func neverSent(err error) bool {
 func (c *Client) attempt(ctx context.Context, base string, call clientCall) (body string, settled bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout+2*time.Second)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, call.method, base+call.path, nil)
+	request, err := http.NewRequestWithContext(ctx, call.method, base+call.path, strings.NewReader(call.body))
 	if err != nil {
 		return "", true, err
 	}
 	if call.header != nil {
-		request.Header = call.header
+		request.Header = call.header.Clone()
+	}
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(request)
 	if err != nil {
 		return "", false, errors.Unwrap(err) // without the URL, for an id is a secret
 	}
 	defer response.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	limit := int64(64 << 10)
+	if call.long && response.StatusCode == http.StatusOK {
+		limit = maxPeerAnswer
+	}
+	text, err := io.ReadAll(io.LimitReader(response.Body, limit))
 	outcome := response.Header.Get(headerOutcome)
 	switch code := response.StatusCode; {
 	case err != nil:
@@ -100,7 +114,9 @@ func (c *Client) attempt(ctx context.Context, base string, call clientCall) (bod
 		return "", true, fmt.Errorf("%w: %s", ErrEnded, text)
 	case code == http.StatusTooManyRequests:
 		return "", true, fmt.Errorf("%w: the coordinator said %d: %.300s", session.ErrTooManyCalls, code, text)
+	case code == http.StatusForbidden && response.Header.Get(headerVersion) != "":
+		return "", true, errors.New("the coordinator said 403, not authorised: check Client.Token")
 	default:
-		return "", code < http.StatusInternalServerError, fmt.Errorf("the coordinator said %d: %.300s", code, text)
+		return "", code < http.StatusInternalServerError || code == http.StatusNotImplemented, fmt.Errorf("the coordinator said %d: %.300s", code, text)
 	}
 }

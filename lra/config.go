@@ -40,19 +40,26 @@ type Config struct {
 	// "*.domain" or a network such as "10.0.0.0/8", each with or without a scheme.
 	// A URL must match as it is written: a name is not allowed by its address.
 	AllowCallbacks []string
+	// CallbackCredentials holds the Authorization header for the callbacks to an origin, as in
+	// {"https://billing.example": "Bearer TOKEN"}. Scheme, host and port must all match.
+	CallbackCredentials map[string]string
+	// StrictAnswers takes a participant's 200 for no answer unless its body is empty or a status,
+	// since it may be a proxy's maintenance page. Without it, such a 200 counts and draws a warning.
+	StrictAnswers bool
 	// CallTimeout bounds one call to a participant. The default is 5 s.
 	CallTimeout time.Duration
 	// TLS is for calls to participants and to other members. Nil trusts the system's authorities.
 	TLS *tls.Config
 	// Authorize, if set, is asked about each request, which an error refuses with
-	// 403. operator is true for those that list, retry or remove others' actions.
-	// The rest start an action, or need its id, which cannot be guessed.
+	// 403. operator is true for those that list, show, retry, resolve or remove
+	// others' actions. The rest start an action, or need its id, which cannot be guessed.
 	Authorize func(r *http.Request, operator bool) error
 	// MaxActions bounds the top-level actions that are pending or failed. Past it a
 	// start gets 429. Give every member the same. The default is 65,536.
 	MaxActions int
 
-	// Logger records changes in the group, and actions that fail. Nil disables logging.
+	// Logger records changes in the group, actions that fail, and what operators do.
+	// Nil disables logging.
 	Logger *zap.Logger
 }
 
@@ -61,6 +68,7 @@ type settings struct {
 	Config
 	base, memberBase *url.URL // both end in saga.BasePath
 	allowed          callback.AllowList
+	credentials      callback.Credentials
 }
 
 var groupName = regexp.MustCompile(`^[\w.-]{1,64}$`)
@@ -83,6 +91,9 @@ func (c Config) withDefaults() (s settings, err error) {
 	}
 	if s.allowed, err = callback.ParseAllowList(c.AllowCallbacks); err != nil {
 		return s, fmt.Errorf("in Config.AllowCallbacks (-allow-callbacks), %w", err)
+	}
+	if s.credentials, err = s.allowed.ParseCredentials(c.CallbackCredentials); err != nil {
+		return s, fmt.Errorf("in Config.CallbackCredentials (-callback-credentials), %w", err)
 	}
 	return s, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -41,6 +42,13 @@ type Coordinator struct {
 	logger   *zap.Logger // sampled
 	routes   http.Handler
 	requests chan struct{} // holds one value for each in flight
+	caller   *callback.Caller
+
+	sent         atomic.Uint64 // requests to peers
+	replays      replayGuard
+	unreachable  atomic.Pointer[string] // the cause, or empty
+	stopWatching context.CancelFunc
+	watching     sync.WaitGroup
 
 	closeOnce sync.Once
 	closed    chan struct{}
@@ -86,15 +94,21 @@ func start(ctx context.Context, settings settings, d deps) (*Coordinator, error)
 	c.logger = settings.Logger.Named("cqlguard").WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 		return zapcore.NewSamplerWithOptions(core, 10*time.Second, 4, 0)
 	}))
-	caller := &callback.Caller{Allowed: settings.allowed, Timeout: settings.CallTimeout, Logger: c.logger, First: d.firstCalls, Again: d.retries}
+	c.caller = &callback.Caller{
+		Allowed: settings.allowed, Credentials: settings.credentials, Strict: settings.StrictAnswers, Timeout: settings.CallTimeout,
+		Logger: c.logger, First: d.firstCalls, Again: d.retries,
+	}
+	c.unreachable.Store(new(string))
 	var err error
 	c.member, err = group.Join(ctx, group.Config{
-		Env:   shard.Env{Log: d.store, Send: caller.Send, Now: d.now, Logger: c.logger, MaxActions: settings.MaxActions},
+		Env:   shard.Env{Log: d.store, Send: c.caller.Send, Now: d.now, Logger: c.logger, MaxActions: settings.MaxActions},
 		Store: d.store, URL: settings.memberBase.String(), OnPeerSeen: settings.warnOfOneAddress,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("lra: join group %q: %w", settings.Group, err)
 	}
+	ctx, c.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
+	c.watching.Go(func() { c.watchReach(ctx) })
 	return c, nil
 }
 
@@ -132,6 +146,8 @@ func (c *Coordinator) Close() {
 func (c *Coordinator) shutDown() (unfinished []*saga.ActionTree, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
+	c.stopWatching()
+	c.watching.Wait()
 	last, err := c.member.Leave(ctx)
 	close(c.closed)
 	if err == nil && last {

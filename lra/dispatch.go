@@ -32,10 +32,13 @@ func (c *Coordinator) dispatch(ctx context.Context, r shard.Request) (shard.Repl
 	giveUp := shard.ErrUnavailable
 	for {
 		reply, err := c.attempt(ctx, r)
-		if errors.Is(err, shard.ErrOutcomeUnknown) {
-			r.Again, giveUp = true, err
-		} else if !errors.Is(err, shard.ErrUnavailable) {
+		unknown := errors.Is(err, shard.ErrOutcomeUnknown)
+		if !unknown && !errors.Is(err, shard.ErrUnavailable) {
 			return reply, err
+		}
+		// An unknown outcome stays so, and an attempt that ran out of time tells no better cause than the one before.
+		if unknown && !r.Again || unknown == r.Again && ctx.Err() == nil {
+			r.Again, giveUp = unknown, err
 		}
 		select {
 		case <-time.After(ownerPollInterval):
@@ -88,7 +91,7 @@ func (c *Coordinator) shardsToStartIn() []int {
 }
 
 // gather asks every shard, and returns all their actions, oldest first, or none.
-func (c *Coordinator) gather(ctx context.Context, r shard.Request) ([]saga.Info, error) {
+func (c *Coordinator) gather(ctx context.Context, r shard.Request) ([]saga.Summary, error) {
 	var (
 		replies [store.Shards]shard.Reply
 		errs    [store.Shards]error
@@ -100,10 +103,10 @@ func (c *Coordinator) gather(ctx context.Context, r shard.Request) ([]saga.Info,
 		asking.Go(func() { replies[i], errs[i] = c.dispatch(ctx, part) })
 	}
 	asking.Wait()
-	actions := []saga.Info{} // never null in JSON
+	actions := []saga.Summary{} // never null in JSON
 	for _, reply := range replies {
 		actions = append(actions, reply.Actions...)
 	}
-	slices.SortStableFunc(actions, func(a, b saga.Info) int { return cmp.Compare(a.StartTime, b.StartTime) })
+	slices.SortStableFunc(actions, func(a, b saga.Summary) int { return cmp.Compare(a.StartTime, b.StartTime) })
 	return actions, cmp.Or(errs[:]...)
 }

@@ -53,14 +53,14 @@ func (x exchange) query(name string) (string, error) {
 	return values.Get(name), nil
 }
 
-func (x exchange) timeLimit() (time.Duration, error) {
-	text, err := x.query("TimeLimit")
+func (x exchange) milliseconds(name string) (time.Duration, error) {
+	text, err := x.query(name)
 	if text == "" {
 		return 0, err
 	}
 	ms, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || ms > maxTimeLimit.Milliseconds() {
-		return 0, saga.Malformed("the TimeLimit is %.30q: give whole milliseconds, up to 100 years, or 0 for none", text)
+		return 0, saga.Malformed("the %s is %.30q: give whole milliseconds, up to 100 years, or 0 for none", name, text)
 	}
 	return time.Duration(max(ms, 0)) * time.Millisecond, nil
 }

@@ -33,12 +33,31 @@ const (
 	maxPeerAnswer  = 256 << 20 // a list of a full shard
 )
 
+type peerRequest struct {
+	shard.Request
+	Stamp stamp `json:"stamp,omitzero"` // an older member sends none
+}
+
 // peerAnswer has a Reply unless another field says why not.
 type peerAnswer struct {
 	Reply          shard.Reply     `json:"reply"`
 	Rejection      *saga.HTTPError `json:"refusal,omitempty"`
 	Unavailable    bool            `json:"unavailable,omitempty"`
 	OutcomeUnknown bool            `json:"unsettled,omitempty"`
+	Unreached      string          `json:"unreached,omitempty"` // why a call back failed
+}
+
+// An unreachedError is one of a shard's errors, when the cause is not Cassandra but the way to the shard's owner.
+type unreachedError struct{ error }
+
+func (e unreachedError) Unwrap() error { return e.error }
+
+func (e unreachedError) Error() string {
+	const cause = "the member that owns the action cannot be reached at its -member-url"
+	if errors.Is(e.error, shard.ErrOutcomeUnknown) {
+		return "the outcome is unknown, for " + cause
+	}
+	return cause
 }
 
 func peerTransport(config *tls.Config) *http.Transport {
@@ -67,13 +86,15 @@ func (c *Coordinator) forward(ctx context.Context, peer *group.Peer, r shard.Req
 	defer cancel()
 	defer context.AfterFunc(peer.Ownership, cancel)()
 
-	switch answer, err := c.callPeer(ctx, peer.URL, r); {
+	switch answer, err := c.callPeer(ctx, peer.ID, peer.URL, r, false); {
 	case err != nil:
 		if ctx.Err() == nil {
 			c.logger.Warn("another member does not answer", zap.String("member", peer.URL), zap.Error(err))
 		}
 		if failed := new(net.OpError); errors.As(err, &failed) && failed.Op == "dial" {
-			return shard.Reply{}, shard.ErrUnavailable
+			return shard.Reply{}, unreachedError{shard.ErrUnavailable}
+		} else if ctx.Err() == nil {
+			return shard.Reply{}, unreachedError{shard.ErrOutcomeUnknown}
 		}
 		return shard.Reply{}, shard.ErrOutcomeUnknown
 	case answer.OutcomeUnknown:
@@ -87,11 +108,15 @@ func (c *Coordinator) forward(ctx context.Context, peer *group.Peer, r shard.Req
 	}
 }
 
-func (c *Coordinator) callPeer(ctx context.Context, base string, r shard.Request) (answer peerAnswer, err error) {
-	body, _ := json.Marshal(r) // strings and numbers always encode
+// callPeer sends r to the member with the id, and closes the connection afterwards if asked to.
+func (c *Coordinator) callPeer(ctx context.Context, id, base string, r shard.Request, hangUp bool) (answer peerAnswer, err error) {
+	body, _ := json.Marshal(peerRequest{r, stamp{c.member.ID(), id, c.sent.Add(1)}}) // strings and numbers always encode
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, base+peerPath, bytes.NewReader(body))
 	if err != nil {
 		return answer, err
+	}
+	if request.Close = hangUp; r.Op == opPing {
+		request.URL.RawQuery = pingQuery
 	}
 	signature := c.sign("", body)
 	request.Header.Set(headerSignature, signature)
@@ -113,15 +138,27 @@ func (c *Coordinator) callPeer(ctx context.Context, base string, r shard.Request
 // servePeer never forwards, so a request cannot go round in circles.
 func (c *Coordinator) servePeer(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxPeerRequest))
-	var request shard.Request
+	var request peerRequest
 	if err != nil || !c.signed(r.Header, "", body) || json.Unmarshal(body, &request) != nil || request.Shard < 0 || request.Shard >= store.Shards {
 		http.Error(w, "this route is for the members of the group", http.StatusForbidden)
 		return
 	}
 	var answer peerAnswer
-	err = shard.ErrUnavailable
-	if own, _ := c.member.Owner(request.Shard); own != nil {
-		answer.Reply, err = own.Do(r.Context(), request)
+	code, stamped := http.StatusOK, request.Stamp != stamp{}
+	switch own, _ := c.member.Owner(request.Shard); {
+	case stamped && request.Stamp.To != c.member.ID():
+		code, err = http.StatusMisdirectedRequest, shard.ErrUnavailable
+	case stamped && !c.replays.admits(request.Stamp), !stamped && !c.member.View().HasOlder:
+		c.logger.Warn("a member's signed request has come again, and was refused", zap.String("from", r.RemoteAddr))
+		http.Error(w, "this request may be a replay", http.StatusForbidden)
+		return
+	case request.Op == opPing:
+	case request.Op == opCallBack:
+		answer.Unreached = c.callBack(r.Context(), request.Stamp.From, request.Base)
+	case own == nil:
+		err = shard.ErrUnavailable
+	default:
+		answer.Reply, err = own.Do(r.Context(), request.Request)
 	}
 	errors.As(err, &answer.Rejection)
 	answer.Unavailable, answer.OutcomeUnknown = errors.Is(err, shard.ErrUnavailable), errors.Is(err, shard.ErrOutcomeUnknown)
@@ -129,5 +166,6 @@ func (c *Coordinator) servePeer(w http.ResponseWriter, r *http.Request) {
 	body, _ = json.Marshal(answer) // strings and numbers always encode
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set(headerSignature, c.sign(r.Header.Get(headerSignature), body))
+	w.WriteHeader(code)
 	_, _ = w.Write(body)
 }

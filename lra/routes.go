@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 
+	"go.uber.org/zap"
+
 	"github.com/cqlguard/cqlguard/lra/internal/saga"
 	"github.com/cqlguard/cqlguard/lra/internal/shard"
 )
@@ -28,7 +30,11 @@ func (c *Coordinator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case c.requests <- struct{}{}:
 		defer func() { <-c.requests }()
 	default:
-		writeError(w, errors.New("too many requests are in flight"))
+		if r.URL.RawQuery == pingQuery {
+			c.servePeer(w, r)
+		} else {
+			writeError(w, errors.New("too many requests are in flight"))
+		}
 		return
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
@@ -67,6 +73,10 @@ func (c *Coordinator) newRoutes() http.Handler {
 		route("GET", "/recovery/{$}", operator, c.list(shard.Recover))
 		route("GET", "/recovery/failed", operator, c.list(shard.ListFailed))
 		route("DELETE", "/recovery/{id}", operator, c.dismiss)
+		route("GET", "/actions", operator, c.listSummaries)
+		route("GET", "/{id}/details", operator, c.details)
+		route("PUT", "/{id}/retry", operator, c.retry)
+		route("PUT", "/{id}/resolve", operator, c.resolve)
 
 		mux.HandleFunc("POST "+base+peerPath, c.servePeer)
 	}
@@ -79,6 +89,9 @@ func (c *Coordinator) handler(operator bool, serve func(exchange) error) http.Ha
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		if authorize := c.settings.Authorize; authorize != nil && authorize(r, operator) != nil {
+			if operator {
+				c.logger.Warn("a request for an operator's route was not authorised", zap.String("from", r.RemoteAddr), zap.String("route", r.Pattern))
+			}
 			http.Error(w, "this request is not authorised", http.StatusForbidden)
 			return
 		}

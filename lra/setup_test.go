@@ -48,6 +48,8 @@ type fixture struct {
 
 	received []received
 	answers  map[string]answerer // by path; the default is 200
+	// intercept sees each request, and may lose it by returning an error.
+	intercept func(r *http.Request, body string) error
 }
 
 type storedShard struct {
@@ -101,11 +103,14 @@ type member struct {
 
 func (s *fixture) add() *member { return s.addAhead(0) }
 
-func (s *fixture) addAhead(ahead time.Duration) *member {
+func (s *fixture) addAhead(ahead time.Duration) *member { return s.addWith(ahead, "") }
+
+// addWith gives the member another MemberURL than its own, unless that is empty.
+func (s *fixture) addWith(ahead time.Duration, memberURL string) *member {
 	m := &member{fixture: s}
 	s.with(func() { m.host = "m" + string(rune('a'+len(s.members))) + ".test" })
 	cfg := s.cfg
-	cfg.MemberURL = "http://" + m.host
+	cfg.MemberURL = cmp.Or(memberURL, "http://"+m.host)
 	settings, err := cfg.withDefaults()
 	must(s.t, err)
 	m.Coordinator, err = start(s.t.Context(), settings, deps{
@@ -293,6 +298,9 @@ func (s *fixture) RoundTrip(r *http.Request) (*http.Response, error) {
 	var to *member
 	var answer answerer
 	s.with(func() {
+		if s.intercept != nil && s.intercept(r, string(body)) != nil {
+			return
+		}
 		if strings.HasSuffix(r.URL.Hostname(), ".shop.test") {
 			s.received = append(s.received, received{r.URL.Path, string(body), time.Now(), inbound})
 			if answer = s.answers[r.URL.Path]; answer == nil {

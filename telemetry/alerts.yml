@@ -1,4 +1,4 @@
-# Prometheus alert rules for package telemetry. docs/runbook.md has an entry for each.
+# Prometheus alert rules for package telemetry and lra-coordinator. docs/runbook.md has an entry for each.
 # Write every duration in whole minutes, which is the form that "make alerts" shortens.
 groups:
   - name: cqlguard
@@ -124,3 +124,47 @@ groups:
         annotations:
           summary: 'The limiter "{{ $labels.cqlguard_limiter }}" of {{ $labels.job }} cannot count attempts'
           runbook_url: https://github.com/cqlguard/cqlguard/blob/main/docs/runbook.md#cqlguardlimiterfailing
+
+  # These go by the /metrics of lra-coordinator. Each action is counted by the one member that serves it.
+  - name: cqlguard-sagas
+    rules:
+      # A failed action stays until an operator deals with it. Looking back bridges a takeover.
+      - alert: CqlguardSagaFailed
+        expr: |
+          sum by (job, group) (max_over_time(cqlguard_lra_actions{status=~"FailedTo.*"}[2m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: 'Actions of the group {{ $labels.group }} have failed, and wait for an operator'
+          runbook_url: https://github.com/cqlguard/cqlguard/blob/main/docs/runbook.md#cqlguardsagafailed
+
+      # A participant that restarts is back well within ten minutes. Raise this if yours answer 202 for longer.
+      - alert: CqlguardSagaStuck
+        expr: |
+          max by (job, group) (max_over_time(cqlguard_lra_oldest_stuck_age_seconds[2m])) > 600
+        labels:
+          severity: warning
+        annotations:
+          summary: 'An action of the group {{ $labels.group }} has been stuck for {{ $value | humanizeDuration }}'
+          runbook_url: https://github.com/cqlguard/cqlguard/blob/main/docs/runbook.md#cqlguardsagastuck
+
+      # A takeover leaves shards unserved for a few seconds.
+      - alert: CqlguardSagaShardsUnserved
+        expr: |
+          sum by (job, group) (cqlguard_lra_shards) < 16
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: 'The group {{ $labels.group }} serves {{ $value }} of its 16 shards'
+          runbook_url: https://github.com/cqlguard/cqlguard/blob/main/docs/runbook.md#cqlguardsagashardsunserved
+
+      - alert: CqlguardSagaMemberUnreachable
+        expr: |
+          cqlguard_lra_unreachable == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The peers of {{ $labels.instance }} cannot reach it, so it serves no shard'
+          runbook_url: https://github.com/cqlguard/cqlguard/blob/main/docs/runbook.md#cqlguardsagamemberunreachable

@@ -79,7 +79,8 @@ func TestShippedFilesNameWhatIsExported(t *testing.T) {
 	histogramPart := regexp.MustCompile(`_(bucket|count|sum)$`)
 	for _, path := range []string{"alerts.yml", "dashboard.json", "../docs/telemetry.md"} {
 		for _, name := range matches(t, `\b((?:cqlguard|db|error)_\w+)`, read(t, path)) {
-			if !metrics[histogramPart.ReplaceAllString(name, "")] && !labels[name] {
+			ofCoordinator := strings.HasPrefix(name, "cqlguard_lra_") // whose own test checks them
+			if !metrics[histogramPart.ReplaceAllString(name, "")] && !labels[name] && !ofCoordinator {
 				t.Errorf("%s names %s, which is not exported", path, name)
 			}
 		}

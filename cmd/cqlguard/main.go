@@ -1,4 +1,4 @@
-// Command cqlguard diagnoses a Cassandra cluster, runs CQL on it, audits its tables, and moves a MySQL database to it.
+// Command cqlguard diagnoses a Cassandra cluster, runs CQL on it, audits its tables, mends sagas, and moves a MySQL database to it.
 // docs/command.md is its manual.
 package main
 
@@ -15,6 +15,7 @@ import (
 	"github.com/cqlguard/cqlguard/cmd/cqlguard/internal/doctor"
 	"github.com/cqlguard/cqlguard/cmd/cqlguard/internal/exec"
 	"github.com/cqlguard/cqlguard/cmd/cqlguard/internal/mysql"
+	"github.com/cqlguard/cqlguard/cmd/cqlguard/internal/saga"
 )
 
 func main() {
@@ -28,7 +29,7 @@ func newRoot(env *cli.Env) *cobra.Command {
 	root := cli.Group(&cobra.Command{
 		Use:     "cqlguard",
 		Version: version(),
-		Long: `cqlguard diagnoses a Cassandra cluster, runs CQL on it, audits its tables, and moves a MySQL database to it.
+		Long: `cqlguard diagnoses a Cassandra cluster, runs CQL on it, audits its tables, mends sagas, and moves a MySQL database to it.
 
 It exits 0 when all is well, 1 when it found or met a fault, and 2 for wrong use.`,
 		Example: `  export CASSANDRA_URL='cassandra://db1,db2:9042/app?dc=ORD'
@@ -36,6 +37,6 @@ It exits 0 when all is well, 1 when it found or met a fault, and 2 for wrong use
   cqlguard exec -f schema.cql
   cqlguard audit --json`,
 	})
-	root.AddCommand(doctor.Command(env), exec.Command(env), audit.Command(env), mysql.Command(env))
+	root.AddCommand(doctor.Command(env), exec.Command(env), audit.Command(env), saga.Command(env), mysql.Command(env))
 	return root
 }

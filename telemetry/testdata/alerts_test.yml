@@ -210,3 +210,46 @@ tests:
       - {series: 'cqlguard_limiter_decisions_total{job="app", instance="a", cqlguard_outcome="denied"}', values: 0+9000x30}
     promql_expr_test:
       - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 30m}
+
+  - name: an action fails
+    interval: 1m
+    input_series:
+      - {series: 'cqlguard_lra_actions{job="lra", group="g", instance="a", status="FailedToCancel"}', values: 0x4 1x10}
+    promql_expr_test:
+      - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 4m}
+      - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 5m, exp_samples: [{labels: '{alertname="CqlguardSagaFailed"}', value: 1}]}
+
+  - name: an action stays stuck
+    interval: 1m
+    input_series:
+      - {series: 'cqlguard_lra_oldest_stuck_age_seconds{job="lra", group="g", instance="a"}', values: 0+60x30}
+    promql_expr_test:
+      - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 10m}
+      - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 11m, exp_samples: [{labels: '{alertname="CqlguardSagaStuck"}', value: 1}]}
+
+  - name: a participant restarts, and a member is taken over
+    interval: 1m
+    input_series:
+      - {series: 'cqlguard_lra_oldest_stuck_age_seconds{job="lra", group="g", instance="a"}', values: 0+60x4 0x25}
+      - {series: 'cqlguard_lra_actions{job="lra", group="g", instance="a", status="Cancelling"}', values: 900x30}
+      - {series: 'cqlguard_lra_shards{job="lra", group="g", instance="a"}', values: 8x5 16x24}
+      - {series: 'cqlguard_lra_shards{job="lra", group="g", instance="b"}', values: 8x4 stale}
+    promql_expr_test:
+      - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 30m}
+
+  - name: a shard is not served
+    interval: 1m
+    input_series:
+      - {series: 'cqlguard_lra_shards{job="lra", group="g", instance="a"}', values: 8x30}
+      - {series: 'cqlguard_lra_shards{job="lra", group="g", instance="b"}', values: 7x30}
+    promql_expr_test:
+      - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 1m}
+      - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 2m, exp_samples: [{labels: '{alertname="CqlguardSagaShardsUnserved"}', value: 1}]}
+
+  - name: a member cannot be reached
+    interval: 1m
+    input_series:
+      - {series: 'cqlguard_lra_unreachable{job="lra", group="g", instance="a"}', values: 1x30}
+    promql_expr_test:
+      - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 4m}
+      - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 5m, exp_samples: [{labels: '{alertname="CqlguardSagaMemberUnreachable"}', value: 1}]}

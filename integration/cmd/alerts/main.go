@@ -73,6 +73,6 @@ func run(ctx context.Context, out io.Writer, dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "alerts: all %d alerts fired for their faults, and all %d queries of the dashboard returned data\n", len(t.fired), queries)
+	fmt.Fprintf(out, "alerts: %d alerts fired for their faults, and all %d queries of the dashboard returned data\n", len(t.fired), queries)
 	return nil
 }

@@ -2,12 +2,11 @@ package main
 
 import (
 	"cmp"
-	"crypto/subtle"
+	"crypto/tls"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
 	"time"
 
@@ -21,9 +20,10 @@ Members of one group share their actions, and take over from one that dies.
   lra-coordinator -cassandra cassandra://db1,db2/app?dc=ORD -create-tables -allow-callbacks 10.0.0.0/8
   lra-coordinator -cassandra cassandra://db1,db2/app?dc=ORD -list
 
-It serves /lra-coordinator, /livez and /readyz, and hands over its work on SIGTERM.
-If LRA_OPERATOR_TOKEN is set, the routes that list, retry or remove actions need it
-as "Authorization: Bearer TOKEN".
+It serves /lra-coordinator, /livez, /readyz, /status and /metrics, and hands over its
+work on SIGTERM. If LRA_OPERATOR_TOKEN is set, the routes that list, show, retry, resolve
+or remove actions need it as "Authorization: Bearer TOKEN". If LRA_CLIENT_TOKEN is set,
+the other routes of /lra-coordinator need one of the two.
 
 `
 
@@ -31,6 +31,7 @@ type options struct {
 	cassandra          session.Config
 	lra                lra.Config
 	listen             string
+	tls                *tls.Config // nil to serve plain HTTP
 	drain              time.Duration
 	createTables, list bool
 }
@@ -53,6 +54,11 @@ func parseFlags(args []string, getenv func(string) string, stderr io.Writer) (o 
 		o.lra.AllowCallbacks = append(o.lra.AllowCallbacks, strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })...)
 		return nil
 	})
+	credentials := flags.String("callback-credentials", "", "a `file` with the Authorization header for the callbacks to each origin, in lines like: https://billing.example Bearer TOKEN")
+	flags.BoolVar(&o.lra.StrictAnswers, "strict-answers", false, "take a participant's 200 for no answer unless its body is empty or a status")
+	cert := flags.String("tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
+	key := flags.String("tls-key", "", "the PEM `file` with that certificate's key")
+	ca := flags.String("tls-ca", "", "a PEM `file` of authorities to trust beside the system's, in calls to participants and members")
 	flags.BoolVar(&o.lra.SpanDCs, "span-dcs", false, "let the group's members run in several datacenters")
 	flags.DurationVar(&o.lra.CallTimeout, "call-timeout", 0, "the longest wait for a participant's answer (default 5s)")
 	flags.IntVar(&o.lra.MaxActions, "max-actions", 0, "the most actions that may be pending or failed (default 65536)")
@@ -70,20 +76,16 @@ func parseFlags(args []string, getenv func(string) string, stderr io.Writer) (o 
 	default:
 		o.cassandra, err = session.ParseURL(url)
 	}
-	if err != nil {
+	var serverErr, clientErr, credentialsErr error
+	o.tls, serverErr = serverTLS(*cert, *key)
+	o.lra.TLS, clientErr = clientTLS(*ca)
+	o.lra.CallbackCredentials, credentialsErr = readCredentials(*credentials)
+	if o.tls != nil && strings.HasPrefix(strings.ToLower(o.lra.MemberURL), "http:") {
+		serverErr = errors.New("with -tls-cert it serves only HTTPS, so -member-url must begin with https://")
+	}
+	if err = cmp.Or(err, serverErr, clientErr, credentialsErr); err != nil {
 		fmt.Fprintf(stderr, "lra-coordinator: %v; see -help\n", err)
 	}
-	if token := getenv("LRA_OPERATOR_TOKEN"); token != "" {
-		o.lra.Authorize = requireToken(token)
-	}
+	o.lra.Authorize = requireTokens(getenv("LRA_OPERATOR_TOKEN"), getenv("LRA_CLIENT_TOKEN"))
 	return o, err
-}
-
-func requireToken(token string) func(*http.Request, bool) error {
-	return func(r *http.Request, operator bool) error {
-		if operator && subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
-			return errors.New("wrong token")
-		}
-		return nil
-	}
 }

@@ -57,7 +57,7 @@ func list(ctx context.Context, s *session.Session, name string, out io.Writer) e
 	}
 	fmt.Fprintf(table, "Pending or failed actions: %d\n", len(trees))
 	for _, tree := range trees {
-		for _, a := range tree.Infos() {
+		for _, a := range tree.Summaries() {
 			fmt.Fprintf(table, "  %s\t%s\tstarted %s\t%q\n", a.ID, a.Status, time.UnixMilli(a.StartTime).UTC().Format(time.RFC3339), a.ClientID)
 		}
 		for _, call := range tree.Pending() {

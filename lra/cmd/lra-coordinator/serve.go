@@ -1,8 +1,12 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
+	"log"
 	"net"
 	"net/http"
 	"os"
@@ -10,6 +14,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/cqlguard/cqlguard/health"
 	"github.com/cqlguard/cqlguard/lra"
@@ -22,9 +27,10 @@ func serve(ctx context.Context, s *session.Session, o options) error {
 		return fmt.Errorf("-listen: %w", err)
 	}
 	defer listener.Close()
+	o.lra.Group = cmp.Or(o.lra.Group, "default")
 	address, logger := listener.Addr().(*net.TCPAddr), o.lra.Logger
 	if o.lra.MemberURL == "" {
-		if o.lra.MemberURL, err = ownURL(address); err != nil {
+		if o.lra.MemberURL, err = ownURL(address, o.tls != nil); err != nil {
 			return fmt.Errorf("set -member-url: %w", err)
 		}
 	}
@@ -44,8 +50,15 @@ func serve(ctx context.Context, s *session.Session, o options) error {
 	mux.Handle("/", coordinator)
 	mux.Handle("/livez", monitor.Live())
 	mux.Handle("/readyz", monitor.Ready())
+	mux.Handle("/status", status(o.lra.Group, coordinator.Stats))
+	mux.Handle("/metrics", metrics(o.lra.Group, coordinator.Stats))
+	if o.tls != nil {
+		listener = tls.NewListener(listener, o.tls)
+	}
+	// A balancer that only opens a connection fails a TLS handshake at every check.
+	sampled := logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return zapcore.NewSamplerWithOptions(core, time.Minute, 4, 0) }))
 	server := &http.Server{
-		Handler: mux, ErrorLog: zap.NewStdLog(logger), MaxHeaderBytes: 64 << 10,
+		Handler: mux, ErrorLog: log.New(errorLog{sampled}, "", 0), MaxHeaderBytes: 64 << 10,
 		ReadTimeout: 15 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
 	}
 	failed := make(chan error, 1)
@@ -68,12 +81,23 @@ func serve(ctx context.Context, s *session.Session, o options) error {
 	return server.Close()
 }
 
-func ownURL(address *net.TCPAddr) (url string, err error) {
-	host := address.IP.String()
+// errorLog gives all of the server's complaints one message, so that they are sampled together.
+type errorLog struct{ *zap.Logger }
+
+func (l errorLog) Write(line []byte) (int, error) {
+	l.Warn("a connection failed", zap.ByteString("error", bytes.TrimSpace(line)))
+	return len(line), nil
+}
+
+func ownURL(address *net.TCPAddr, secure bool) (url string, err error) {
+	scheme, host := "http://", address.IP.String()
+	if secure {
+		scheme = "https://"
+	}
 	if address.IP.IsUnspecified() {
 		host, err = os.Hostname()
 	}
-	return "http://" + net.JoinHostPort(host, strconv.Itoa(address.Port)), err
+	return scheme + net.JoinHostPort(host, strconv.Itoa(address.Port)), err
 }
 
 func (o options) warn(address *net.TCPAddr) {

@@ -10,6 +10,7 @@ import (
 	"net/http/httptrace"
 	"net/netip"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -24,17 +25,26 @@ const (
 	maxAnswer       = 4 << 10
 	maxLocation     = 2 << 10
 	// warnAfterFailures is how many failures in a row, some 8 s of them, are worth a log line.
-	warnAfterFailures = 10
+	warnAfterFailures        = 10
+	warningPeriod, maxWarned = 10 * time.Minute, 1024
 )
 
 // Caller sends calls to participants. It follows no redirect and uses no proxy.
 type Caller struct {
-	Allowed AllowList
-	Timeout time.Duration
-	Logger  *zap.Logger
+	Allowed     AllowList
+	Credentials Credentials
+	Strict      bool // a doubtful answer is taken for none
+	Timeout     time.Duration
+	Logger      *zap.Logger
 	// Retries have their own connections, so that an endpoint which hangs cannot
 	// block first calls to other endpoints on its host.
 	First, Again http.RoundTripper
+
+	// Each call is counted in one of these: it got a 2xx or a 410, a doubtful 200, or neither.
+	Accepted, Doubtful, Failed atomic.Uint64
+
+	mu       sync.Mutex
+	warnedAt map[string]time.Time // of doubtful answers, by host and kind
 }
 
 // Transport returns one that dials only what l allows.
@@ -57,11 +67,42 @@ func (l AllowList) Transport(config *tls.Config, timeout time.Duration) *http.Tr
 // Send makes one attempt at a call.
 func (c *Caller) Send(ctx context.Context, call saga.Call) saga.Answer {
 	answer, host, err := c.send(ctx, call)
-	if call.Failures == warnAfterFailures && (answer.Code < 200 || answer.Code > 299) {
+	if err != nil {
+		answer.Body = err.Error()
+	}
+	switch {
+	case answer.Doubtful():
+		c.Doubtful.Add(1)
+		if answer.Distrusted = c.Strict; !c.Strict && call.CarriesOutcome() && c.warningIsDue(host, answer) {
+			c.Logger.Warn("a participant's 200 has a body that is not a status, and counts as done: "+
+				"if it may be a proxy's page, set StrictAnswers (-strict-answers)",
+				zap.String("uid", call.UID), zap.String("host", host), zap.String("rel", string(call.Rel)))
+		}
+	case answer.Code/100 == 2 || answer.Code == http.StatusGone:
+		c.Accepted.Add(1)
+	default:
+		c.Failed.Add(1)
+	}
+	if call.Failures == warnAfterFailures && (answer.Code/100 != 2 || answer.Distrusted) {
 		c.Logger.Warn("a participant keeps failing, and will be called until it answers",
 			zap.String("uid", call.UID), zap.String("host", host), zap.String("rel", string(call.Rel)), zap.Int("status", answer.Code), zap.Error(err))
 	}
 	return answer
+}
+
+// warningIsDue keeps a participant that always answers "OK" from filling the log, and from hiding a page in its place.
+func (c *Caller) warningIsDue(host string, answer saga.Answer) bool {
+	key := host + " " + http.DetectContentType([]byte(answer.Body))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.warnedAt[key]) < warningPeriod {
+		return false
+	}
+	if c.warnedAt == nil || len(c.warnedAt) >= maxWarned {
+		c.warnedAt = map[string]time.Time{}
+	}
+	c.warnedAt[key] = time.Now()
+	return true
 }
 
 func (c *Caller) send(ctx context.Context, call saga.Call) (answer saga.Answer, host string, err error) {
@@ -78,6 +119,10 @@ func (c *Caller) send(ctx context.Context, call saga.Call) (answer saga.Answer, 
 		return saga.Answer{Unsent: true}, "", errors.Unwrap(err) // without the URL
 	}
 	request.Header = call.Header
+	credential := c.Credentials[originOf(request.URL)]
+	if credential != "" {
+		request.Header.Set("Authorization", credential)
+	}
 	if call.Method == http.MethodPut {
 		request.Header.Set("Content-Type", "text/plain")
 	}
@@ -95,7 +140,7 @@ func (c *Caller) send(ctx context.Context, call saga.Call) (answer saga.Answer, 
 	if err != nil {
 		return saga.Answer{}, request.URL.Host, err
 	}
-	answer = saga.Answer{Code: response.StatusCode, Body: string(body)}
+	answer = saga.Answer{Code: response.StatusCode, Body: redact(string(body), credential)}
 	if at, err := response.Location(); err == nil && originOf(at) == originOf(request.URL) &&
 		len(at.String()) <= maxLocation && c.Allowed.Check(at.String()) == nil {
 		answer.Location = at.String()

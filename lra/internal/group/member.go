@@ -51,12 +51,15 @@ type Config struct {
 // Member is this process's part in a group.
 type Member struct {
 	Config
-	id         string
-	slots      [store.Shards]shardSlot
-	changed    chan struct{} // this member has started or stopped serving a shard
-	ownerships sync.WaitGroup
-	stop       context.CancelFunc
-	stopped    chan struct{}
+	id          string
+	slots       [store.Shards]shardSlot
+	changed     chan struct{} // this member has started or stopped serving a shard
+	ownerships  sync.WaitGroup
+	stop        context.CancelFunc
+	stopped     chan struct{}
+	view        atomic.Pointer[View]
+	standsAside atomic.Bool
+	takeovers   atomic.Uint64
 
 	// Only the loop uses these.
 	detector        failureDetector
@@ -85,17 +88,17 @@ type shardSlot struct {
 
 // A Peer is another member, while it owns a shard.
 type Peer struct {
-	URL string
+	ID, URL string
 	// Ownership is cancelled once the peer is seen to have lost the shard.
 	Ownership context.Context
 
-	id  string
 	end context.CancelFunc
 }
 
 // Join announces a member, which takes and gives up shards until [Member.Leave].
 func Join(ctx context.Context, cfg Config) (*Member, error) {
-	m := &Member{Config: cfg, id: rand.Text(), changed: make(chan struct{}, 1), stopped: make(chan struct{})}
+	m := &Member{Config: cfg, id: rand.Text() + protocol2, changed: make(chan struct{}, 1), stopped: make(chan struct{})}
+	m.view.Store(&View{})
 	if err := m.publish(ctx); err != nil {
 		return nil, err
 	}
@@ -146,7 +149,7 @@ func (m *Member) run(ctx context.Context) {
 }
 
 func (m *Member) self() store.Member {
-	ineligible := !m.synced || m.ticks < m.ineligibleUntil
+	ineligible := !m.synced || m.ticks < m.ineligibleUntil || m.standsAside.Load()
 	self := store.Member{ID: m.id, URL: m.URL, Beat: m.published.Beat, Resting: ineligible, Epochs: make([]int64, store.Shards)}
 	for i := range m.slots {
 		if s := m.slots[i].serving.Load(); s != nil {
@@ -183,7 +186,9 @@ func (m *Member) poll(ctx context.Context) error {
 		return err
 	}
 	m.ticks++
-	peers := m.detector.observe(slices.DeleteFunc(rows, func(row store.Member) bool { return row.ID == m.id }))
+	rows = slices.DeleteFunc(rows, func(row store.Member) bool { return row.ID == m.id })
+	peers := m.detector.observe(rows)
+	m.view.Store(&View{Peers: peers, HasOlder: slices.ContainsFunc(rows, IsOlder)})
 	m.notePeers(peers)
 	m.synced = m.synced || !slices.ContainsFunc(peers, func(p store.Member) bool { return !m.detector[p.ID].heartbeatSeen })
 
@@ -249,6 +254,9 @@ func (m *Member) own(ctx context.Context, index int) {
 	s, err := shard.Take(ctx, m.Env, index)
 	slot.damaged.Store(errors.Is(err, saga.ErrDamaged))
 	if err == nil {
+		if s.Epoch() > 1 {
+			m.takeovers.Add(1)
+		}
 		m.setServing(slot, s)
 		err = s.Run(ctx)
 		m.setServing(slot, nil)
@@ -278,12 +286,12 @@ func (m *Member) setServing(slot *shardSlot, s *shard.Shard) {
 // setPeer records which peer owns the shard. A member with no ID means that none does.
 func (s *shardSlot) setPeer(owner store.Member) {
 	old := s.peer.Load()
-	if old != nil && old.id == owner.ID {
+	if old != nil && old.ID == owner.ID {
 		return
 	}
 	var next *Peer
 	if owner.ID != "" {
-		next = &Peer{URL: owner.URL, id: owner.ID}
+		next = &Peer{ID: owner.ID, URL: owner.URL}
 		next.Ownership, next.end = context.WithCancel(context.Background())
 	}
 	s.peer.Store(next)

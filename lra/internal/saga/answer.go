@@ -8,17 +8,18 @@ import (
 
 // An Answer is the result of a Call.
 type Answer struct {
-	Code     int  // 0 if there was none
-	Unsent   bool // the participant cannot have had the request
-	Body     string
-	Location string // only if it is on the origin that was called
+	Code       int  // 0 if there was none, and then Body says why
+	Unsent     bool // the participant cannot have had the request
+	Distrusted bool // it is [Answer.Doubtful], and is to be taken for no answer
+	Body       string
+	Location   string // only if it is on the origin that was called
 }
 
 // Record applies the answer to a call, and reports whether the record has changed.
 func (t *ActionTree) Record(c Call, answer Answer, now time.Time) (changed bool) {
 	p := c.participant
-	if p.Progress != c.progress {
-		// It was asked to complete, and its action has since been cancelled.
+	if p.Progress != c.progress || p.Resolved != "" {
+		// Its action has been cancelled since it was asked to complete, or an operator has stepped in.
 		p.maybeDelivered = p.maybeDelivered || !answer.Unsent && !answer.accepted()
 		return false
 	}
@@ -31,8 +32,8 @@ func (t *ActionTree) Record(c Call, answer Answer, now time.Time) (changed bool)
 		p.Remembers = !answer.accepted()
 		wait = p.Remembers
 	case RelAfter:
-		p.Told = answer.accepted()
-		wait = !p.Told
+		p.Told = answer.accepted() && c.Body == string(c.action.Status) // an operator may have changed that
+		wait = !answer.accepted()
 	default:
 		wait = p.onOutcomeAnswer(answer)
 	}
@@ -44,20 +45,29 @@ func (t *ActionTree) Record(c Call, answer Answer, now time.Time) (changed bool)
 	case !p.Progress.pending():
 		p.retry = retry{}
 	}
+	noted := p.note(c, answer, wait, now)
+	if before.Retrying && !p.hasFailed() {
+		c.action.reopen()
+	}
 	t.Root.advance(now)
-	return p.Progress != before.Progress || p.Location != before.Location ||
+	return noted || p.Progress != before.Progress || p.Location != before.Location ||
 		p.Remembers != before.Remembers || p.Told != before.Told || p.Undoing != before.Undoing
 }
 
 func (a Answer) accepted() bool {
-	return a.Code == http.StatusOK || a.Code == http.StatusNoContent || a.Code == http.StatusGone
+	return a.Code == http.StatusOK && !a.Distrusted || a.Code == http.StatusNoContent || a.Code == http.StatusGone
+}
+
+// Doubtful reports whether a is a 200 whose body is neither empty nor a status, as a proxy's maintenance page is.
+func (a Answer) Doubtful() bool {
+	return a.Code == http.StatusOK && a.progress() != "" && !a.progress().valid()
 }
 
 // progress reads the body as text or as a JSON string.
 func (a Answer) progress() Progress { return Progress(strings.Trim(a.Body, "\" \t\r\n")) }
 
 func (p *Participant) goal() (success, failure Progress) {
-	if p.Progress == Completing {
+	if p.Progress == Completing || p.Progress == FailedToComplete {
 		return Completed, FailedToComplete
 	}
 	return Compensated, FailedToCompensate
@@ -65,15 +75,19 @@ func (p *Participant) goal() (success, failure Progress) {
 
 func (p *Participant) finish(outcome Progress, remembers bool) {
 	p.Progress, p.Remembers, p.Location, p.Undoing, p.maybeDelivered = outcome, p.Remembers || remembers, "", false, false
+	p.Retrying = false
 }
 
 // onOutcomeAnswer reads the answer to complete or compensate.
 func (p *Participant) onOutcomeAnswer(answer Answer) (wait bool) {
 	success, failure := p.goal()
 	switch reported := answer.progress(); {
-	case answer.Code == http.StatusConflict && reported.terminal() && reported != success,
+	case answer.Code == http.StatusConflict && reported.valid(), // the specification lets it name any status
 		answer.Code == http.StatusOK && reported.failed(): // Narayana's participants may say it in the body alone
 		p.finish(failure, true)
+	case answer.Code == http.StatusInternalServerError && reported.valid(), // Narayana's way, in which no forget follows
+		p.Retrying && (answer.Code == http.StatusNotFound || answer.Code == http.StatusGone): // it has forgotten, as it was told to
+		p.finish(failure, false)
 	case answer.Code == http.StatusAccepted, answer.Code == http.StatusOK && reported == p.Progress:
 		p.maybeDelivered, p.Remembers, p.Location, p.Undoing = true, true, answer.Location, false
 	case answer.Code == http.StatusOK && reported.pending(): // busy with the opposite, so it has not taken this request
@@ -94,7 +108,7 @@ func (p *Participant) onStatusAnswer(answer Answer) (wait bool) {
 	case http.StatusOK:
 	case http.StatusGone:
 		p.maybeDelivered = false
-		if !p.Undoing {
+		if !p.Undoing && !p.Retrying {
 			p.finish(success, false)
 		}
 		return false

@@ -41,6 +41,7 @@ type Call struct {
 	// Revocable marks a completion that a compensation may yet follow.
 	Revocable bool
 
+	action      *Action
 	participant *Participant
 	// What the participant was when the call was made, in case it changes meanwhile.
 	progress Progress
@@ -51,9 +52,13 @@ type Call struct {
 // durable first.
 func (c Call) Final() bool { return c.Rel == RelForget || c.Rel == RelAfter }
 
+// CarriesOutcome reports whether c asks to complete or to compensate.
+func (c Call) CarriesOutcome() bool { return c.Rel == RelComplete || c.Rel == RelCompensate }
+
 // nextCallback returns the link that p is to be called on next, if any.
 func (a *Action) nextCallback(p *Participant) (rel Rel, target string) {
 	switch {
+	case p.Resolved != "":
 	case p.Progress.pending() && p.maybeDelivered && cmp.Or(p.links[RelStatus], p.Location) != "":
 		return RelStatus, cmp.Or(p.links[RelStatus], p.Location)
 	case p.Progress == Completing:
@@ -108,7 +113,7 @@ func (t *ActionTree) call(a *Action, p *Participant) Call {
 	rel, target := a.nextCallback(p)
 	c := Call{
 		UID: a.UID, Rel: rel, Method: http.MethodPut, URL: target, Header: http.Header{}, Failures: p.retry.failures,
-		Revocable: rel == RelComplete && a.revocable(), participant: p, progress: p.Progress, link: p.Link,
+		Revocable: rel == RelComplete && a.revocable(), action: a, participant: p, progress: p.Progress, link: p.Link,
 	}
 	subject := HeaderAction
 	switch rel {

@@ -195,16 +195,6 @@ func (t *ActionTree) Expire(now time.Time) (expired bool) {
 	return expired
 }
 
-// Dismiss drops a failed action that an operator has dealt with.
-func (t *ActionTree) Dismiss(a *Action, now time.Time) error {
-	if !a.Status.Failed() || !a.final() {
-		return &HTTPError{Code: http.StatusPreconditionFailed, Text: string(a.Status)}
-	}
-	a.Steps, a.Over = nil, true
-	t.Root.advance(now)
-	return nil
-}
-
 // revocable reports whether a has been asked to close, and can yet be cancelled.
 func (a *Action) revocable() bool {
 	root := a
@@ -251,6 +241,7 @@ func (a *Action) cancel() {
 
 func (p *Participant) begin(rel Rel, pending, done Progress) {
 	p.Progress, p.Location, p.retry = pending, "", retry{}
+	p.Retrying, p.Resolved, p.History = false, "", History{}
 	if p.links[rel] == "" {
 		p.Progress = done
 	}
@@ -267,7 +258,7 @@ func (a *Action) advance(now time.Time) (ending bool) {
 	for _, step := range a.Steps {
 		var failed bool
 		if p := step.Participant; p != nil {
-			ending, failed = ending || p.Progress.pending(), p.Progress.failed()
+			ending, failed = ending || p.Progress.pending() && !p.Retrying, p.hasFailed()
 		} else {
 			ending = step.Child.advance(now) || ending
 			failed = step.Child.Status == failure // a child that cancelled by itself does not fail a close

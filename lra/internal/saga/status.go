@@ -75,6 +75,14 @@ const (
 func (p Progress) pending() bool  { return p == Completing || p == Compensating }
 func (p Progress) failed() bool   { return p == FailedToComplete || p == FailedToCompensate }
 func (p Progress) terminal() bool { return p == Completed || p == Compensated || p.failed() }
+func (p Progress) valid() bool    { return p == Joined || p.pending() || p.terminal() }
+
+func (p Progress) beforeFailure() Progress {
+	if p == FailedToComplete {
+		return Completing
+	}
+	return Compensating
+}
 
 // An HTTPError rejects a request that changed nothing, with the HTTP status that says why.
 type HTTPError struct {

@@ -24,8 +24,8 @@ const (
 // An ActionTree is a top-level action with all that is nested in it. It is stored as one
 // record, so that a parent and its children change together or not at all.
 //
-// The JSON of these types is the stored format: never change a field. A member
-// drops fields that it does not know, so one that must survive needs a new format.
+// The JSON of these types is the stored format: never change a field. A member drops
+// fields that it does not know, so one whose loss could change an outcome needs a new format.
 type ActionTree struct {
 	// Base is the coordinator's URL when the tree began. Participants know the
 	// action by its whole id, so that must outlast a change of address.
@@ -69,6 +69,12 @@ type Participant struct {
 	Undoing bool `json:"undoing,omitempty"`
 	// Told means that its after link has been sent the outcome.
 	Told bool `json:"told,omitempty"`
+
+	// Retrying means that it has failed, and an operator has asked for another try.
+	Retrying bool `json:"retrying,omitempty"`
+	// Resolved is the reason that an operator gave for taking it as done.
+	Resolved string  `json:"resolved,omitempty"`
+	History  History `json:"history,omitzero"`
 
 	links Links
 	// maybeDelivered means that it may have received the request to complete or
@@ -121,6 +127,9 @@ func (a *Action) restore(parent *Action) bool {
 		links, err := ParseLinks(p.Link)
 		if err != nil || step.Child != nil {
 			return false
+		}
+		if p.Retrying {
+			p.Progress = p.Progress.beforeFailure()
 		}
 		p.links, p.maybeDelivered = links, p.Progress.pending()
 	}
@@ -180,7 +189,7 @@ func (t *ActionTree) Size() (steps, bytes int) {
 		bytes += stepBytes + len(a.ClientID)
 	}
 	for _, p := range t.Root.participants {
-		bytes += stepBytes + len(p.Link) + len(p.Data) + len(p.Location)
+		bytes += stepBytes + len(p.Link) + len(p.Data) + len(p.Location) + len(p.History.LastAnswer.Text) + len(p.Resolved)
 	}
 	return steps, bytes
 }
@@ -206,53 +215,4 @@ func (t *ActionTree) ID(a *Action) string {
 // RecoveryURL is where p can read and change its links.
 func (t *ActionTree) RecoveryURL(a *Action, p *Participant) string {
 	return t.Base + "/recovery/" + a.UID + "/" + p.ID
-}
-
-// Info is what the protocol calls LRA data.
-type Info struct {
-	ID         string `json:"lraId"`
-	ClientID   string `json:"clientId"`
-	Status     Status `json:"status"`
-	StartTime  int64  `json:"startTime"`
-	FinishTime int64  `json:"finishTime"`
-	HTTPStatus int    `json:"httpStatus"`
-	TopLevel   bool   `json:"topLevel"`
-	Recovering bool   `json:"recovering"`
-}
-
-// Info describes a. It is recovering while it, or a descendant, has a callback pending.
-func (t *ActionTree) Info(a *Action) Info {
-	info := Info{
-		ID: t.ID(a), ClientID: a.ClientID, Status: a.Status, StartTime: a.Started, FinishTime: a.Ended,
-		HTTPStatus: http.StatusOK, TopLevel: a.parent == nil, Recovering: a.hasPendingCallback(),
-	}
-	switch {
-	case a.Status == Active:
-		info.FinishTime, info.HTTPStatus = a.Deadline, http.StatusNoContent
-	case a.Status.Ending():
-		info.FinishTime, info.HTTPStatus = a.Deadline, http.StatusAccepted
-	case a.Status.Failed():
-		info.HTTPStatus = http.StatusPreconditionFailed
-	}
-	return info
-}
-
-// Failures counts the actions that have failed.
-func (t *ActionTree) Failures() (n int) {
-	for a := range t.Actions() {
-		if a.Status.Failed() {
-			n++
-		}
-	}
-	return n
-}
-
-// Infos describes every action that is not over.
-func (t *ActionTree) Infos() (infos []Info) {
-	for a := range t.Actions() {
-		if !a.Over {
-			infos = append(infos, t.Info(a))
-		}
-	}
-	return infos
 }

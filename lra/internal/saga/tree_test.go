@@ -1,6 +1,7 @@
 package saga
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -25,6 +26,33 @@ func TestFormat1IsReadWhole(t *testing.T) {
 	f.Record(call, Answer{Code: 200, Body: "Compensated"}, time.UnixMilli(4000))
 	if _, more := f.Due(); more || f.Root.Status != FailedToCancel {
 		t.Errorf("it ends as %s", f.Encode())
+	}
+}
+
+// Older members drop the fields that they do not know, and must then still find a failure.
+func TestARetryIsStoredAsAFailure(t *testing.T) {
+	tree, _ := Decode(storedInFormat1)
+	child, _ := tree.Find("0A_B")
+	if err := child.Retry(); err != nil {
+		t.Fatal(err)
+	}
+	record := tree.Encode()
+	if older := strings.Replace(record, `,"retrying":true`, "", 1); older != storedInFormat1 {
+		t.Errorf("an older member reads %s", older)
+	}
+	tree, _ = Decode(record)
+	if call, _ := tree.Next(time.Time{}); call.URL != "http://q" || call.Rel != RelCompensate {
+		t.Errorf("after a takeover the next call is %+v", call)
+	}
+}
+
+func TestHarmless(t *testing.T) {
+	for text, want := range map[string]string{
+		" two\r\n\tlines ": "two lines", "\x1b[2J\u202e\xff": "\ufffd[2J\ufffd\ufffd", strings.Repeat("é", 9): "éééééé...",
+	} {
+		if got := Harmless(text, 16); got != want {
+			t.Errorf("%q became %q, want %q", text, got, want)
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 const (
 	// idleCommitInterval is the longest that a shard goes without confirming its lease.
 	idleCommitInterval = 2 * time.Second
+	longestGathering   = 20 * time.Millisecond
 
 	// A commit that exceeds these is written as several batches.
 	batchSlots = 256
@@ -26,6 +27,8 @@ const (
 type groupCommit struct {
 	done chan struct{}
 	err  error
+	// requests counts the clients that wait for it. Shard.mu guards it until the commit begins.
+	requests int
 }
 
 func newGroupCommit() *groupCommit { return &groupCommit{done: make(chan struct{})} }
@@ -54,6 +57,14 @@ func (s *Shard) requestCommitLocked(c *groupCommit) *groupCommit {
 	return c
 }
 
+// awaitedCommitLocked is requestCommitLocked for a client's request.
+func (s *Shard) awaitedCommitLocked(c *groupCommit) *groupCommit {
+	if c == s.next {
+		c.requests++
+	}
+	return s.requestCommitLocked(c)
+}
+
 // flush requests a commit that covers every change so far.
 func (s *Shard) flush() *groupCommit {
 	s.mu.Lock()
@@ -73,10 +84,14 @@ func (s *Shard) commitLoop(ctx context.Context) (err error) {
 		case <-ctx.Done():
 		}
 		c, slots := s.beginCommit()
+		began := time.Now()
 		if lease, err = s.write(ctx, lease, slots); err != nil {
 			c.err = ErrOutcomeUnknown
 		}
-		close(c.done)
+		expected := s.waiting() + c.requests
+		if close(c.done); err == nil {
+			s.gather(ctx, expected, min(time.Since(began)/2, longestGathering))
+		}
 		idle.Reset(idleCommitInterval)
 	}
 	s.mu.Lock()
@@ -84,6 +99,33 @@ func (s *Shard) commitLoop(ctx context.Context) (err error) {
 	s.stopping, s.next.err = true, ErrOutcomeUnknown
 	close(s.next.done)
 	return err
+}
+
+// gather holds back the next commit for a moment, until the clients that have just been answered have
+// sent their next requests. Otherwise those would just miss it, and each request would take two commits.
+func (s *Shard) gather(ctx context.Context, expected int, patience time.Duration) {
+	timer := time.NewTimer(patience)
+	defer timer.Stop()
+	requested := false
+	for expired := false; !expired && s.waiting() < expected; {
+		select {
+		case <-s.wake:
+			requested = true
+		case <-timer.C:
+			expired = true
+		case <-ctx.Done():
+			expired = true
+		}
+	}
+	if requested {
+		s.flush()
+	}
+}
+
+func (s *Shard) waiting() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.next.requests
 }
 
 func (s *Shard) beginCommit() (c *groupCommit, slots []store.Slot) {

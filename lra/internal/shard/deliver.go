@@ -2,6 +2,8 @@ package shard
 
 import (
 	"context"
+	"net/url"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -48,8 +50,8 @@ func (s *Shard) deliverCallbacks(e *entry) {
 		if !ok || durable.wait(s.calls) != nil || s.confirmLease() != nil {
 			break
 		}
-		if failed := s.recordAnswer(e, call, s.Send(s.calls, call)); failed {
-			s.Logger.Error("an action has failed, and is kept for an operator", zap.String("uid", call.UID))
+		if failed := s.recordAnswer(e, call, s.Send(s.calls, call)); failed != nil {
+			s.logFailure(call.UID, failed)
 		}
 	}
 	s.mu.Lock()
@@ -94,15 +96,31 @@ func (s *Shard) confirmLease() error {
 	}
 }
 
-// recordAnswer applies a participant's answer, and reports whether it made an action fail.
-func (s *Shard) recordAnswer(e *entry, call saga.Call, answer saga.Answer) (failed bool) {
+// recordAnswer applies a participant's answer. If that made an action fail, it describes the tree.
+func (s *Shard) recordAnswer(e *entry, call saga.Call, answer saga.Answer) (failed *saga.Details) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := e.Failures()
 	if e.Record(call, answer, s.Now()) {
 		s.markDirtyLocked(e)
 	}
-	return e.Failures() > before
+	if e.Failures() > before {
+		return e.Details(e.Root, s.Now())
+	}
+	return nil
+}
+
+// logFailure names the first participant that has failed. Its data, its path and its answer may hold secrets.
+func (s *Shard) logFailure(uid string, d *saga.Details) {
+	fields := []zap.Field{zap.String("uid", uid), zap.String("name", d.ClientID)}
+	if i := slices.IndexFunc(d.Participants, func(p saga.ParticipantDetails) bool { return p.Failed() }); i >= 0 {
+		p := d.Participants[i]
+		fields = append(fields, zap.String("participant", p.ID), zap.Int("attempts", p.Attempts), zap.Int("status", p.LastAnswer.Code))
+		if u, err := url.Parse(p.URL); err == nil {
+			fields = append(fields, zap.String("host", u.Host))
+		}
+	}
+	s.Logger.Error("an action has failed, and is kept for an operator: see cqlguard saga show", fields...)
 }
 
 func (e *entry) wakeWaitersLocked() {

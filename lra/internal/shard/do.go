@@ -49,7 +49,7 @@ func (s *Shard) Do(ctx context.Context, r Request) (Reply, error) {
 		a, reply, httpErr = s.applyLocked(e, r)
 		s.scheduleLocked(e)
 	}
-	durable := s.requestCommitLocked(s.next)
+	durable := s.awaitedCommitLocked(s.next)
 	s.mu.Unlock()
 
 	if err := durable.wait(ctx); err != nil {
@@ -58,7 +58,7 @@ func (s *Shard) Do(ctx context.Context, r Request) (Reply, error) {
 	if httpErr != nil {
 		return r.dedupeRetry(httpErr)
 	}
-	if r.Op == Close || r.Op == Cancel {
+	if r.Op.ends() {
 		return s.awaitEnd(ctx, e, a, reply), nil
 	}
 	return reply, nil
@@ -70,9 +70,9 @@ func (r Request) dedupeRetry(err error) (Reply, error) {
 	var httpErr *saga.HTTPError
 	if r.Again && errors.As(err, &httpErr) {
 		switch {
-		case (r.Op == Close || r.Op == Cancel) && httpErr.Outcome != "":
+		case r.Op.ends() && httpErr.Outcome != "":
 			return Reply{Action: saga.Info{Status: httpErr.Outcome}}, nil
-		case (r.Op == Close || r.Op == Cancel) && httpErr.Code == http.StatusNotFound:
+		case r.Op.ends() && httpErr.Code == http.StatusNotFound:
 			return Reply{}, &saga.HTTPError{Code: http.StatusServiceUnavailable, Text: "the outcome is unknown: the action is gone, and this request may have ended it"}
 		case r.Op == Dismiss && httpErr.Code == http.StatusNotFound:
 			return Reply{}, nil
@@ -144,6 +144,12 @@ func (s *Shard) applyLocked(e *entry, r Request) (a *saga.Action, reply Reply, e
 		}
 	case Dismiss:
 		err = e.Dismiss(a, now)
+	case Inspect: // written like a change, so that what an operator has seen outlives this member
+		reply.Details = e.Details(a, now)
+	case Retry:
+		err = a.Retry()
+	case Resolve:
+		err = e.Resolve(a, r.Participant, r.Reason, now)
 	default:
 		err = &saga.HTTPError{Code: http.StatusNotImplemented, Text: "the member that holds the action is too old for this request"}
 	}
@@ -167,7 +173,7 @@ func (s *Shard) awaitEnd(ctx context.Context, e *entry, a *saga.Action, decided 
 	s.awaitCalls(calling, e, time.Time{})
 
 	s.mu.Lock()
-	reply, durable := Reply{Action: e.Info(a)}, s.requestCommitLocked(e.written)
+	reply, durable := Reply{Action: e.Info(a)}, s.awaitedCommitLocked(e.written)
 	s.mu.Unlock()
 	if durable.wait(ctx) != nil {
 		return decided
@@ -196,11 +202,18 @@ func (s *Shard) recover(ctx context.Context) {
 	}
 }
 
-func (s *Shard) listLocked(r Request) (infos []saga.Info) {
+// Summaries describes the shard's actions as this member last knew them. It confirms nothing.
+func (s *Shard) Summaries() []saga.Summary {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.listLocked(Request{Op: List})
+}
+
+func (s *Shard) listLocked(r Request) (infos []saga.Summary) {
 	for _, e := range s.slots {
-		infos = append(infos, e.Infos()...)
+		infos = append(infos, e.Summaries()...)
 	}
-	return slices.DeleteFunc(infos, func(info saga.Info) bool {
+	return slices.DeleteFunc(infos, func(info saga.Summary) bool {
 		return r.Op == Recover && !info.Recovering || r.Op == ListFailed && !info.Status.Failed() || r.Status != "" && info.Status != r.Status
 	})
 }

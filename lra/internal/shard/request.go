@@ -23,11 +23,17 @@ const (
 	ReadLink Op = "read-link"
 	Move     Op = "move"
 	Dismiss  Op = "dismiss"
+	Inspect  Op = "inspect"
+	Retry    Op = "retry"
+	Resolve  Op = "resolve"
 
 	List       Op = "list"
 	ListFailed Op = "list-failed"
 	Recover    Op = "recover"
 )
+
+// ends reports whether op may bring an action to its end.
+func (op Op) ends() bool { return op == Close || op == Cancel || op == Retry || op == Resolve }
 
 // A Request is safe to repeat, with Again set. Members of different versions send
 // it and its Reply to each other: add fields, and never change one.
@@ -46,15 +52,17 @@ type Request struct {
 	Link        string        `json:"link,omitempty"`
 	Data        []byte        `json:"data,omitempty"`
 	Status      saga.Status   `json:"status,omitempty"` // to list; empty for all
+	Reason      string        `json:"reason,omitempty"`
 }
 
 // A Reply holds the result of its operation.
 type Reply struct {
-	Action      saga.Info   `json:"action,omitzero"`
-	Actions     []saga.Info `json:"actions,omitempty"`
-	RecoveryURL string      `json:"recovery,omitempty"`
-	Link        string      `json:"link,omitempty"`
-	Data        []byte      `json:"data,omitempty"`
+	Action      saga.Info      `json:"action,omitzero"`
+	Actions     []saga.Summary `json:"actions,omitempty"`
+	Details     *saga.Details  `json:"details,omitempty"`
+	RecoveryURL string         `json:"recovery,omitempty"`
+	Link        string         `json:"link,omitempty"`
+	Data        []byte         `json:"data,omitempty"`
 }
 
 // digits has one for each shard.
