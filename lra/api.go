@@ -171,7 +171,7 @@ func (c *Coordinator) move(x exchange) error {
 		return err
 	}
 	reply, err := c.ask(x, shard.Request{Op: shard.Move, Participant: x.PathValue("participant"), Link: link})
-	if err != nil {
+	if c.logSampled(x, "a caller has asked to replace a participant's links", err); err != nil {
 		return err
 	}
 	return x.text(http.StatusOK, reply.RecoveryURL)

@@ -70,7 +70,7 @@ func (c *Coordinator) search(x exchange, op shard.Op) ([]saga.Summary, error) {
 		return nil, err
 	}
 	actions, err := c.gather(x.Context(), shard.Request{Op: op, Status: f.status})
-	c.logLook(x, "an operator has listed actions", err)
+	c.logSampled(x, "an operator has listed actions", err)
 	now := c.deps.now()
 	return slices.DeleteFunc(actions, func(a saga.Summary) bool { return !f.picks(a, now) }), err
 }
@@ -100,7 +100,7 @@ func (c *Coordinator) listSummaries(x exchange) error {
 
 func (c *Coordinator) details(x exchange) error {
 	reply, err := c.ask(x, shard.Request{Op: shard.Inspect})
-	if c.logLook(x, "an operator has asked to be shown an action", err); err != nil {
+	if c.logSampled(x, "an operator has asked to be shown an action", err); err != nil {
 		return err
 	}
 	return writeJSON(x, http.StatusOK, reply.Details)
@@ -144,8 +144,8 @@ func (c *Coordinator) dismiss(x exchange) error {
 	return nil
 }
 
-// logLook is sampled, because a monitor may poll.
-func (c *Coordinator) logLook(x exchange, message string, err error) {
+// logSampled is for requests that a monitor or a client may send often.
+func (c *Coordinator) logSampled(x exchange, message string, err error) {
 	c.logger.Info(message, operatorFields(x, err)...)
 }
 
@@ -164,6 +164,9 @@ func operatorFields(x exchange, err error) []zap.Field {
 	fields := []zap.Field{zap.String("from", x.RemoteAddr), zap.Error(err)}
 	if id := x.PathValue("id"); id != "" {
 		fields = append(fields, zap.String("uid", saga.Harmless(uidOf(id), maxUID)))
+	}
+	if participant := x.PathValue("participant"); participant != "" {
+		fields = append(fields, zap.String("participant", saga.Harmless(participant, maxUID)))
 	}
 	return fields
 }

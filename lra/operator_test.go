@@ -114,12 +114,13 @@ func TestRetry(t *testing.T) {
 		heard  []string
 		mended bool
 	}{
-		"mended":             {[]answerer{respondWith(200, "")}, append([]string{put}, told...), true},
-		"mended a bit later": {[]answerer{respondWith(503, ""), respondWith(200, "")}, append([]string{put, status, put}, told...), true},
-		"failed again":       {[]answerer{respondWith(409, "FailedToCompensate")}, []string{put, forget}, false},
-		"not found":          {[]answerer{respondWith(404, "")}, []string{put}, false},
-		"gone":               {[]answerer{respondWith(410, "")}, []string{put}, false},
-		"gone, by status":    {[]answerer{respondWith(503, ""), respondWith(410, "")}, []string{put, status, put}, false},
+		"mended":                  {[]answerer{respondWith(200, "")}, append([]string{put}, told...), true},
+		"mended a bit later":      {[]answerer{respondWith(503, ""), respondWith(200, "")}, append([]string{put, put}, told...), true},
+		"accepted, and then done": {[]answerer{respondWith(202, ""), respondWith(410, "")}, []string{put, status, forget, told[0], told[1]}, true},
+		"failed again":            {[]answerer{respondWith(409, "FailedToCompensate")}, []string{put, forget}, false},
+		"not found":               {[]answerer{respondWith(404, "")}, []string{put}, false},
+		"gone":                    {[]answerer{respondWith(410, "")}, []string{put}, false},
+		"gone a bit later":        {[]answerer{respondWith(503, ""), respondWith(410, "")}, []string{put, put}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withFixture(t, 2, func(s *fixture) {
@@ -154,6 +155,16 @@ func TestARetryOutlivesItsMemberAndStillDistrustsA410(t *testing.T) {
 		time.Sleep(time.Minute)
 		ill := s.show(id).Participants[1]
 		equal(t, "the participant", fmt.Sprint(ill.Status, ill.LastCode), "FailedToCompensate410")
+	})
+}
+
+func TestADeleteDuringARetryLeavesTheActionFailed(t *testing.T) {
+	withFixture(t, 1, func(s *fixture) {
+		id := s.failedAction("")
+		s.script("/ill/compensate", func(http.ResponseWriter, *http.Request) { s.call("DELETE", groupURL+"/recovery/"+uidOf(id), "") })
+		s.wantStatus("PUT", id, "retry", FailedToCancel)
+		time.Sleep(time.Second)
+		equal(t, "the outcome", s.call("GET", route(id, "status"), "").header.Get(headerOutcome), "FailedToCancel")
 	})
 }
 

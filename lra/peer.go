@@ -44,7 +44,8 @@ type peerAnswer struct {
 	Rejection      *saga.HTTPError `json:"refusal,omitempty"`
 	Unavailable    bool            `json:"unavailable,omitempty"`
 	OutcomeUnknown bool            `json:"unsettled,omitempty"`
-	Unreached      string          `json:"unreached,omitempty"` // why a call back failed
+	Misdirected    bool            `json:"misdirected,omitempty"` // it was for another member, and Unavailable is set too
+	Unreached      string          `json:"unreached,omitempty"`   // why a call back failed
 }
 
 // An unreachedError is one of a shard's errors, when the cause is not Cassandra but the way to the shard's owner.
@@ -99,6 +100,8 @@ func (c *Coordinator) forward(ctx context.Context, peer *group.Peer, r shard.Req
 		return shard.Reply{}, shard.ErrOutcomeUnknown
 	case answer.OutcomeUnknown:
 		return shard.Reply{}, shard.ErrOutcomeUnknown
+	case answer.Misdirected:
+		return shard.Reply{}, unreachedError{shard.ErrUnavailable}
 	case answer.Unavailable:
 		return shard.Reply{}, shard.ErrUnavailable
 	case answer.Rejection != nil:
@@ -147,7 +150,7 @@ func (c *Coordinator) servePeer(w http.ResponseWriter, r *http.Request) {
 	code, stamped := http.StatusOK, request.Stamp != stamp{}
 	switch own, _ := c.member.Owner(request.Shard); {
 	case stamped && request.Stamp.To != c.member.ID():
-		code, err = http.StatusMisdirectedRequest, shard.ErrUnavailable
+		code, answer.Misdirected, err = http.StatusMisdirectedRequest, true, shard.ErrUnavailable
 	case stamped && !c.replays.admits(request.Stamp), !stamped && !c.member.View().HasOlder:
 		c.logger.Warn("a member's signed request has come again, and was refused", zap.String("from", r.RemoteAddr))
 		http.Error(w, "this request may be a replay", http.StatusForbidden)

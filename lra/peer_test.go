@@ -91,6 +91,16 @@ func TestA503BlamesTheMemberThatCannotBeReached(t *testing.T) {
 	})
 }
 
+func TestMembersThatAllHaveOneURLSaySo(t *testing.T) {
+	withFixture(t, 0, func(s *fixture) {
+		first := s.addWith(0, "http://ma.test")
+		s.addWith(0, "http://ma.test")
+		time.Sleep(time.Minute)
+		s.wantLog("its own -member-url", 1)
+		s.want(s.call("GET", first.url("actions"), ""), 200, "") // the second could ask the first, and has stood aside
+	})
+}
+
 func TestASignedRequestIsGoodOnceAndForOneMember(t *testing.T) {
 	withFixture(t, 2, func(s *fixture) {
 		id := s.start("")

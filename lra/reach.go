@@ -24,6 +24,7 @@ const (
 
 	reachPeriod, pingTimeout = time.Second, 2 * time.Second
 	missesToStandAside       = 3
+	unaskedToWarn            = 10 // longer than a dead peer takes to be found so
 	// balancerTries is how often a ping may reach another member, as through a load balancer.
 	balancerTries = 32
 )
@@ -33,7 +34,7 @@ const (
 func (c *Coordinator) watchReach(ctx context.Context) {
 	ticker := time.NewTicker(reachPeriod)
 	defer ticker.Stop()
-	for turn, misses := 0, 0; ; turn++ {
+	for turn, misses, unasked := 0, 0, 0; ; turn++ {
 		select {
 		case <-ctx.Done():
 			return
@@ -46,12 +47,18 @@ func (c *Coordinator) watchReach(ctx context.Context) {
 			peer := peers[turn%len(peers)]
 			asking, cancel := context.WithTimeout(ctx, pingTimeout+time.Second)
 			answer, err := c.callPeer(asking, peer.ID, peer.URL, shard.Request{Op: opCallBack, Base: c.settings.memberBase.String()}, false)
-			if cancel(); err != nil || answer.Unavailable {
+			if cancel(); err != nil || answer.Misdirected {
+				if unasked++; unasked == unaskedToWarn {
+					c.logger.Error("this member reaches none of its peers, so requests for their actions fail: give each member its own -member-url, and check the network",
+						zap.String("member", peer.URL), zap.Bool("answered_by_another", answer.Misdirected), zap.Error(err))
+				}
 				continue
 			}
-			cause = answer.Unreached
+			if answer.Unreached != "" {
+				cause = "the one at " + peer.URL + " got: " + answer.Unreached
+			}
 		}
-		if misses++; cause == "" {
+		if misses, unasked = misses+1, 0; cause == "" {
 			misses = 0
 		} else if misses < max(missesToStandAside, len(peers)) {
 			continue
@@ -62,7 +69,7 @@ func (c *Coordinator) watchReach(ctx context.Context) {
 
 func (c *Coordinator) setUnreachable(cause string) {
 	if cause != "" {
-		cause = fmt.Sprintf("its peers cannot reach it at %s: %s. Correct MemberURL (-member-url), or the network", c.settings.memberBase, cause)
+		cause = fmt.Sprintf("its peers cannot reach it at %s, and %s. Correct MemberURL (-member-url), or the network", c.settings.memberBase, cause)
 	}
 	c.member.StandAside(cause != "")
 	switch before := *c.unreachable.Swap(&cause); {
@@ -81,7 +88,7 @@ func (c *Coordinator) callBack(ctx context.Context, id, base string) (cause stri
 		switch answer, err := c.callPeer(ctx, id, base, shard.Request{Op: opPing}, try > 0); {
 		case err != nil:
 			return err.Error()
-		case !answer.Unavailable:
+		case !answer.Misdirected:
 			return ""
 		}
 	}

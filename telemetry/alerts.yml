@@ -148,10 +148,10 @@ groups:
           summary: 'An action of the group {{ $labels.group }} has been stuck for {{ $value | humanizeDuration }}'
           runbook_url: https://github.com/cqlguard/cqlguard/blob/main/docs/runbook.md#cqlguardsagastuck
 
-      # A takeover leaves shards unserved for a few seconds.
+      # A takeover leaves shards unserved for a few seconds. A group with no member left counts as serving none, for an hour.
       - alert: CqlguardSagaShardsUnserved
         expr: |
-          sum by (job, group) (cqlguard_lra_shards) < 16
+          (sum by (job, group) (cqlguard_lra_shards) or 0 * sum by (job, group) (max_over_time(cqlguard_lra_shards[60m]))) < 16
         for: 2m
         labels:
           severity: critical

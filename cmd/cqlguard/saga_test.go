@@ -51,11 +51,12 @@ func TestSaga(t *testing.T) {
 		{"show", 2, "one action's id", ""},
 		{"show 0C", 1, "LRA_OPERATOR_TOKEN", ""},
 		{"retry 0A", 1, "FailedToCompensate", "/0A/retry"},
-		{"retry 0B", 0, "The action is Cancelled.", ""},
+		{"retry 0B", 1, "FailedToCompensate", ""},
+		{"retry 0D", 0, "The action is Cancelled.", ""},
 		{"resolve 0A", 2, "--reason", ""},
-		{"resolve 0A --reason done", 0, "Cancelled", "/0A/resolve?Participant=P done"},
+		{"resolve 0A --reason done", 0, "", "/0A/resolve?Participant=P done"},
 		{"resolve 0B --reason done", 2, "--participant", ""},
-		{"resolve 0B --reason done --participant Q", 0, "Cancelled", "Participant=Q"},
+		{"resolve 0B --reason done --participant Q", 0, "", "Participant=Q"},
 	} {
 		var out bytes.Buffer
 		asked = ""

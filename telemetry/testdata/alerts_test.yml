@@ -253,3 +253,11 @@ tests:
     promql_expr_test:
       - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 4m}
       - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 5m, exp_samples: [{labels: '{alertname="CqlguardSagaMemberUnreachable"}', value: 1}]}
+
+  - name: the last member dies
+    interval: 1m
+    input_series:
+      - {series: 'cqlguard_lra_shards{job="lra", group="g", instance="a"}', values: 16x4 stale}
+    promql_expr_test:
+      - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 6m}
+      - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 7m, exp_samples: [{labels: '{alertname="CqlguardSagaShardsUnserved"}', value: 1}]}

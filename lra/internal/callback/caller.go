@@ -73,7 +73,7 @@ func (c *Caller) Send(ctx context.Context, call saga.Call) saga.Answer {
 	switch {
 	case answer.Doubtful():
 		c.Doubtful.Add(1)
-		if answer.Distrusted = c.Strict; !c.Strict && call.CarriesOutcome() && c.warningIsDue(host, answer) {
+		if answer.Distrusted = c.Strict; !c.Strict && call.Rel != saga.RelStatus && c.warningIsDue(host, answer) {
 			c.Logger.Warn("a participant's 200 has a body that is not a status, and counts as done: "+
 				"if it may be a proxy's page, set StrictAnswers (-strict-answers)",
 				zap.String("uid", call.UID), zap.String("host", host), zap.String("rel", string(call.Rel)))

@@ -18,7 +18,7 @@ type Answer struct {
 // Record applies the answer to a call, and reports whether the record has changed.
 func (t *ActionTree) Record(c Call, answer Answer, now time.Time) (changed bool) {
 	p := c.participant
-	if p.Progress != c.progress || p.Resolved != "" {
+	if p.Progress != c.progress || p.Resolved != "" || c.action.dismissed() {
 		// Its action has been cancelled since it was asked to complete, or an operator has stepped in.
 		p.maybeDelivered = p.maybeDelivered || !answer.Unsent && !answer.accepted()
 		return false
@@ -60,7 +60,7 @@ func (a Answer) accepted() bool {
 
 // Doubtful reports whether a is a 200 whose body is neither empty nor a status, as a proxy's maintenance page is.
 func (a Answer) Doubtful() bool {
-	return a.Code == http.StatusOK && a.progress() != "" && !a.progress().valid()
+	return a.Code == http.StatusOK && a.progress() != "" && !a.progress().valid() && !Status(a.progress()).Valid()
 }
 
 // progress reads the body as text or as a JSON string.
@@ -90,6 +90,7 @@ func (p *Participant) onOutcomeAnswer(answer Answer) (wait bool) {
 		p.finish(failure, false)
 	case answer.Code == http.StatusAccepted, answer.Code == http.StatusOK && reported == p.Progress:
 		p.maybeDelivered, p.Remembers, p.Location, p.Undoing = true, true, answer.Location, false
+		p.retryAccepted = true
 	case answer.Code == http.StatusOK && reported.pending(): // busy with the opposite, so it has not taken this request
 		p.maybeDelivered = true
 	case answer.accepted():
@@ -108,7 +109,7 @@ func (p *Participant) onStatusAnswer(answer Answer) (wait bool) {
 	case http.StatusOK:
 	case http.StatusGone:
 		p.maybeDelivered = false
-		if !p.Undoing && !p.Retrying {
+		if !p.Undoing {
 			p.finish(success, false)
 		}
 		return false

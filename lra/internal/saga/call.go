@@ -52,14 +52,11 @@ type Call struct {
 // durable first.
 func (c Call) Final() bool { return c.Rel == RelForget || c.Rel == RelAfter }
 
-// CarriesOutcome reports whether c asks to complete or to compensate.
-func (c Call) CarriesOutcome() bool { return c.Rel == RelComplete || c.Rel == RelCompensate }
-
 // nextCallback returns the link that p is to be called on next, if any.
 func (a *Action) nextCallback(p *Participant) (rel Rel, target string) {
 	switch {
 	case p.Resolved != "":
-	case p.Progress.pending() && p.maybeDelivered && cmp.Or(p.links[RelStatus], p.Location) != "":
+	case p.Progress.pending() && p.maybeDelivered && (!p.Retrying || p.retryAccepted) && cmp.Or(p.links[RelStatus], p.Location) != "":
 		return RelStatus, cmp.Or(p.links[RelStatus], p.Location)
 	case p.Progress == Completing:
 		rel = RelComplete

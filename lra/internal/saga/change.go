@@ -241,7 +241,7 @@ func (a *Action) cancel() {
 
 func (p *Participant) begin(rel Rel, pending, done Progress) {
 	p.Progress, p.Location, p.retry = pending, "", retry{}
-	p.Retrying, p.Resolved, p.History = false, "", History{}
+	p.Retrying, p.Resolved, p.Told, p.History = false, "", false, History{}
 	if p.links[rel] == "" {
 		p.Progress = done
 	}

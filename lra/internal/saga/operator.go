@@ -13,7 +13,7 @@ func (a *Action) Retry() error {
 	found := false
 	for owner, p := range a.participants {
 		if p.Progress.failed() {
-			p.Progress, p.Retrying, p.maybeDelivered = p.Progress.beforeFailure(), true, false
+			p.Progress, p.Retrying, p.retryAccepted = p.Progress.beforeFailure(), true, false
 		}
 		if _, target := owner.nextCallback(p); target != "" {
 			p.retry, found = retry{}, true
@@ -38,6 +38,7 @@ func (t *ActionTree) Resolve(a *Action, id, reason string, now time.Time) error 
 		if success, _ := p.goal(); hadFailed || p.Progress.pending() {
 			p.finish(success, false)
 		}
+		p.Remembers, p.Told = false, true // so that a member too old to know of Resolved does not call it either
 		if p.Resolved, p.History.StuckSince = reason, 0; hadFailed {
 			owner.reopen()
 		}
@@ -57,6 +58,9 @@ func (t *ActionTree) Dismiss(a *Action, now time.Time) error {
 	return nil
 }
 
+// dismissed reports whether a has been dropped, by itself or with an ancestor.
+func (a *Action) dismissed() bool { return a != nil && (a.Over || a.parent.dismissed()) }
+
 func conflict(text string) error { return &HTTPError{Code: http.StatusConflict, Text: text} }
 
 func (p *Participant) hasFailed() bool { return p.Progress.failed() || p.Retrying }
@@ -71,7 +75,7 @@ func (a *Action) reopen() {
 		}
 		a.Status, a.Ended = map[Status]Status{FailedToClose: Closing, FailedToCancel: Cancelling}[a.Status], 0
 		for _, step := range a.Steps {
-			if step.Child == nil {
+			if step.Child == nil && step.Participant.Resolved == "" {
 				step.Participant.Told = false
 			}
 		}

@@ -80,7 +80,10 @@ type Participant struct {
 	// maybeDelivered means that it may have received the request to complete or
 	// compensate.
 	maybeDelivered bool
-	retry          retry
+	// retryAccepted means that it has answered 202 since an operator's retry. Until then its status
+	// may be that of the old failure, or of an action that it has forgotten.
+	retryAccepted bool
+	retry         retry
 }
 
 // NestedUID returns a uid in the parent's tree, given a random token.

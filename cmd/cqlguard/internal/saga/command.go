@@ -185,7 +185,7 @@ func (o *operator) onlyTroubled(ctx context.Context, id string) (string, error) 
 	}
 	var ids, described []string
 	for _, p := range action.Participants {
-		if strings.HasPrefix(p.Status, "Failed") || !p.StuckSince.IsZero() {
+		if troubled(p) {
 			ids, described = append(ids, p.ID), append(described, p.ID+" ("+p.URL+")")
 		}
 	}

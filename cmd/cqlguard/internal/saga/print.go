@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,16 +68,21 @@ func (o *operator) printAction(a lra.Action) error {
 
 // printOutcome shows an action after a retry or a resolve, and reports whether it has ended well.
 func (o *operator) printOutcome(ctx context.Context, id string, status lra.Status) (finished bool, err error) {
-	if finished = status == lra.Closed || status == lra.Cancelled; !finished {
-		if action, err := o.client.Show(ctx, id); err == nil { // the status is the answer, and this only adds to it
-			return false, o.printAction(action)
-		}
+	// An action can have ended well and still hold a failed nested one, or owe a listener its call.
+	action, _ := o.client.Show(ctx, id) // the status is the answer, and this only adds to it
+	if slices.ContainsFunc(action.Participants, troubled) {
+		return false, o.printAction(action)
 	}
+	finished = status == lra.Closed || status == lra.Cancelled
 	if o.JSON {
 		return finished, o.PrintJSON(map[string]string{"id": id, "status": string(status)})
 	}
 	_, err = fmt.Fprintf(o.Stdout, "The action is %s.\n", cli.Safe(string(status)))
 	return finished, err
+}
+
+func troubled(p lra.ParticipantState) bool {
+	return strings.HasPrefix(p.Status, "Failed") || !p.StuckSince.IsZero()
 }
 
 func answer(p lra.ParticipantState) string {
