@@ -111,10 +111,10 @@ func ExampleSchema() {
 	//     counts blob,
 	//     PRIMARY KEY ((scope, key, period), writer)
 	// ) WITH gc_grace_seconds = 10800
+	//     AND bloom_filter_fp_chance = 0.01
 	//     AND compaction = {
-	//         'class': 'TimeWindowCompactionStrategy',
-	//         'compaction_window_unit': 'HOURS',
-	//         'compaction_window_size': '6',
+	//         'class': 'LeveledCompactionStrategy',
+	//         'tombstone_compaction_interval': '10800',
 	//         'unchecked_tombstone_compaction': 'true'
 	//     }; <nil>
 }

@@ -12,8 +12,19 @@ import (
 	"github.com/cqlguard/cqlguard/session"
 )
 
+// compaction is levelled, because a row is overwritten for as long as its window, which
+// may be a year, beside rows that live for seconds. Time windows would leave a version of
+// it in every window's file, for each read to merge. The options rewrite a file that is
+// largely expired, even when no new writes push it into a compaction.
+const compaction = `{
+        'class': 'LeveledCompactionStrategy',
+        'tombstone_compaction_interval': '10800',
+        'unchecked_tombstone_compaction': 'true'
+    }`
+
 // The grace matches the default hint window: any less and a replica that was down
-// would miss writes. Compaction drops each file once all of it has expired.
+// would miss writes. Many reads are of keys with no rows, so the Bloom filter is kept
+// tighter than levelled compaction's default.
 const schema = `CREATE TABLE IF NOT EXISTS %s (
     scope text,
     key blob,
@@ -25,12 +36,8 @@ const schema = `CREATE TABLE IF NOT EXISTS %s (
     counts blob,
     PRIMARY KEY ((scope, key, period), writer)
 ) WITH gc_grace_seconds = 10800
-    AND compaction = {
-        'class': 'TimeWindowCompactionStrategy',
-        'compaction_window_unit': 'HOURS',
-        'compaction_window_size': '6',
-        'unchecked_tombstone_compaction': 'true'
-    };`
+    AND bloom_filter_fp_chance = 0.01
+    AND compaction = ` + compaction + `;`
 
 func wantedColumns() []tablecheck.Column {
 	return []tablecheck.Column{
