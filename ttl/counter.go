@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -20,6 +22,9 @@ type CounterConfig struct {
 	// Window is for how long an amount counts: 100 ms to 366 days. It may count up to
 	// 8% longer, and never shorter.
 	Window time.Duration
+	// Logger warns, at most every 10 minutes, when so many processes have written one
+	// key that its calls slow down. Nil disables logging.
+	Logger *zap.Logger
 }
 
 // Counter adds up amounts by key over a sliding window. A key is any 1 to 1,024
@@ -31,7 +36,7 @@ type Counter struct {
 
 // NewCounter checks cfg, and runs no query.
 func NewCounter(s *session.Session, cfg CounterConfig) (*Counter, error) {
-	rows, err := newRowStore(s, "counter", cfg.Table, cfg.Name, cfg.Window)
+	rows, err := newRowStore(s, "counter", cfg.Table, cfg.Name, cfg.Window, cfg.Logger)
 	if err != nil {
 		return nil, fmt.Errorf("ttl: CounterConfig: %w", err)
 	}

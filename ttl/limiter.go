@@ -26,8 +26,9 @@ type LimiterConfig struct {
 	// Window is for how long an attempt counts: 100 ms to 366 days. It may count up to
 	// 8% longer, and never shorter.
 	Window time.Duration
-	// Logger records why [Limiter.Middleware] answers 503, at most every 10 s. Nil
-	// disables logging.
+	// Logger records why [Limiter.Middleware] answers 503, at most every 10 s. It also
+	// warns, at most every 10 minutes, when so many processes have written one key that
+	// its calls slow down. Nil disables logging.
 	Logger *zap.Logger
 }
 
@@ -67,7 +68,7 @@ type refundToken struct {
 
 // NewLimiter checks cfg, and runs no query.
 func NewLimiter(s *session.Session, cfg LimiterConfig) (*Limiter, error) {
-	rows, err := newRowStore(s, "limiter", cfg.Table, cfg.Name, cfg.Window)
+	rows, err := newRowStore(s, "limiter", cfg.Table, cfg.Name, cfg.Window, cfg.Logger)
 	if cfg.Limit < 1 || cfg.Limit > maxLimit {
 		err = errors.Join(err, fmt.Errorf("the Limit is %d: use 1 to %d", cfg.Limit, maxLimit))
 	}

@@ -10,6 +10,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"go.uber.org/zap"
+
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -37,6 +39,7 @@ type rowStore struct {
 	layout  bucketLayout
 	backend backend
 	now     func() time.Time
+	wide    wideKeyLog
 
 	// mu guards dc and writer. The active datacenter is read under it, so that a stale
 	// reading cannot overwrite a newer one. That read never blocks or runs the user's code.
@@ -46,7 +49,7 @@ type rowStore struct {
 }
 
 // newRowStore checks the settings that counters and limiters share.
-func newRowStore(s *session.Session, kind, tableName, name string, window time.Duration) (*rowStore, error) {
+func newRowStore(s *session.Session, kind, tableName, name string, window time.Duration, log *zap.Logger) (*rowStore, error) {
 	t, err := newTable(s, tableName)
 	errs := []error{err}
 	if window < minWindow || window > maxWindow {
@@ -59,7 +62,11 @@ func newRowStore(s *session.Session, kind, tableName, name string, window time.D
 		return nil, err
 	}
 	layout := newBucketLayout(window)
-	return &rowStore{layout: layout, backend: newCassandraStore(t, fmt.Sprintf("%s/%d/%s", kind, layout.window, name)), now: time.Now}, nil
+	rs := &rowStore{layout: layout, backend: newCassandraStore(t, fmt.Sprintf("%s/%d/%s", kind, layout.window, name)), now: time.Now}
+	if log != nil {
+		rs.wide.log = log.Named("cqlguard").With(zap.Stringer("table", t), zap.String(kind, name), zap.Duration("window", window))
+	}
+	return rs, nil
 }
 
 // writerID returns this writer's id, which changes whenever the active datacenter does.
@@ -79,6 +86,7 @@ func (rs *rowStore) load(ctx context.Context, key string) (*keyState, error) {
 	rows, err := rs.backend.read(ctx, key, rs.layout.periods(state.at, state.at))
 	state.writer = rs.writerID() // a new id if a failover happened during the read
 	state.setRows(rows)
+	rs.wide.observe(len(rows), state.at)
 	return state, err
 }
 
