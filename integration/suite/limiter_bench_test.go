@@ -3,8 +3,11 @@ package suite
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -111,8 +114,43 @@ func BenchmarkHotCounter(b *testing.B) {
 	}
 }
 
-// BenchmarkDiskEmpties shortens the waits that Cassandra lets it. A node still looks
-// for expired files only once a minute, and not in its first five.
+// BenchmarkKeyWithManyWriters times Add on keys that so many process starts have left a row
+// in. The keys take turns, so that noise falls on all alike.
+func BenchmarkKeyWithManyWriters(b *testing.B) {
+	const rounds, warmUp = 200, 50
+	r, ctx := use(b, oneDC), b.Context()
+	s := open(b, r.calmConfig(b))
+	for b.Loop() {
+		table, sizes := r.name("starts"), []int{1, 100, 250, 500, 1000, 10_000}
+		must(b, ttl.CreateTable(ctx, s, table))
+		c, err := ttl.NewCounter(s, ttl.CounterConfig{Table: table, Window: month})
+		must(b, err)
+		_, err = c.Add(ctx, "k", 1)
+		must(b, err)
+		row := onlyRow(b, s, table)
+		for _, rows := range sizes {
+			row.Key = []byte(strconv.Itoa(rows))
+			must(b, flood.Spread(ctx, 32, rows-1, func(ctx context.Context, i int) error { return row.copyAs(s, table, i, month).Exec(ctx) }))
+		}
+		took := map[int][]time.Duration{}
+		for round := range warmUp + rounds {
+			for _, i := range rand.Perm(len(sizes)) {
+				rows, began := sizes[i], time.Now()
+				total, err := c.Add(ctx, strconv.Itoa(rows), 1)
+				took[rows] = append(took[rows], time.Since(began))
+				if must(b, err); total != int64(rows+round) {
+					b.Fatalf("the total is %d, want %d", total, rows+round)
+				}
+			}
+		}
+		for rows, times := range took {
+			b.ReportMetric(slices.Sorted(slices.Values(times[warmUp:]))[rounds/2].Seconds()*1000, fmt.Sprintf("ms/%d-rows", rows))
+		}
+	}
+}
+
+// BenchmarkDiskEmpties shortens the waits that Cassandra lets it. A node looks for expired
+// files once a minute, but not in its first five, so this also prompts it to.
 func BenchmarkDiskEmpties(b *testing.B) {
 	r, ctx := use(b, oneDC), b.Context()
 	s := open(b, r.calmConfig(b))
@@ -123,11 +161,12 @@ func BenchmarkDiskEmpties(b *testing.B) {
 		compaction, err := session.One[map[string]string](ctx,
 			s.Query(`SELECT compaction FROM system_schema.tables WHERE keyspace_name = ? AND table_name = ?`, keyspace, table))
 		must(b, err)
-		options := "'expired_sstable_check_frequency_seconds': '1'"
+		compaction["tombstone_compaction_interval"] = "1"
+		var options []string
 		for option, value := range compaction {
-			options += fmt.Sprintf(", '%s': '%s'", option, value)
+			options = append(options, fmt.Sprintf("'%s': '%s'", option, value))
 		}
-		must(b, r.Exec(ctx, fmt.Sprintf(`ALTER TABLE %s.%s WITH gc_grace_seconds = 5 AND compaction = {%s}`, keyspace, table, options)))
+		must(b, r.Exec(ctx, fmt.Sprintf(`ALTER TABLE %s.%s WITH gc_grace_seconds = 5 AND compaction = {%s}`, keyspace, table, strings.Join(options, ", "))))
 		c, err := ttl.NewCounter(s, ttl.CounterConfig{Table: table, Window: 20 * time.Second})
 		must(b, err)
 		must(b, flood.Spread(ctx, 32, 20_000, func(ctx context.Context, i int) error {
@@ -156,6 +195,7 @@ func BenchmarkDiskEmpties(b *testing.B) {
 			if time.Sleep(10 * time.Second); time.Since(written) > 8*time.Minute {
 				b.Fatalf("%d bytes are still on disk", used)
 			}
+			onEach("enableautocompaction", keyspace, table)
 		}
 		b.ReportMetric(time.Since(written).Seconds(), "s-to-empty")
 	}
