@@ -14,7 +14,6 @@ import (
 const (
 	// idleCommitInterval is the longest that a shard goes without confirming its lease.
 	idleCommitInterval = 2 * time.Second
-	longestGathering   = 20 * time.Millisecond
 
 	// A commit that exceeds these is written as several batches.
 	batchSlots = 256
@@ -77,6 +76,7 @@ func (s *Shard) commitLoop(ctx context.Context) (err error) {
 	lease := store.Lease{Epoch: s.epoch}
 	idle := time.NewTimer(idleCommitInterval)
 	defer idle.Stop()
+	gathering := gathering{Shard: s}
 	for err == nil {
 		select {
 		case <-s.wake:
@@ -90,7 +90,7 @@ func (s *Shard) commitLoop(ctx context.Context) (err error) {
 		}
 		expected := s.waiting() + c.requests
 		if close(c.done); err == nil {
-			s.gather(ctx, expected, min(time.Since(began)/2, longestGathering))
+			gathering.await(ctx, expected, time.Since(began))
 		}
 		idle.Reset(idleCommitInterval)
 	}
@@ -99,33 +99,6 @@ func (s *Shard) commitLoop(ctx context.Context) (err error) {
 	s.stopping, s.next.err = true, ErrOutcomeUnknown
 	close(s.next.done)
 	return err
-}
-
-// gather holds back the next commit for a moment, until the clients that have just been answered have
-// sent their next requests. Otherwise those would just miss it, and each request would take two commits.
-func (s *Shard) gather(ctx context.Context, expected int, patience time.Duration) {
-	timer := time.NewTimer(patience)
-	defer timer.Stop()
-	requested := false
-	for expired := false; !expired && s.waiting() < expected; {
-		select {
-		case <-s.wake:
-			requested = true
-		case <-timer.C:
-			expired = true
-		case <-ctx.Done():
-			expired = true
-		}
-	}
-	if requested {
-		s.flush()
-	}
-}
-
-func (s *Shard) waiting() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.next.requests
 }
 
 func (s *Shard) beginCommit() (c *groupCommit, slots []store.Slot) {
