@@ -1,6 +1,7 @@
 package health_test
 
 import (
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -17,7 +18,7 @@ func TestABadDeployStaysReadyAndIsNamed(t *testing.T) {
 		shown := func(want bool) {
 			t.Helper()
 			for _, accept := range []string{"text/html", "application/json"} {
-				w, r := httptest.NewRecorder(), httptest.NewRequest("GET", "/", nil)
+				w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil)
 				r.Header.Set("Accept", accept)
 				p.Status().ServeHTTP(w, r)
 				testutil.Equal(t, "the status", w.Code, 200)

@@ -104,9 +104,9 @@ func newProof(t *testing.T, seed uint64) *proof {
 
 // writersPause grows with the lag, so that the load stays within what the cluster takes on any machine.
 func (p *proof) writersPause() time.Duration {
-	var lagMicroseconds time.Duration // which stays 0 while MySQL is down, and before the move
+	var lagMicroseconds int64 // which stays 0 while MySQL is down, and before the move
 	_ = p.db.QueryRowContext(p.t.Context(), "SELECT "+mysqlClock+" - applied_through FROM cqlguard_marks WHERE name = 'beat' AND applied_through > 0").Scan(&lagMicroseconds)
-	return 100*time.Millisecond + min(lagMicroseconds*time.Microsecond/2, time.Second)
+	return 100*time.Millisecond + min(time.Duration(lagMicroseconds)*time.Microsecond/2, time.Second)
 }
 
 func (p *proof) note(format string, args ...any) {

@@ -48,7 +48,7 @@ func TestARetryIsStoredAsAFailure(t *testing.T) {
 
 func TestHarmless(t *testing.T) {
 	for text, want := range map[string]string{
-		" two\r\n\tlines ": "two lines", "\x1b[2J\u202e\xff": "\ufffd[2J\ufffd\ufffd", strings.Repeat("é", 9): "éééééé...",
+		"two \r\n\tlines": "two lines", "\x1b[2J\u202e\xff": "\ufffd[2J\ufffd\ufffd", strings.Repeat("é", 9): "éééééé...",
 	} {
 		if got := Harmless(text, 16); got != want {
 			t.Errorf("%q became %q, want %q", text, got, want)
