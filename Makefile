@@ -8,7 +8,7 @@ MODULES := $(sort $(dir $(wildcard go.mod */go.mod cmd/*/go.mod)))
 INTEGRATION_TEST := go -C integration test -race -p 1 -count=1 -v
 
 .DEFAULT_GOAL := help
-.PHONY: help build test test-4.1 unit simulate check-install soak demo migrate-demo login alerts bench drill drill-docs regions tck bench-lra bench-migrate lint check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
+.PHONY: help build test test-4.1 unit simulate check-install soak demo migrate-demo login alerts bench drill drill-docs regions tck bench-lra bench-migrate lint check-released check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -100,6 +100,9 @@ lint: ## Run go vet and golangci-lint on every module
 		echo "Linting $$module"; \
 		(cd $$module && go vet -tags regions ./... && "$$linter" run --allow-parallel-runners ./...); \
 	done
+
+check-released: need-race ## Build and test the first release's examples against this checkout
+	scripts/check-released
 
 check-api: ## Compare the exported API with its record in api/
 	scripts/api check

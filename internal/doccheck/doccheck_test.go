@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -83,4 +84,40 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			t.Errorf("%s: %v", page, err)
 		}
 	})
+}
+
+var (
+	codeBlock   = regexp.MustCompile("(?s)```.*?```")
+	heading     = regexp.MustCompile(`(?m)^#+ (.+)$`)
+	notInAnchor = regexp.MustCompile(`[^\pL\pN _-]`)
+)
+
+// anchors returns those that GitHub makes of a page's headings.
+func anchors(text string) (found []string) {
+	for _, match := range heading.FindAllStringSubmatch(codeBlock.ReplaceAllString(text, ""), -1) {
+		found = append(found, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+	}
+	return found
+}
+
+func TestAnchorsLeadToHeadings(t *testing.T) {
+	pages := files(t, ".md")
+	eachMatch(t, `\]\(((?:[\w./-]+\.md)?#[^)]*)\)`, func(page, link string) {
+		target, anchor, _ := strings.Cut(link, "#")
+		if target = path.Join(path.Dir(page), target); strings.HasPrefix(link, "#") {
+			target = page
+		}
+		if !slices.Contains(anchors(pages[target]), anchor) {
+			t.Errorf("%s links to %s, which is no heading there", page, link)
+		}
+	})
+}
+
+func TestTheReadmeLeadsToEveryPage(t *testing.T) {
+	pages := files(t, ".md")
+	for page := range pages {
+		if path.Dir(page) == "docs" && !strings.Contains(pages["README.md"], "("+page+")") {
+			t.Errorf("README.md has no link to %s", page)
+		}
+	}
 }
