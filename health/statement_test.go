@@ -38,7 +38,7 @@ func TestTheFailingStatementIsNamedButNotToThePublic(t *testing.T) {
 		for _, n := range p.cluster.Nodes() {
 			n.Heal()
 		}
-		time.Sleep(10 * time.Second)
+		time.Sleep(31 * time.Second) // the page lists the failures of the last 30 s
 		testutil.Equal(t, "on the status page afterwards", names(p.Status(), "text/html"), false)
 	})
 }
