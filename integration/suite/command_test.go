@@ -85,9 +85,17 @@ INSERT INTO things (id, a, b, big, bool, d, dec, dbl, dur, f, ip, l, m, p, s, t,
 	c.run(t, url, 0, "exec", "-f", saveScript(t, "CREATE TABLE queue (k int, n int, v int, PRIMARY KEY (k, n));\n"+
 		"CREATE TABLE logins (k int, n int, v int, PRIMARY KEY (k, n)) WITH default_time_to_live = 60;\n"+
 		"BEGIN UNLOGGED BATCH\n"+deletes.String()+"APPLY BATCH;"))
-	out, _ = c.run(t, url, 1, "audit")
-	wantPhrases(t, out, name+".queue", name+".logins", "2 findings")
-	risky := c.doctor(t, url, 0)
+	// A coordinator passes a tombstone warning on only if it reads its own replica, which a busy one may not.
+	eventually(t, "audit meets the tombstones", func() bool {
+		out, _ = c.run(t, url, 1, "audit")
+		return strings.Contains(out, name+".queue")
+	})
+	wantPhrases(t, out, name+".logins", "2 findings")
+	risky := healthy
+	eventually(t, "doctor meets the tombstones", func() bool {
+		risky = c.doctor(t, url, 0)
+		return strings.Contains(fmt.Sprint(risky.Findings), name+".queue")
+	})
 	risky.want(t, "warning tombstones", name+".queue", "so many tombstones")
 	risky.want(t, "warning tombstones", name+".logins", "TimeWindowCompactionStrategy")
 
