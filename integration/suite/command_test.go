@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 )
 
@@ -136,22 +137,7 @@ func TestCommandDoctor(t *testing.T) {
 	})
 	t.Run("a node misses a schema change", func(t *testing.T) {
 		r := use(t, oneDC)
-		behind := r.Nodes()[2]
-		_, err := behind.Nodetool(t.Context(), "disablegossip")
-		must(t, err)
-		defer func() {
-			_, err := behind.Nodetool(t.Context(), "enablegossip")
-			must(t, err)
-		}()
-		behind.Proxy().Cut() // or exec would wait for it
-		table := r.name("t")
-		c.run(t, r.plainURL(keyspace), 0, "exec", "CREATE TABLE "+table+" (k int PRIMARY KEY)")
-		r.heal(t)
-		c.doctor(t, r.plainURL(keyspace), 0).want(t, "warning schema", behind.Addr(), "2 other nodes")
-
-		// A node takes a minute to fetch a change that it missed, so the others go back instead.
-		behind.Proxy().Cut()
-		c.run(t, r.plainURL(keyspace), 0, "exec", "DROP TABLE "+table)
+		eventually(t, "a node that has left gossip misses a change", func() bool { return c.doctorWhileBehind(t, r, r.Nodes()[2]) })
 	})
 	t.Run("the quorum is lost", func(t *testing.T) {
 		r := use(t, oneDC)
@@ -163,4 +149,33 @@ func TestCommandDoctor(t *testing.T) {
 		d.want(t, "fault quorum", subject, "A read that needs a quorum failed")
 		d.wantQuorum(t, localDC, "missing", 0)
 	})
+}
+
+// doctorWhileBehind checks that doctor names a node that lacks a table. It reports false if the node
+// got the table all the same, as now and then it does, so that there was nothing to find.
+func (c commandLine) doctorWhileBehind(t *testing.T, r *rig, behind *cluster.Node) (missed bool) {
+	direct, err := behind.Session(t.Context())
+	must(t, err)
+	defer direct.Close()
+	_, err = behind.Nodetool(t.Context(), "disablegossip")
+	must(t, err)
+	defer func() {
+		_, err := behind.Nodetool(t.Context(), "enablegossip")
+		must(t, err)
+	}()
+	behind.Proxy().Cut() // or exec would wait for it
+	table := r.name("t")
+	c.run(t, r.plainURL(keyspace), 0, "exec", "CREATE TABLE "+table+" (k int PRIMARY KEY)")
+	r.heal(t)
+	d := c.doctor(t, r.plainURL(keyspace), 0)
+	var known int
+	must(t, direct.Query("SELECT count(*) FROM system_schema.tables WHERE keyspace_name = ? AND table_name = ?", keyspace, table).Scan(&known))
+	if missed = known == 0; missed {
+		d.want(t, "warning schema", behind.Addr(), "2 other nodes")
+	}
+
+	// A node takes a minute to fetch a change that it missed, so the others go back instead.
+	behind.Proxy().Cut()
+	c.run(t, r.plainURL(keyspace), 0, "exec", "DROP TABLE "+table)
+	return missed
 }
