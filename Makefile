@@ -8,7 +8,7 @@ MODULES := $(sort $(dir $(wildcard go.mod */go.mod cmd/*/go.mod)))
 INTEGRATION_TEST := go -C integration test -race -p 1 -count=1 -v
 
 .DEFAULT_GOAL := help
-.PHONY: help build test test-4.1 unit simulate check-install soak demo migrate-demo login alerts bench drill drill-docs regions tck bench-lra bench-migrate lint check-released check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
+.PHONY: help build test announce-test test-4.1 unit simulate check-install soak demo migrate-demo login alerts bench drill drill-docs regions tck bench-lra bench-migrate lint check-released check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -17,8 +17,11 @@ help: ## List these targets
 build: ## Build the command, as bin/cqlguard
 	go -C cmd/cqlguard build -o "$(CURDIR)/bin/cqlguard"
 
-test: unit check-install need-cassandra need-tools ## Run the unit tests, then the tests on real Cassandra
+test: announce-test unit check-install need-cassandra need-tools ## Run the unit tests, then the tests on real Cassandra
 	$(INTEGRATION_TEST) -timeout 60m ./...
+
+announce-test:
+	@echo "This takes about 35 minutes on two cores. For the unit tests alone, which take about 10, run make unit."
 
 test-4.1: export CASSANDRA_VERSION := 4.1.10
 test-4.1: need-race need-cassandra need-tools ## Run the tests on Cassandra 4.1 (needs JDK 11 or micromamba)
