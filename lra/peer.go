@@ -92,7 +92,7 @@ func (c *Coordinator) forward(ctx context.Context, peer *group.Peer, r shard.Req
 		if ctx.Err() == nil {
 			c.logger.Warn("another member does not answer", zap.String("member", peer.URL), zap.Error(err))
 		}
-		if failed := new(net.OpError); errors.As(err, &failed) && failed.Op == "dial" {
+		if neverSent(err) {
 			return shard.Reply{}, unreachedError{shard.ErrUnavailable}
 		} else if ctx.Err() == nil {
 			return shard.Reply{}, unreachedError{shard.ErrOutcomeUnknown}

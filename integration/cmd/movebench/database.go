@@ -9,9 +9,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/child"
 	"github.com/cqlguard/cqlguard/integration/internal/mariadb"
+	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 	"github.com/cqlguard/cqlguard/migrate/move"
 	"github.com/cqlguard/cqlguard/session"
 )
@@ -100,13 +102,15 @@ func (d *database) stopSync() {
 
 // await returns when the move's status is as wanted.
 func (d *database) await(ctx context.Context, wanted func(*move.Status) bool) error {
-	return until(ctx, func() (bool, error) {
-		if !d.sync.Alive() {
-			return false, fmt.Errorf("sync has ended:\n%s", &d.syncLog)
+	for d.sync.Alive() {
+		if status, err := d.move.Status(ctx); err != nil || wanted(status) {
+			return err
 		}
-		status, err := d.move.Status(ctx)
-		return err == nil && wanted(status), err
-	})
+		if err := traffic.SleepUntil(ctx, time.Now().Add(50*time.Millisecond)); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("sync has ended:\n%s", &d.syncLog)
 }
 
 func begun(s *move.Status) bool  { return len(s.Tables) > 0 }

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/command"
@@ -83,17 +82,3 @@ func (b *bench) record(measure, format string, args ...any) {
 }
 
 func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, "movebench: "+format+"\n", args...) }
-
-// until asks done again and again.
-func until(ctx context.Context, done func() (bool, error)) error {
-	for {
-		if yes, err := done(); yes || err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
-}

@@ -60,7 +60,8 @@ func (a Answer) accepted() bool {
 
 // Doubtful reports whether a is a 200 whose body is neither empty nor a status, as a proxy's maintenance page is.
 func (a Answer) Doubtful() bool {
-	return a.Code == http.StatusOK && a.progress() != "" && !a.progress().valid() && !Status(a.progress()).Valid()
+	body := a.progress()
+	return a.Code == http.StatusOK && body != "" && !body.valid() && !Status(body).Valid()
 }
 
 // progress reads the body as text or as a JSON string.

@@ -55,7 +55,6 @@ func (c Call) Final() bool { return c.Rel == RelForget || c.Rel == RelAfter }
 // nextCallback returns the link that p is to be called on next, if any.
 func (a *Action) nextCallback(p *Participant) (rel Rel, target string) {
 	switch {
-	case p.Resolved != "":
 	case p.Progress.pending() && p.maybeDelivered && (!p.Retrying || p.retryAccepted) && cmp.Or(p.links[RelStatus], p.Location) != "":
 		return RelStatus, cmp.Or(p.links[RelStatus], p.Location)
 	case p.Progress == Completing:

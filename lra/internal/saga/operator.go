@@ -38,7 +38,7 @@ func (t *ActionTree) Resolve(a *Action, id, reason string, now time.Time) error 
 		if success, _ := p.goal(); hadFailed || p.Progress.pending() {
 			p.finish(success, false)
 		}
-		p.Remembers, p.Told = false, true // so that a member too old to know of Resolved does not call it either
+		p.Remembers, p.Told = false, true // which leaves no callback pending, in any version
 		if p.Resolved, p.History.StuckSince = reason, 0; hadFailed {
 			owner.reopen()
 		}
