@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -45,5 +46,32 @@ func TestASickProbeTableFailsNoCall(t *testing.T) {
 			callers.Go(func() { equal(t, "the error", read(t, s, id), nil) })
 		}
 		callers.Wait()
+	})
+}
+
+// A real survivor gives each probe one of its 128 threads for 5 s, and has no others for calls at ONE.
+func TestProbesLeaveASurvivorItsThreads(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		c := startTimedCluster(t, "ORD")
+		must(t, c.SetTable(fake.Table{Keyspace: "app", Name: "archive", PartitionKey: []fake.Column{idColumn}}))
+		s := open(t, configFor(c))
+		time.Sleep(2 * time.Second)
+
+		var probes atomic.Int64
+		const readTimeout = 5 * time.Second
+		end := outages["black hole"].strike(c.Nodes()[1:])
+		undo := c.Nodes()[0].Intercept(func(*fake.Request) (fake.Reply, bool) {
+			probes.Add(1)
+			return fake.ReadTimeout(1, 2, false).After(readTimeout), true
+		})
+		time.Sleep(readTimeout)
+		atMost(t, "the threads held after 5 s", probes.Swap(0), 26)
+		time.Sleep(readTimeout)
+		atMost(t, "the threads held after 10 s", probes.Load(), 10)
+
+		end()
+		undo()
+		time.Sleep(time.Second)
+		must(t, s.Stats().DCs[0].Err)
 	})
 }

@@ -31,11 +31,25 @@ func monitor(t *testing.T, s *session.Session) *health.Monitor {
 	return m
 }
 
+// busyAndIdle monitors s under a load, and another session that makes no call.
+func busyAndIdle(t *testing.T, r *rig, s *session.Session) (busy, idle *health.Monitor) {
+	t.Helper()
+	busy, idle = monitor(t, s), monitor(t, open(t, r.config(t)))
+	startLoad(t, writeThenRead(s)).advance(t, 20)
+	return busy, idle
+}
+
+func TestReadinessFollowsTheNetwork(t *testing.T) {
+	r := use(t, oneDC)
+	busy, idle := busyAndIdle(t, r, open(t, r.config(t)))
+	r.each((*proxy.Proxy).BlackHole)
+	takesAtMost(t, 5*time.Second, "unready without a network", func() bool { return !busy.Verdict().Ready() && !idle.Verdict().Ready() })
+}
+
 func TestReadinessFollowsTheQuorum(t *testing.T) {
 	r := use(t, oneDC)
 	s := open(t, r.config(t))
-	busy, idle := monitor(t, s), monitor(t, open(t, r.config(t)))
-	startLoad(t, writeThenRead(s)).advance(t, 20)
+	busy, idle := busyAndIdle(t, r, s)
 	ready := func() bool { return busy.Verdict().Ready() && idle.Verdict().Ready() }
 	unready := func() bool { return !busy.Verdict().Ready() && !idle.Verdict().Ready() }
 
@@ -53,9 +67,6 @@ func TestReadinessFollowsTheQuorum(t *testing.T) {
 	must(t, r.Nodes()[1].Resume())
 	must(t, r.Nodes()[2].Resume())
 	takesAtMost(t, 15*time.Second, "ready again", ready)
-
-	r.each((*proxy.Proxy).BlackHole)
-	takesAtMost(t, 5*time.Second, "unready without a network", unready)
 }
 
 func TestHAProxyTakesOutAServerWithOneSickProcess(t *testing.T) {

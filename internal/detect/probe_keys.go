@@ -101,6 +101,10 @@ func (r probeKeys) replicasDown() bool {
 	return slices.ContainsFunc(r, func(k probeKey) bool { return k.replicasDown })
 }
 
+func (r probeKeys) allReplicasDown() bool {
+	return !slices.ContainsFunc(r, func(k probeKey) bool { return !k.replicasDown })
+}
+
 func (r probeKeys) atRisk() bool {
 	return slices.ContainsFunc(r, func(k probeKey) bool { return k.quorumAtRisk })
 }

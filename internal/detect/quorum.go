@@ -113,6 +113,10 @@ func (q *Quorum) Due(interval Interval) (key uint8, due bool) {
 	switch {
 	case q.excused, interval == Standby && (q.pendingTicks > 0 || q.probeRejected):
 		interval = Steady
+	case q.allFor > int(Steady) && q.keys.allReplicasDown():
+		// Each probe holds one of a survivor's threads until its read timeout, and those
+		// are all that calls at ONE have left. Pings show when the replicas are back.
+		interval = Steady
 	case q.pendingTicks > int(Steady):
 		interval = degradedInterval
 	case q.pendingTicks > 0, q.probeNow, suspect:
