@@ -35,14 +35,15 @@ func (e *ExecError) Error() string {
 // Unwrap returns the first failure, and [session.ErrOutcomeUnknown] if any write may have been applied.
 func (e *ExecError) Unwrap() []error {
 	var causes []error
-	if e.cause != nil {
+	switch {
+	case e.cause == nil:
+	case e.Taken > len(e.NotApplied):
+		causes = append(causes, partial.Stopped(e.cause))
+	default:
 		causes = append(causes, e.cause)
 	}
 	if len(e.Unknown) > 0 {
 		causes = append(causes, session.ErrOutcomeUnknown)
-	}
-	if e.Taken > len(e.NotApplied) {
-		causes = append(causes, partial.Err)
 	}
 	return causes
 }

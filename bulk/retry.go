@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/internal/bulklink"
+	"github.com/cqlguard/cqlguard/internal/sentinel"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -49,11 +50,10 @@ func mayPass(err error) bool {
 
 // interrupted is the error of ctx with its cause, or nil while ctx lasts.
 func interrupted(ctx context.Context) error {
-	err := ctx.Err()
-	if cause := context.Cause(ctx); err != nil && !errors.Is(cause, err) {
-		return fmt.Errorf("%w: %w", err, cause)
+	if cause := sentinel.Cause(ctx); cause != nil {
+		return fmt.Errorf("%w: %w", ctx.Err(), cause)
 	}
-	return err
+	return ctx.Err()
 }
 
 type link = bulklink.Link[session.Query]

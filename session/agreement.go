@@ -3,7 +3,6 @@ package session
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -22,12 +21,12 @@ func (s *Session) AwaitSchemaAgreement(ctx context.Context) error {
 	bounded, cancel := s.boundWait(ctx, schemaTimeout)
 	defer cancel()
 	var lacking []error
-	for going := bounded.Err() == nil; going && !s.executor.Closing.Load(); going = pause(bounded, usablePoll) {
+	for going := bounded.Err() == nil; going && !s.executor.Closing.Load(); going = cluster.Sleep(bounded, usablePoll) {
 		snapshot := s.cluster.Snapshot()
 		if driver.IsMisconfigured(snapshot.Err) {
 			return &callError{subject: subject, reasons: []error{ErrNoHostAvailable, snapshot.Err}}
 		}
-		host := anyUsable(snapshot)
+		host := snapshot.AnyUsable()
 		if host == nil {
 			lacking = []error{ErrNoHostAvailable}
 			continue
@@ -42,15 +41,6 @@ func (s *Session) AwaitSchemaAgreement(ctx context.Context) error {
 	return s.waitEnded(ctx, subject, lacking...)
 }
 
-func anyUsable(snapshot *cluster.Snapshot) *cluster.Host {
-	for _, dc := range snapshot.DCs {
-		if i := slices.IndexFunc(dc.Hosts, (*cluster.Host).Usable); i >= 0 {
-			return dc.Hosts[i]
-		}
-	}
-	return nil
-}
-
 // agreeWith waits for the others to have host's schema. It gives up if host is lost,
 // because that may be the one that was behind, and the others would never go back.
 func (s *Session) agreeWith(ctx context.Context, host *cluster.Host) error {
@@ -61,7 +51,7 @@ func (s *Session) agreeWith(ctx context.Context, host *cluster.Host) error {
 	watcher.Go(func() {
 		defer cancel()
 		for host.Usable() {
-			if !pause(ctx, usablePoll) {
+			if !cluster.Sleep(ctx, usablePoll) {
 				return
 			}
 		}

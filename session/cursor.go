@@ -138,7 +138,7 @@ func (c *cursor) takeAnswer(ctx context.Context) error {
 	answer := &c.runner.Answer
 	if answer.Ending != execution.Served {
 		c.session.failures.Add(1)
-		return c.failAfterAttempts(withPagingCure(finalErrors(ctx, answer.Result), answer.Reply.Err)...)
+		return c.failAfterAttempts(withCure(finalErrors(ctx, answer.Result), answer.Reply.Err)...)
 	}
 	c.pages++
 	if c.bridged == nil {

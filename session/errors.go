@@ -1,13 +1,13 @@
 package session
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/gocql/gocql"
 
 	"github.com/cqlguard/cqlguard/internal/driver"
+	"github.com/cqlguard/cqlguard/internal/sentinel"
 )
 
 // One error can match several of these: a write that timed out is often both
@@ -18,23 +18,23 @@ var (
 	ErrNotFound = gocql.ErrNotFound
 	// ErrNotApplied means that a write ran and its condition did not hold.
 	// [Query.CAS] returns false instead.
-	ErrNotApplied = errors.New("the condition did not hold")
+	ErrNotApplied = sentinel.New("the condition did not hold")
 
 	// ErrOutcomeUnknown means that a write may or may not have been applied, and
 	// may yet be. A write that fails without it was not applied.
-	ErrOutcomeUnknown = errors.New("outcome unknown")
+	ErrOutcomeUnknown = sentinel.New("outcome unknown")
 	// ErrOperationTimedOut means that the call's deadline passed, in which case
 	// it is also context.DeadlineExceeded, or that replicas timed out.
-	ErrOperationTimedOut = errors.New("operation timed out")
+	ErrOperationTimedOut = sentinel.New("operation timed out")
 	// ErrNoHostAvailable means that no node could serve the call: none could be
 	// reached, or those tried lacked replicas, were overloaded or failed.
-	ErrNoHostAvailable = errors.New("no host available")
+	ErrNoHostAvailable = sentinel.New("no host available")
 	// ErrTooManyCalls means that the call was refused, and nothing was sent. If the
 	// cluster is overloaded it is also ErrNoHostAvailable. If not, the session held
 	// [Config.MaxCalls] already.
-	ErrTooManyCalls = errors.New("too many calls in flight")
+	ErrTooManyCalls = sentinel.New("too many calls in flight")
 	// ErrClosed means that [Session.Close] was called. It is also gocql.ErrSessionClosed.
-	ErrClosed error = &alsoGocql{errors.New("the session is closed"), gocql.ErrSessionClosed}
+	ErrClosed = sentinel.New("the session is closed", gocql.ErrSessionClosed)
 	// ErrBadConfig means that someone must correct the [Config], or the cluster to suit
 	// it: a setting, the keyspace, a datacenter's name, the login or TLS. [Open] returns
 	// it. So do calls, with ErrNoHostAvailable, while it keeps the session from connecting.
@@ -46,17 +46,17 @@ var (
 	// ErrInvalidQuery means that the statement, its values, its options or what
 	// its rows are read into are at fault, or that it is not permitted. Trying
 	// again will not help.
-	ErrInvalidQuery = errors.New("invalid query")
+	ErrInvalidQuery = sentinel.New("invalid query")
 	// ErrBadValue means that a bound value does not fit its marker's type, or that the
 	// values are too large to send. Nothing was applied. It comes with ErrInvalidQuery.
-	ErrBadValue = errors.New("bad value")
+	ErrBadValue = sentinel.New("bad value")
 	// ErrTombstones means that a read met more tombstones than the server allows.
-	ErrTombstones = errors.New("too many tombstones")
+	ErrTombstones = sentinel.New("too many tombstones")
 	// ErrTooManyRows means that [All] met more than [Config.MaxRows].
-	ErrTooManyRows = errors.New("too many rows")
+	ErrTooManyRows = sentinel.New("too many rows")
 	// ErrBadPageToken means that [Page] was given a token that is damaged, or
 	// was made for another query or with another key.
-	ErrBadPageToken = errors.New("bad page token")
+	ErrBadPageToken = sentinel.New("bad page token")
 )
 
 // callError is the failure of a call.

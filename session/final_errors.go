@@ -8,11 +8,14 @@ import (
 
 	"github.com/cqlguard/cqlguard/internal/detect"
 	"github.com/cqlguard/cqlguard/internal/execution"
+	"github.com/cqlguard/cqlguard/internal/sentinel"
 )
 
 var errTombstoneHint = errors.New("read a narrower slice, or stop deleting and expiring many rows of one partition")
 
 var errUnpagedHint = errors.New("the server cannot page this statement: give it a LIMIT and PageSize(session.Unpaged)")
+
+var errKeyspaceHint = errors.New("set Config.Keyspace, or write keyspace.table")
 
 // finalErrors says why a call failed, in this package's errors.
 func finalErrors(ctx context.Context, result execution.Result) (reasons []error) {
@@ -39,11 +42,15 @@ func finalErrors(ctx context.Context, result execution.Result) (reasons []error)
 	return reasons
 }
 
-// withPagingCure adds to reasons if err is the refusal to page IN with ORDER BY,
-// which has no code of its own.
-func withPagingCure(reasons []error, err error) []error {
-	if err != nil && strings.Contains(err.Error(), "Cannot page queries") {
+// withCure adds to reasons if err is a refusal whose own advice cannot be followed through
+// a session. Such refusals have no code of their own.
+func withCure(reasons []error, err error) []error {
+	switch {
+	case err == nil:
+	case strings.Contains(err.Error(), "Cannot page queries"):
 		return append(reasons, errUnpagedHint)
+	case strings.Contains(err.Error(), "No keyspace has been specified"):
+		return append(reasons, errKeyspaceHint)
 	}
 	return reasons
 }
@@ -69,9 +76,8 @@ func interrupted(ctx context.Context) []error {
 	} else if deadline, ok := ctx.Deadline(); ctx.Err() == nil && (!ok || time.Now().Before(deadline)) {
 		reasons[0] = errOwnTimeout // the clock is asked too, as the session can see ctx's deadline before ctx does
 	}
-	if cause := context.Cause(ctx); !errors.Is(ctx.Err(), cause) {
-		// An errgroup cancels with the error of another call, whose answer is not this one's.
-		reasons = append(reasons, &without{&without{cause, ErrNotFound}, ErrNotApplied})
+	if cause := sentinel.Cause(ctx); cause != nil {
+		reasons = append(reasons, cause)
 	}
 	return reasons
 }

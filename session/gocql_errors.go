@@ -7,18 +7,13 @@ import (
 	"github.com/gocql/gocql"
 
 	"github.com/cqlguard/cqlguard/internal/driver"
+	"github.com/cqlguard/cqlguard/internal/sentinel"
 )
 
 // This file lets code that was written for gocql go on testing for its errors.
 
 // errOwnTimeout is for a call that ran out of its own time, and not its context's.
-var errOwnTimeout error = &alsoGocql{ErrOperationTimedOut, gocql.ErrTimeoutNoResponse}
-
-// alsoGocql is one of this package's errors that matches one of gocql's too.
-type alsoGocql struct{ ours, theirs error }
-
-func (e *alsoGocql) Error() string   { return e.ours.Error() }
-func (e *alsoGocql) Unwrap() []error { return []error{e.ours, e.theirs} }
+var errOwnTimeout = sentinel.New(ErrOperationTimedOut.Error(), ErrOperationTimedOut, gocql.ErrTimeoutNoResponse)
 
 // Is matches gocql.ErrNoConnections if no node took the call. Programs take that error
 // for leave to send a write again, so it never matches one that may have been applied.
@@ -44,18 +39,11 @@ func (e *callError) hideMisleading(causes []error) []error {
 	unknown := e.hasReason(ErrOutcomeUnknown)
 	for i, cause := range causes {
 		if unknown && errors.Is(cause, gocql.ErrNoConnections) {
-			causes[i] = &without{causes[i], gocql.ErrNoConnections}
+			causes[i] = sentinel.Without(causes[i], gocql.ErrNoConnections)
 		}
 		if errors.Is(cause, gocql.ErrSessionClosed) && !errors.Is(cause, ErrClosed) {
-			causes[i] = &without{causes[i], gocql.ErrSessionClosed}
+			causes[i] = sentinel.Without(causes[i], gocql.ErrSessionClosed)
 		}
 	}
 	return causes
 }
-
-// without matches all that err does, except hidden.
-type without struct{ err, hidden error }
-
-func (w *without) Error() string        { return w.err.Error() }
-func (w *without) Is(target error) bool { return target != w.hidden && errors.Is(w.err, target) }
-func (w *without) As(target any) bool   { return errors.As(w.err, target) }

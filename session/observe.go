@@ -17,6 +17,7 @@ const keptAttempts, keptFailures = 32, 10
 
 // Call is a finished call, as an observer sees it. It holds no bound value,
 // except that the text of an error may have a part of one, quoted by a server.
+// A statement that may hold a password, such as ALTER ROLE, shows only its verb.
 // Each page of a result is a call. A query that is refused before it could be
 // sent, as for a wrong number of values, is none.
 type Call struct {
@@ -133,7 +134,7 @@ func appendBounded[T any](list []T, item T, limit int) []T {
 
 func (c *cursor) report(ctx context.Context, observers []*observerEntry, began time.Time, took time.Duration, err error) {
 	call := Call{
-		Operation: c.statement.Verb, Statement: c.statement.Redacted(), Keyspace: c.keyspace(), Table: c.statement.Table,
+		Operation: c.statement.Verb, Statement: c.statement.ForLog(), Keyspace: c.keyspace(), Table: c.statement.Table,
 		Consistency: c.level, DC: c.runner.Answer.DC, Background: c.query.background,
 		Began: began, Took: took, Attempts: c.attempts, Err: err,
 	}
@@ -142,7 +143,7 @@ func (c *cursor) report(ctx context.Context, observers []*observerEntry, began t
 		call.Entries = make([]Entry, call.BatchSize)
 		for i := range call.Entries {
 			s := c.request.Statement(i)
-			call.Entries[i] = Entry{s.Verb, s.Redacted(), cmp.Or(s.Keyspace, c.session.cfg.Keyspace), s.Table}
+			call.Entries[i] = Entry{s.Verb, s.ForLog(), cmp.Or(s.Keyspace, c.session.cfg.Keyspace), s.Table}
 		}
 	}
 	call.Partition, call.TokenRange = c.locate(call.DC)

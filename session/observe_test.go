@@ -86,3 +86,13 @@ func TestObserversCanTellPartitionsAndTokenRangesApart(t *testing.T) {
 	}
 	equal(t, "two sessions name a partition alike", firstOfEach[0] == firstOfEach[1], false)
 }
+
+func TestObserversSeeNoMistypedPassword(t *testing.T) {
+	withSession(t, func(t *testing.T, _ *fake.Cluster, s *session.Session) {
+		var seen []string
+		s.Observe(func(_ context.Context, call session.Call) { seen = append(seen, call.Statement) })
+		// In double quotes it is a name, and no literal.
+		is(t, s.Query(`ALTER ROLE app WITH PASSWORD = "hunter2"`).Exec(t.Context()), session.ErrInvalidQuery)
+		equal(t, "the statements seen", strings.Join(seen, "; "), "ALTER")
+	})
+}

@@ -50,7 +50,7 @@ func Open(ctx context.Context, cfg Config) (*Session, error) {
 	if driver.IsMisconfigured(err) || errors.Is(err, context.Canceled) {
 		return nil, fmt.Errorf("session: open: %w", err)
 	}
-	return nil, fmt.Errorf("session: open: %w: %w (check Config.Hosts, or set Config.Lazy to wait for the cluster)", ErrNoHostAvailable, err)
+	return nil, fmt.Errorf("session: open: %w: %w (check that Cassandra runs at Config.Hosts, or set Config.Lazy to wait for the cluster)", ErrNoHostAvailable, err)
 }
 
 // start begins to connect. link is nil unless the session is for package compat/gocql.

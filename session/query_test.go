@@ -245,3 +245,10 @@ func TestStatementCacheIsBounded(t *testing.T) {
 		equal(t, name+": the first one-off is still held", get(oneOff(-1)) == first, false)
 	}
 }
+
+func TestAMissingKeyspaceNamesTheSetting(t *testing.T) {
+	withSession(t, func(t *testing.T, c *fake.Cluster, s *session.Session) {
+		defer answering(fake.Invalid("No keyspace has been specified. USE a keyspace, or explicitly specify keyspace.tablename")).strike(c.Nodes())()
+		textSays(t, fmt.Sprint(read(t, s, 1)), "set Config.Keyspace")
+	})
+}

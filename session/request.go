@@ -58,7 +58,7 @@ func (c *cursor) addStatement(text string, args []any) error {
 
 func checkValueCount(statement *driver.Statement, args []any) error {
 	if !statement.Takes(len(args)) {
-		return fmt.Errorf("the statement has %d markers but got %d values: pass one for each marker, in order", statement.Markers, len(args))
+		return fmt.Errorf("the statement has %d markers but got %d values: write a ? for each value, and pass them in order", statement.Markers, len(args))
 	}
 	return nil
 }

@@ -59,6 +59,10 @@ type scriptError struct {
 }
 
 func (e *scriptError) Error() string { return fmt.Sprintf("line %d of the script: %v", e.line, e.err) }
-func (e *scriptError) Unwrap() error { return e.err }
 
-func (e *scriptError) Is(target error) bool { return e.begun && target == partial.Err }
+func (e *scriptError) Unwrap() error {
+	if e.begun {
+		return partial.Stopped(e.err)
+	}
+	return e.err
+}

@@ -84,7 +84,10 @@ func TestTheCauseOfACancellationIsNotTheAnswer(t *testing.T) {
 		c.SetKeyspace("other", fake.Simple(1))
 		recordRuns(t, c, "TRUNCATE a")
 		sibling := errors.New("another call")
-		for _, answer := range []error{session.ErrNotApplied, session.ErrNotFound} {
+		for _, answer := range []error{
+			session.ErrNotApplied, session.ErrNotFound, session.ErrTooManyCalls, session.ErrOutcomeUnknown,
+			session.ErrClosed, session.ErrBadConfig, gocql.ErrNoConnections,
+		} {
 			ctx, cancel := context.WithCancelCause(t.Context())
 			cancel(fmt.Errorf("%w: %w", sibling, answer))
 			for _, err := range []error{s.ExecScript(ctx, "TRUNCATE a"), s.ExecScript(ctx, "USE other"), s.Query("TRUNCATE a").Exec(ctx)} {

@@ -12,7 +12,7 @@ const keptTombstoneStats = 100
 // TombstoneStats counts the calls of one statement that met too many tombstones.
 type TombstoneStats struct {
 	Table     string // as "keyspace.table"
-	Statement string // with ? for every literal
+	Statement string // its first 1,024 bytes, with ? for every literal
 	Warnings  uint64 // calls that were served, with a warning
 	Failures  uint64 // calls that failed with [ErrTombstones]
 }
@@ -26,7 +26,7 @@ type tombstoneLog struct {
 func (c *cursor) noteTombstones(err error) {
 	failed := err != nil && errors.Is(err, ErrTombstones)
 	if failed || slices.ContainsFunc(c.runner.Answer.Reply.Warnings, warnsOfTombstones) {
-		c.session.tombstones.add(c.table(), c.statement.Redacted(), failed)
+		c.session.tombstones.add(clip(c.table()), clip(c.statement.ForLog()), failed)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/gocql/gocql"
+
+	"github.com/cqlguard/cqlguard/internal/cluster"
 )
 
 const (
@@ -56,7 +58,7 @@ func (s *Session) ReadTrace(ctx context.Context, id gocql.UUID) (Trace, error) {
 		default:
 			seen = len(trace.Events)
 		}
-		if !pause(bounded, tracePoll) {
+		if !cluster.Sleep(bounded, tracePoll) {
 			return Trace{}, s.waitEnded(ctx, "trace "+id.String(),
 				errors.New("it is not complete in system_traces: wait longer, or trace the query again, as traces expire and busy nodes drop them"))
 		}

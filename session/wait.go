@@ -23,13 +23,3 @@ func (s *Session) waitEnded(ctx context.Context, subject string, lacking ...erro
 	}
 	return &callError{subject: subject, reasons: append(interrupted(ctx), lacking...)}
 }
-
-// pause reports whether d passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}

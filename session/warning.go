@@ -22,7 +22,7 @@ func (w Warning) String() string { return w.Table + ": " + w.Message }
 func (c *cursor) warn(ctx context.Context, messages []string) {
 	s := c.session
 	for _, message := range messages {
-		w := Warning{Table: c.table(), Statement: c.statement.Redacted(), Message: c.request.Redact(message)}
+		w := Warning{Table: c.table(), Statement: c.statement.ForLog(), Message: c.request.Redact(message)}
 		s.warnings.Add(1)
 		if len(c.warnings) < keptWarnings {
 			c.warnings = append(c.warnings, w)

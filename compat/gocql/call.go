@@ -3,7 +3,6 @@ package gocql
 import (
 	"cmp"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/cqlguard/cqlguard/internal/bridge"
@@ -127,14 +126,8 @@ func (s *Session) anyHost() (*cluster.Host, error) {
 	if s.Closed() || s.guarded == nil {
 		return nil, ErrSessionClosed
 	}
-	snapshot := s.link.Cluster.Snapshot()
-	for _, dc := range append([]*cluster.DC{snapshot.Active}, snapshot.DCs...) {
-		if dc == nil {
-			continue
-		}
-		if i := slices.IndexFunc(dc.Hosts, (*cluster.Host).Usable); i >= 0 {
-			return dc.Hosts[i], nil
-		}
+	if host := s.link.Cluster.Snapshot().AnyUsable(); host != nil {
+		return host, nil
 	}
 	return nil, ErrNoConnections
 }

@@ -2,6 +2,7 @@ package gocql
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -75,16 +76,21 @@ func (s *Session) currentDefaults() defaults {
 // AwaitSchemaAgreement waits until the nodes have one version of the schema, for up to
 // ClusterConfig.MaxWaitSchemaAgreement.
 func (s *Session) AwaitSchemaAgreement(ctx context.Context) error {
-	host, err := s.anyHost()
-	if err != nil {
+	if _, err := s.anyHost(); err != nil {
 		return err
 	}
 	bounded, cancel := context.WithTimeout(ctx, s.cfg.MaxWaitSchemaAgreement)
 	defer cancel()
-	if err = s.link.Cluster.AwaitAgreement(bounded, host); err != nil && ctx.Err() != nil {
+	switch err := s.guarded.AwaitSchemaAgreement(bounded); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
 		return ctx.Err()
+	case s.Closed():
+		return ErrSessionClosed
+	default:
+		return errors.New(err.Error()) // the deadline that passed is not the caller's
 	}
-	return err
 }
 
 // Close refuses new queries, and gives those in flight up to ClusterConfig.Timeout to finish.

@@ -171,7 +171,7 @@ func (t *topology) explainChoice(cfg Config, used []string) {
 		cfg.Log.Warn("the host policy names a datacenter that has no node to use, so calls go to another: correct the name (its case matters)",
 			zap.String("named", cfg.LocalDC), chosen, all)
 	case cfg.LocalDC == "" && len(used) > 1:
-		cfg.Log.Warn("no datacenter is named, so calls go to that of the first contact point that answers and holds replicas: choose with DCAwareRoundRobinPolicy",
+		cfg.Log.Warn("no datacenter is named, so calls go to that of the first contact point that answers and holds replicas: to choose one, set PoolConfig.HostSelectionPolicy to DCAwareRoundRobinPolicy",
 			chosen, all)
 	}
 	if !t.holdsReplicas(local, cfg.Keyspace) {

@@ -89,7 +89,7 @@ func (m *Manager) dialContacts(ctx context.Context, supervisor driver.Supervisor
 	all := m.cfg.AsGocql // gocql tries every address before it gives up
 	for i, contact := range sample(m.cfg.Contacts, all) {
 		racers.Go(func() {
-			if wait := m.handicap(i); wait > 0 && !sleep(race, wait) {
+			if wait := m.handicap(i); wait > 0 && !Sleep(race, wait) {
 				return
 			}
 			targets, err := m.resolve(race, contact)

@@ -24,7 +24,7 @@ const (
 // refreshLoop rereads the topology. It polls, because a cluster pushes no event
 // for the very faults that matter here.
 func (m *Manager) refreshLoop() {
-	for sleep(m.ctx, refreshGap) {
+	for Sleep(m.ctx, refreshGap) {
 		select {
 		case <-m.refresh:
 		case <-time.After(jitter(m.refreshPeriod())):

@@ -135,7 +135,7 @@ func (h *Host) stillWantsConn(ctx context.Context, wait time.Duration) bool {
 // awaitLoginTurn lets one login go first while dc has no usable host. A session needs only
 // one to serve, so when many reconnect together, no node has to let all of them in first.
 func (m *Manager) awaitLoginTurn(ctx context.Context, dc *datacenter) {
-	sleep(ctx, rand.N(loginJitter))
+	Sleep(ctx, rand.N(loginJitter))
 	for ctx.Err() == nil {
 		m.mu.Lock()
 		changed, wait := m.Snapshot().Changed(), firstLoginLead-time.Since(dc.firstLoginAt)
@@ -180,7 +180,7 @@ func (m *Manager) reconnectLoop(ctx context.Context, h *Host) {
 			}
 			continue
 		}
-		if old := h.Conn(); old != nil && !sleep(ctx, shortLife-time.Since(old.Opened)) {
+		if old := h.Conn(); old != nil && !Sleep(ctx, shortLife-time.Since(old.Opened)) {
 			return
 		}
 		if time.Since(falseAlarm) > falseAlarmMemory {

@@ -152,7 +152,7 @@ func whileUsable(ctx context.Context, h *Host) (_ context.Context, stop func()) 
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for sleep(ctx, detect.Tick) {
+		for Sleep(ctx, detect.Tick) {
 			if !h.Usable() {
 				cancel(fmt.Errorf("%s: %w", h.Addr, gocql.ErrTimeoutNoResponse))
 			}

@@ -91,7 +91,7 @@ func (m *Manager) bootstrapLoop(ctx context.Context) {
 		urgent: func() bool { return true },
 		paused: m.someHostAnswers,
 		beforeLogin: func(ctx context.Context) bool { // the hosts, if there are any, go first
-			return m.Snapshot().Active == nil || sleep(ctx, 2*loginJitter)
+			return m.Snapshot().Active == nil || Sleep(ctx, 2*loginJitter)
 		},
 	}
 	for ctx.Err() == nil {
@@ -104,9 +104,9 @@ func (m *Manager) bootstrapLoop(ctx context.Context) {
 			m.bootstrapFailed(err)
 		}
 		if driver.IsMisconfigured(err) {
-			sleep(ctx, slowDialInterval)
+			Sleep(ctx, slowDialInterval)
 		}
-		sleep(ctx, jitter(urgentDialInterval))
+		Sleep(ctx, jitter(urgentDialInterval))
 	}
 }
 
@@ -129,7 +129,7 @@ func (m *Manager) pollContactPoint(ctx context.Context, conn *driver.Conn) error
 		if adopted {
 			return nil
 		}
-		if err != nil || !sleep(ctx, refreshGap) {
+		if err != nil || !Sleep(ctx, refreshGap) {
 			conn.Close()
 			return err
 		}

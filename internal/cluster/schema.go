@@ -117,7 +117,7 @@ func (m *Manager) AwaitAgreement(ctx context.Context, coordinator *Host) error {
 			m.schema.exclusively(ctx, func() { m.readDefinitions(ctx, coordinator, want) })
 			return nil
 		}
-		if !sleep(ctx, agreementPoll) {
+		if !Sleep(ctx, agreementPoll) {
 			return err
 		}
 	}

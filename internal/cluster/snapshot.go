@@ -57,6 +57,19 @@ func (s *Snapshot) DC(name string) *DC {
 	return nil
 }
 
+// AnyUsable returns a usable host, of the active datacenter if that has one, or else nil.
+func (s *Snapshot) AnyUsable() *Host {
+	for _, dc := range append([]*DC{s.Active}, s.DCs...) {
+		if dc == nil {
+			continue
+		}
+		if i := slices.IndexFunc(dc.Hosts, (*Host).Usable); i >= 0 {
+			return dc.Hosts[i]
+		}
+	}
+	return nil
+}
+
 // LinkBusy reports whether a bulk frame is on its way on any connection. They all
 // share this process's link, so it may be delaying the others.
 func (s *Snapshot) LinkBusy(now time.Time) bool {

@@ -73,14 +73,14 @@ func checkScript(script string) error {
 	}
 	for at, r := range script {
 		if r == utf8.RuneError && !strings.HasPrefix(script[at:], string(utf8.RuneError)) {
-			return atLine(1+lineBreaks(script[:at]), errScriptBytes)
+			return atLine(1+LineBreaks(script[:at]), errScriptBytes)
 		}
 	}
 	return nil
 }
 
-// lineBreaks counts LF, CRLF and lone CR. No lexeme ends in the middle of a CRLF.
-func lineBreaks(text string) int {
+// LineBreaks counts LF, CRLF and lone CR. No lexeme ends in the middle of a CRLF.
+func LineBreaks(text string) int {
 	return strings.Count(text, "\n") + strings.Count(text, "\r") - strings.Count(text, "\r\n")
 }
 
@@ -103,7 +103,7 @@ func (r *scriptReader) statement() (lexemes []lexeme, line int, err error) {
 			return nil, r.line, err
 		}
 		l, at := lexeme{kind, r.rest[:n]}, r.line
-		r.rest, r.line = r.rest[n:], r.line+lineBreaks(l.text)
+		r.rest, r.line = r.rest[n:], r.line+LineBreaks(l.text)
 		switch {
 		case len(lexemes) == 0 && (l.blank() || l.is(";")):
 			continue

@@ -18,6 +18,7 @@ import (
 
 	"github.com/cqlguard/cqlguard/internal/codec"
 	"github.com/cqlguard/cqlguard/internal/detect"
+	"github.com/cqlguard/cqlguard/internal/sentinel"
 )
 
 const (
@@ -221,7 +222,7 @@ func (c *Conn) identify(ctx context.Context) error {
 }
 
 // ErrBadConfig matches an error that trying again will not cure.
-var ErrBadConfig = errors.New("bad configuration")
+var ErrBadConfig = sentinel.New("bad configuration")
 
 // ErrKeyspace marks a connection that failed only at USE.
 var ErrKeyspace = errors.New("cannot be used")

@@ -9,13 +9,15 @@ import (
 	"time"
 
 	"github.com/gocql/gocql"
+
+	"github.com/cqlguard/cqlguard/internal/sentinel"
 )
 
 // heartbeatInterval is how often a node is asked for a sign of life during a login.
 const heartbeatInterval = 200 * time.Millisecond
 
 // ErrAuthentication marks a failure to log in.
-var ErrAuthentication = errors.New("authentication failed")
+var ErrAuthentication = sentinel.New("authentication failed")
 
 // login asks for the credentials anew on each connection, so that they can rotate.
 type login struct{ hooks *gocqlHooks }

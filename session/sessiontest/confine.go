@@ -22,7 +22,7 @@ func confine(schema, keyspace string) (string, error) {
 		if i := slices.IndexFunc(ts, func(t cql.Token) bool { return t.Is(";") }); i >= 0 {
 			end = i + 1
 		}
-		line := c.line + lineBreaks(blanksBefore(ts[0]))
+		line := c.line + cql.LineBreaks(blanksBefore(ts[0]))
 		if err := c.add(ts[:end]); err != nil {
 			return "", fmt.Errorf("line %d: %w", line, err)
 		}
@@ -83,7 +83,7 @@ func (c *confiner) leaveOut(ts []cql.Token, name cql.Token) error {
 		if i > 0 && t.Is("CREATE", "ALTER", "DROP", "USE", "INSERT", "UPDATE", "DELETE", "TRUNCATE", "SELECT", "GRANT", "REVOKE") {
 			return errors.New("another statement follows this one: put a semicolon between them")
 		}
-		c.write(strings.Repeat("\n", lineBreaks(t.Source)))
+		c.write(strings.Repeat("\n", cql.LineBreaks(t.Source)))
 	}
 	return c.note(name)
 }
@@ -101,12 +101,7 @@ func (c *confiner) note(name cql.Token) error {
 
 func (c *confiner) write(text string) {
 	c.script.WriteString(text)
-	c.line += lineBreaks(text)
+	c.line += cql.LineBreaks(text)
 }
 
 func blanksBefore(t cql.Token) string { return strings.TrimSuffix(t.Source, t.Text) }
-
-// lineBreaks counts LF, CRLF and lone CR, as ExecScript does.
-func lineBreaks(text string) int {
-	return strings.Count(text, "\n") + strings.Count(text, "\r") - strings.Count(text, "\r\n")
-}

@@ -51,7 +51,7 @@ func Explain(err error) string {
 		"\n", "; ",
 		"lra: ", "",
 		"Client.Token", "LRA_OPERATOR_TOKEN",
-		" (check Config.Hosts, or set Config.Lazy to wait for the cluster)", " (run cqlguard doctor to find out why)",
+		" (check that Cassandra runs at Config.Hosts, or set Config.Lazy to wait for the cluster)", " (run cqlguard doctor to find out why)",
 		"so reach it with errors.As", "so it is not shown",
 		"Config.Username and Config.Password", "user:password@ in the URL",
 		"Config.Username", "the URL's user",

@@ -1,0 +1,55 @@
+// Package sentinel makes the errors that callers test for, and keeps those of one call
+// from passing for the result of another.
+package sentinel
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gocql/gocql"
+)
+
+type sentinel struct {
+	text string
+	also []error
+}
+
+func (s *sentinel) Error() string   { return s.text }
+func (s *sentinel) Unwrap() []error { return s.also }
+
+// New returns an error that says what came of a call, and also matches the given ones.
+func New(text string, also ...error) error { return &sentinel{text, also} }
+
+// Cause is the cause of ctx's end, or nil if that says no more than ctx.Err. It matches no
+// sentinel, ours or gocql's, because an errgroup cancels with the error of another call:
+// that one may have been refused unsent while this one was applied.
+func Cause(ctx context.Context) error {
+	cause := context.Cause(ctx)
+	if errors.Is(ctx.Err(), cause) {
+		return nil
+	}
+	return &masked{cause, isSentinel}
+}
+
+func isSentinel(target error) bool {
+	switch target {
+	case gocql.ErrNotFound, gocql.ErrNoConnections, gocql.ErrTimeoutNoResponse, gocql.ErrSessionClosed:
+		return true
+	}
+	_, ok := target.(*sentinel)
+	return ok
+}
+
+// Without matches all that err does, except hidden.
+func Without(err, hidden error) error {
+	return &masked{err, func(target error) bool { return target == hidden }}
+}
+
+type masked struct {
+	err   error
+	hides func(target error) bool
+}
+
+func (m *masked) Error() string        { return m.err.Error() }
+func (m *masked) Is(target error) bool { return !m.hides(target) && errors.Is(m.err, target) }
+func (m *masked) As(target any) bool   { return errors.As(m.err, target) }
