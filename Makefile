@@ -7,8 +7,11 @@ MODULES := $(sort $(dir $(wildcard go.mod */go.mod cmd/*/go.mod)))
 # its progress, and -count=1 keeps a cached result from standing in for a run.
 INTEGRATION_TEST := go -C integration test -race -p 1 -count=1 -v
 
+# Each takes over half a minute, mostly waiting for nodes, and rarely fails.
+SLOW_TESTS := ^Test(RollingRestartThenANewNode|NodesReturnOnNewAddresses|LargeValuesOnASlowLinkRaiseNoAlarm|BulkScanOutlivesANode|SagaChaos|MoveOperations|GocqlsOwnTests)$$
+
 .DEFAULT_GOAL := help
-.PHONY: help build test announce-test test-4.1 unit simulate check-install soak demo migrate-demo login alerts bench drill drill-docs regions tck bench-lra bench-migrate lint check-released check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
+.PHONY: help build test announce-test test-slow test-4.1 unit simulate check-install soak demo migrate-demo login alerts bench drill drill-docs regions tck bench-lra bench-migrate lint check-released check-api record-api cluster-up cluster-down need-race need-cassandra need-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -18,10 +21,13 @@ build: ## Build the command, as bin/cqlguard
 	go -C cmd/cqlguard build -o "$(CURDIR)/bin/cqlguard"
 
 test: announce-test unit check-install need-cassandra need-tools ## Run the unit tests, then the tests on real Cassandra
-	$(INTEGRATION_TEST) -timeout 60m ./...
+	$(INTEGRATION_TEST) -timeout 60m -skip '$(SLOW_TESTS)' ./...
 
 announce-test:
 	@echo "This takes about 35 minutes on two cores. For the unit tests alone, which take about 10, run make unit."
+
+test-slow: need-race need-cassandra need-tools ## Run the tests on real Cassandra that make test leaves out
+	$(INTEGRATION_TEST) -timeout 60m -run '$(SLOW_TESTS)' ./suite ./upstream
 
 test-4.1: export CASSANDRA_VERSION := 4.1.10
 test-4.1: need-race need-cassandra need-tools ## Run the tests on Cassandra 4.1 (needs JDK 11 or micromamba)
