@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"math/bits"
 	"sync"
 	"time"
 
@@ -38,11 +39,17 @@ func Read[T any](ctx context.Context, sw *Switch, fromMySQL, fromCassandra func(
 		return fromCassandra(ctx)
 	case state.Reads == control.Shadow:
 		return readInShadow(ctx, sw, fromMySQL, fromCassandra)
-	case state.cassandraIsFresh() && sw.hanging.mayTry():
+	case state.cassandraIsFresh():
 		// MySQL still has the answer, so a Cassandra that hangs must leave it some time.
+		patience := cassandraPatience(ctx)
+		if !sw.hanging.mayTry(patience) {
+			break
+		}
 		began := time.Now()
-		value, err := within(ctx, cassandraPatience(ctx), fromCassandra)
-		sw.hanging.record(!answered(err) && time.Since(began) >= slowFailure)
+		value, err := within(ctx, patience, fromCassandra)
+		if ctx.Err() == nil { // a read that its caller gave up says nothing about Cassandra
+			sw.hanging.record(patience, !answered(err) && time.Since(began) >= min(slowFailure, patience))
+		}
 		if answered(err) || ctx.Err() != nil {
 			return value, err
 		}
@@ -65,30 +72,44 @@ const (
 )
 
 // hanging keeps reads from each waiting for a Cassandra that sync can reach and this process cannot.
+//
+// A read that runs out of 1 ms says nothing about one that can wait for 100. So reads are ranked
+// by their haste, and each decides only for its own rank and the hastier ones.
 type hanging struct {
 	mu      sync.Mutex
-	nextTry time.Time // zero while Cassandra answers
+	nextTry [hasteRanks]time.Time // zero while Cassandra answers
 }
 
-// mayTry lets one read at a time find out whether the hang is over.
-func (h *hanging) mayTry() bool {
+const hasteRanks = 10
+
+// haste is 0 for a patience above slowFailure, and one more for each halving of that.
+func haste(patience time.Duration) int {
+	return min(bits.Len64(uint64(slowFailure/max(patience, 1))), hasteRanks-1)
+}
+
+// mayTry lets one read of a rank at a time find out whether the hang is over.
+func (h *hanging) mayTry(patience time.Duration) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	now := time.Now()
-	if now.Before(h.nextTry) {
+	now, nextTry := time.Now(), &h.nextTry[haste(patience)]
+	if now.Before(*nextTry) {
 		return false
 	}
-	if !h.nextTry.IsZero() {
-		h.nextTry = now.Add(longestPatience)
+	if !nextTry.IsZero() {
+		*nextTry = now.Add(longestPatience)
 	}
 	return true
 }
 
-func (h *hanging) record(hung bool) {
+func (h *hanging) record(patience time.Duration, hung bool) {
+	var nextTry time.Time
+	if hung {
+		nextTry = time.Now().Add(time.Second)
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.nextTry = (time.Time{}); hung {
-		h.nextTry = time.Now().Add(time.Second)
+	for rank := haste(patience); rank < hasteRanks; rank++ {
+		h.nextTry[rank] = nextTry
 	}
 }
 

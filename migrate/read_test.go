@@ -172,3 +172,49 @@ func TestNoLeaseOutlastsAFlipThatCommitsLate(t *testing.T) {
 		}
 	})
 }
+
+func TestFewReadsWithShortDeadlinesWaitForAHungCassandra(t *testing.T) {
+	inWorld(t, control.Cassandra, func(t *testing.T, _ *world, sw *Switch) {
+		start := time.Now()
+		for range 10 {
+			_, err := Read(timeout(t, 100*time.Millisecond), sw, answer("mysql", nil), hang)
+			must(t, err)
+		}
+		wantElapsed(t, start, 50*time.Millisecond, 50*time.Millisecond)
+		time.Sleep(time.Second)
+		if got, _ := Read(timeout(t, 100*time.Millisecond), sw, answer("mysql", nil), answer("cassandra", nil)); got != "cassandra" {
+			t.Errorf("once it answered again, a read went to %s", got)
+		}
+	})
+}
+
+func TestCancelledReadDoesNotEndTheHang(t *testing.T) {
+	inWorld(t, control.Cassandra, func(t *testing.T, _ *world, sw *Switch) {
+		_, _ = Read(t.Context(), sw, answer("mysql", nil), hang)
+		time.Sleep(time.Second)
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Millisecond, cancel)
+		_, _ = Read(ctx, sw, answer("mysql", nil), hang)
+		start := time.Now()
+		_, err := Read(t.Context(), sw, answer("mysql", nil), hang)
+		must(t, err)
+		wantElapsed(t, start, 0, 0)
+	})
+}
+
+func TestHurriedCallerDecidesNothingForPatientOnes(t *testing.T) {
+	inWorld(t, control.Cassandra, func(t *testing.T, _ *world, sw *Switch) {
+		hurry := func() { _, _ = Read(timeout(t, 2*time.Millisecond), sw, answer("mysql", nil), hang) }
+		hurry()
+		if got, _ := Read(timeout(t, 100*time.Millisecond), sw, answer("mysql", nil), answer("cassandra", nil)); got != "cassandra" {
+			t.Errorf("after a hurried read had given up, another went to %s", got)
+		}
+
+		_, _ = Read(t.Context(), sw, answer("mysql", nil), hang)
+		time.Sleep(time.Second)
+		hurry()
+		if got := source(t, sw); got != "cassandra" {
+			t.Errorf("a hurried read took the turn to try again, and the next went to %s", got)
+		}
+	})
+}
