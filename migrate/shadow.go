@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// shadowTimeout is the most that a read of Cassandra may add to a call.
+	// shadowTimeout is the most that a read of Cassandra may add to a call, and the most that a second look adds to that.
 	shadowTimeout = 250 * time.Millisecond
 	// shadowRest is for how long comparing stops after Cassandra has failed a read.
 	shadowRest = time.Second
@@ -26,7 +26,7 @@ type Comparisons struct {
 	// the same. So the copy is wrong, or the two functions do not read the same thing.
 	Mismatched uint64
 	// Undecided reads differed, but the data was changing, or sync was behind, or the one
-	// second look that a process takes at a time was in use.
+	// second look that a process takes at a time was in use or ran out of time.
 	Undecided uint64
 	// Skipped reads were not compared, because a database failed them or had just failed another.
 	Skipped uint64
@@ -58,6 +58,13 @@ func (s *shadow) locked(do func()) {
 	do()
 }
 
+func (s *shadow) rest() { s.locked(func() { s.failedAt = time.Now() }) }
+
+// shadowPatience is at most half of the time that is left, so that comparing cannot make the call fail.
+func shadowPatience(ctx context.Context) time.Duration {
+	return min(shadowTimeout, cassandraPatience(ctx))
+}
+
 // result is a database's answer. An error other than that of a missing row means that it gave none.
 type result[T any] struct {
 	value T
@@ -68,26 +75,21 @@ func resultOf[T any](value T, err error) result[T] { return result[T]{value, err
 
 func readInShadow[T any](ctx context.Context, sw *Switch, fromMySQL, fromCassandra func(context.Context) (T, error)) (T, error) {
 	s := &sw.shadow
-	// Cassandra comes second and gets half of the time that is left, so it cannot make the call fail.
-	readCassandra := func() result[T] {
-		r := resultOf(within(ctx, min(shadowTimeout, cassandraPatience(ctx)), fromCassandra))
-		if !answered(r.err) && ctx.Err() == nil {
-			s.locked(func() { s.failedAt = time.Now() })
-		}
-		return r
-	}
 	truth := resultOf(fromMySQL(ctx))
 	var resting bool
 	s.locked(func() { resting = time.Since(s.failedAt) < shadowRest })
 
 	count, field := &s.counts.Skipped, ""
 	if answered(truth.err) && !resting {
-		switch copied := readCassandra(); {
+		switch copied := resultOf(within(ctx, shadowPatience(ctx), fromCassandra)); {
 		case !answered(copied.err):
+			if ctx.Err() == nil {
+				s.rest()
+			}
 		case difference(truth, copied) == "":
 			count = &s.counts.Matched
 		default:
-			count, field = lookAgain(ctx, sw, truth, fromMySQL, readCassandra)
+			count, field = lookAgain(ctx, sw, truth, fromMySQL, fromCassandra)
 		}
 	}
 	s.locked(func() {
@@ -99,21 +101,25 @@ func readInShadow[T any](ctx context.Context, sw *Switch, fromMySQL, fromCassand
 }
 
 // lookAgain tells a wrong copy from one that was only late. It delays its caller, so one call at a time may do it.
-func lookAgain[T any](ctx context.Context, sw *Switch, truth result[T], fromMySQL func(context.Context) (T, error),
-	readCassandra func() result[T],
+func lookAgain[T any](ctx context.Context, sw *Switch, truth result[T],
+	fromMySQL, fromCassandra func(context.Context) (T, error),
 ) (count *uint64, field string) {
 	s := &sw.shadow
 	if !s.lookingAgain.CompareAndSwap(false, true) {
 		return &s.counts.Undecided, ""
 	}
 	defer s.lookingAgain.Store(false)
-	ctx, cancel := context.WithTimeout(ctx, min(shadowTimeout, cassandraPatience(ctx)))
+	ctx, cancel := context.WithTimeout(ctx, shadowPatience(ctx))
 	defer cancel()
 	if !sw.awaitCopy(ctx) {
 		return &s.counts.Undecided, ""
 	}
-	copied := readCassandra()
+	copied := resultOf(fromCassandra(ctx))
 	if !answered(copied.err) {
+		if ctx.Err() != nil { // the wait for sync may have left Cassandra next to no time
+			return &s.counts.Undecided, ""
+		}
+		s.rest()
 		return &s.counts.Skipped, ""
 	}
 	if field = difference(truth, copied); field == "" {

@@ -139,3 +139,20 @@ func TestCancelledCallerDoesNotStopTheComparing(t *testing.T) {
 		wantComparisons(t, sw, Comparisons{Matched: 1, Skipped: 1})
 	})
 }
+
+func TestSecondLookKeepsToItsTimeLimit(t *testing.T) {
+	inWorld(t, control.Shadow, func(t *testing.T, w *world, sw *Switch) {
+		var looks int
+		began := time.Now()
+		_, err := Read(t.Context(), sw, answer("mysql", nil), func(ctx context.Context) (string, error) {
+			if looks++; looks == 1 {
+				return "late", nil
+			}
+			return hang(ctx)
+		})
+		must(t, err)
+		wantElapsed(t, began, shadowTimeout, shadowTimeout)
+		w.read(t, sw) // sync had used some of that time, so it says nothing against Cassandra
+		wantComparisons(t, sw, Comparisons{Undecided: 1, Matched: 1})
+	})
+}
