@@ -142,8 +142,12 @@ func (m *Move) copied(ctx context.Context) (*control.Checkpoint, error) {
 
 // Reset gives up a move before its cut-over. It removes all that the move added to MySQL, and
 // its own table in Cassandra. The plan's tables stay, for the caller to drop.
+//
+// The session must be in the move's keyspace, or nothing is changed. If the move's record is
+// unreadable, Reset clears MySQL all the same, and its error names any table that may be the move's.
 func (m *Move) Reset(ctx context.Context, s *session.Session) error {
-	if _, err := target.Identify(ctx, s); err != nil {
+	keyspace, err := target.Identify(ctx, s)
+	if err != nil {
 		return err
 	}
 	lock, err := control.Operate(ctx, m.db.DB)
@@ -158,20 +162,42 @@ func (m *Move) Reset(ctx context.Context, s *session.Session) error {
 		return err
 	}
 	defer syncLock.Release()
-	return syncLock.While(ctx, func(ctx context.Context) error { return m.reset(ctx, s, lock) })
+	return syncLock.While(ctx, func(ctx context.Context) error { return m.reset(ctx, s, keyspace, lock) })
 }
 
-func (m *Move) reset(ctx context.Context, s *session.Session, lock control.Lock) error {
+func (m *Move) reset(ctx context.Context, s *session.Session, keyspace string, lock control.Lock) error {
+	// Only the checkpoint knows the name of the table in Cassandra, and it goes with the reset.
+	c, err := control.Load(ctx, m.db)
+	_, unreadable := errors.AsType[control.StopError](err)
+	recorded := err == nil
+	switch {
+	case recorded && c.Keyspace != keyspace:
+		return fmt.Errorf("the move goes to %s, and this is %s: correct the URL. If that keyspace is gone for good, "+
+			"run DELETE FROM cqlguard_sync in MySQL, and reset again", c.Keyspace, keyspace)
+	case !recorded && !unreadable && !errors.Is(err, control.ErrNotStarted):
+		return err
+	}
+	var strays []string
+	if unreadable {
+		if err := lock.While(ctx, func(ctx context.Context) (err error) { strays, err = target.ChildrenTables(ctx, s); return err }); err != nil {
+			return err
+		}
+	}
 	if err := m.SetReads(ctx, string(control.MySQL)); err != nil {
 		return err
 	}
 	if err := cutover.RemoveTriggers(ctx, m.db, lock); err != nil {
 		return fmt.Errorf("remove a table's fence: %w", err)
 	}
-	if c, err := control.Load(ctx, m.db); err == nil {
+	if recorded {
 		if err := lock.While(ctx, func(ctx context.Context) error { return target.DropChildren(ctx, s, c.ID) }); err != nil {
 			return err
 		}
 	}
-	return control.Drop(ctx, lock)
+	if err := control.Drop(ctx, lock); err != nil || len(strays) == 0 {
+		return err
+	}
+	// They are not dropped, because the move of another database may share the keyspace.
+	return fmt.Errorf("MySQL is as it was before the move, but the move's record was unreadable, so its own table in Cassandra is not known: "+
+		"drop %s with the plan's tables, unless another move uses it", strings.Join(strays, ", "))
 }

@@ -19,8 +19,10 @@ import (
 // Entries are added and never changed, and a cascade reads only those from before its own place
 // in the log. So it finds the same rows on a replay, whatever else was written before the crash.
 
+const childrenPrefix = control.Prefix + "children_"
+
 // childrenTable differs for each move, so that none reads the entries of an earlier one.
-func childrenTable(id int64) string { return fmt.Sprintf("%schildren_%x", control.Prefix, id) }
+func childrenTable(id int64) string { return fmt.Sprintf("%s%x", childrenPrefix, id) }
 
 // CreateChildren makes the table of children, if the plan has cascades.
 func (k *Keyspace) CreateChildren(ctx context.Context) error {
@@ -34,6 +36,13 @@ func (k *Keyspace) CreateChildren(ctx context.Context) error {
 // DropChildren removes the table of children of a move that has ended.
 func DropChildren(ctx context.Context, s *session.Session, id int64) error {
 	return s.Query("DROP TABLE IF EXISTS " + childrenTable(id)).Idempotent(true).Exec(ctx)
+}
+
+// ChildrenTables lists the tables of children in the session's keyspace, of whatever move.
+func ChildrenTables(ctx context.Context, s *session.Session) ([]string, error) {
+	query := s.Query("SELECT table_name FROM system_schema.tables WHERE keyspace_name = ?", s.Keyspace())
+	names, err := session.All[string](ctx, query.Consistency(session.LocalOne))
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, childrenPrefix) }), err
 }
 
 // Parent identifies a parent row within a cascade.
