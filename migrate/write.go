@@ -3,7 +3,6 @@ package migrate
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -55,35 +54,20 @@ func (sw *Switch) awaitReaders(ctx context.Context) {
 // undoneByCutover reports whether the fence refused a write, or MySQL rolled it back to end a
 // deadlock while the cut-over was taking its locks.
 func (sw *Switch) undoneByCutover(ctx context.Context, err error) bool {
-	const rowChanged, noSuchTable, deadlock, signalled = "1020", "1146", "1213", "1644"
-	switch errorNumber(err) {
-	case signalled:
+	switch control.ErrorNumber(err) {
+	case control.Signalled:
 		return strings.Contains(err.Error(), control.FenceMessage)
-	case rowChanged: // with innodb_snapshot_isolation, MariaDB will not let an older transaction read the raised fence
+	case control.RowChanged: // with innodb_snapshot_isolation, MariaDB will not let an older transaction read the raised fence
 		return strings.Contains(err.Error(), "'"+control.Prefix+"fence'")
-	case noSuchTable: // MariaDB can say so of the fence, to a statement that was prepared while a trigger was being added
+	case control.NoSuchTable: // MariaDB can say so of the fence, to a statement that was prepared while a trigger was being added
 		if !strings.Contains(err.Error(), "."+control.Prefix+"fence'") {
 			return false
 		}
 		fallthrough
-	case deadlock:
+	case control.Deadlock:
 		state, err := sw.stateSince(ctx, time.Now())
 		return err == nil && (state.CutOver || state.Now < state.CuttingUntil)
 	default:
 		return false
 	}
-}
-
-var numbered = regexp.MustCompile(`Error (\d{4})\b`)
-
-// errorNumber goes by the text, which outlives wrapping with %v. It takes the first number,
-// because MySQL's message may go on to quote a user's value.
-func errorNumber(err error) string {
-	if err == nil {
-		return ""
-	}
-	if match := numbered.FindStringSubmatch(err.Error()); match != nil {
-		return match[1]
-	}
-	return ""
 }

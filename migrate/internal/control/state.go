@@ -7,8 +7,6 @@ package control
 import (
 	"context"
 	"database/sql"
-	"fmt"
-	"strings"
 	"time"
 )
 
@@ -89,12 +87,6 @@ func ReadState(ctx context.Context, db DB) (State, error) {
 func SetReads(ctx context.Context, db DB, reads Reads) error {
 	_, err := db.ExecContext(ctx, "UPDATE cqlguard_switch SET reads_changed_at = "+Now+", reads_from = ? WHERE id = 1 AND reads_from <> ?", reads, reads)
 	return err
-}
-
-// HasCode reports whether err is MySQL's error of that number. It goes by the text, which
-// outlives the wrapping by an application that uses %v.
-func HasCode(err error, code int) bool {
-	return err != nil && strings.Contains(err.Error(), fmt.Sprintf("Error %d", code))
 }
 
 // Pause waits for d, or until ctx ends.

@@ -22,9 +22,9 @@ const (
 	RepairMark = "repair"
 )
 
-const noSuchTable = 1146
-
-func notStarted(err error) bool { return errors.Is(err, sql.ErrNoRows) || HasCode(err, noSuchTable) }
+func notStarted(err error) bool {
+	return errors.Is(err, sql.ErrNoRows) || ErrorNumber(err) == NoSuchTable
+}
 
 // Create makes the tables that are missing.
 //
@@ -67,7 +67,7 @@ func Mark(ctx context.Context, db DB, name string, token int64) error {
 // RaiseClock gives every later change in the log a Cassandra timestamp above floor. It fails
 // after the cut-over, when a write with that timestamp would undo the application's.
 func RaiseClock(ctx context.Context, db DB, floor int64) error {
-	_, err := db.ExecContext(ctx, "UPDATE cqlguard_marks SET token = token + 1, floor = ? WHERE name = 'repair'", floor)
+	_, err := db.ExecContext(ctx, "UPDATE cqlguard_marks SET token = token + 1, floor = ? WHERE name = ?", floor, RepairMark)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,6 @@ const (
 	emptyTrigger  = "empty" // in a name, in place of the event
 	forever       = control.Time(math.MaxInt64)
 
-	noSuchTable, lockTimeout, deadlock = 1146, 1205, 1213
 	// announcement is for how long a cut-over is known to be at work after each of its steps.
 	announcement = 10 * time.Second
 	// A lock is tried for a second at a time, with a rest in which the application's statements get through.
@@ -131,10 +130,12 @@ func alter(ctx context.Context, lock control.Lock, statement string) error {
 // announce tells the switch that a deadlock in the next few seconds may be the cut-over's doing, and sync to beat quickly.
 func announce(ctx context.Context, lock control.Lock) error {
 	_, err := lock.ExecContext(ctx, "UPDATE cqlguard_switch SET cutting_until = "+control.Now+" + ? WHERE id = 1", announcement.Microseconds())
-	if source.Code(err) == noSuchTable { // every write then fails in its trigger, and a reset must be able to remove those
+	if source.Code(err) == control.NoSuchTable { // every write then fails in its trigger, and a reset must be able to remove those
 		return nil
 	}
 	return err
 }
 
-func blocked(err error) bool { return source.Code(err) == lockTimeout || source.Code(err) == deadlock }
+func blocked(err error) bool {
+	return source.Code(err) == control.LockTimeout || source.Code(err) == control.Deadlock
+}
