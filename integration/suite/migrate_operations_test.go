@@ -79,7 +79,7 @@ func startTwoSyncs(t *testing.T, s *site) (check func(*testing.T)) {
 func testMoveStops(t *testing.T, s *site) {
 	m := s.newMove(t, notesSchema)
 	m.plan()
-	if now := m.status(); now.Phase != "not started" || now.Syncing {
+	if now := m.status(); now.Phase != "not_started" || now.Syncing {
 		t.Errorf("the status is %+v before the first sync", now)
 	}
 	wantStop := func(m *moving, sync *background, cause string) {
@@ -346,7 +346,7 @@ func testMoveVerifyAndCutover(t *testing.T, s *site) {
 				t.Errorf("%s, as root: %v", write, err)
 			}
 		}
-		if now := m.status(); now.Phase != "cut over" || now.Reads != "cassandra" {
+		if now := m.status(); now.Phase != "cut_over" || now.Reads != "cassandra" {
 			t.Errorf("the status is %+v", now)
 		}
 		wantPhrases(t, m.run(0, "cutover"), "already")

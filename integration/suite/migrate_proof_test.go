@@ -247,7 +247,7 @@ func (p *proof) killCutover() {
 	p.note("kill cutover")
 	cutover.Kill()
 	must(p.t, p.syncing.Signal(syscall.SIGCONT))
-	if phase := p.status().Phase; phase != "cutting over" && p.holding() {
+	if phase := p.status().Phase; phase != "cutting_over" && p.holding() {
 		p.t.Errorf("the phase is %q while writes are held", phase)
 	}
 

@@ -101,10 +101,10 @@ func (m *Move) Sync(ctx context.Context, s *session.Session, cfg SyncConfig) err
 
 var errCutOver = errors.New("the cut-over has taken place, so MySQL no longer holds the truth")
 
-// SetReads tells the application's switch to read from "mysql", "shadow" or "cassandra". It
-// returns when every process does so. The last two need a finished copy.
-func (m *Move) SetReads(ctx context.Context, from string) error {
-	reads := control.Reads(strings.ToLower(from))
+// SetReads tells the application's switch where to read, and returns when every process does so.
+// [ReadsShadow] and [ReadsCassandra] need a finished copy.
+func (m *Move) SetReads(ctx context.Context, from Reads) error {
+	reads := control.Reads(from)
 	if reads != control.MySQL && reads != control.Shadow && reads != control.Cassandra {
 		return errors.New("reads can come from mysql, shadow or cassandra")
 	}
@@ -183,7 +183,7 @@ func (m *Move) reset(ctx context.Context, s *session.Session, keyspace string, l
 			return err
 		}
 	}
-	if err := m.SetReads(ctx, string(control.MySQL)); err != nil {
+	if err := m.SetReads(ctx, ReadsMySQL); err != nil {
 		return err
 	}
 	if err := cutover.RemoveTriggers(ctx, m.db, lock); err != nil {

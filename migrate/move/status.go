@@ -8,12 +8,33 @@ import (
 	"github.com/cqlguard/cqlguard/migrate/internal/control"
 )
 
+// Phase is the stage that a move is at. Its values are as JSON and metrics spell them.
+type Phase string
+
+// The phases of a move.
+const (
+	PhaseNotStarted  Phase = "not_started"  // no sync has run yet
+	PhaseCopying     Phase = "copying"      // some tables are yet to be copied
+	PhaseFollowing   Phase = "following"    // the copy has finished, and only the log is applied
+	PhaseCuttingOver Phase = "cutting_over" // a cut-over is holding the application's writes
+	PhaseCutOver     Phase = "cut_over"     // Cassandra takes all reads and writes, for good
+	PhaseStopped     Phase = "stopped"      // sync has met a fault that trying again will not cure
+)
+
+// Reads is where the application reads.
+type Reads string
+
+// The sources of reads. Their values are stored in MySQL, where the application's switch finds them.
+const (
+	ReadsMySQL     Reads = "mysql"     // MySQL alone
+	ReadsShadow    Reads = "shadow"    // MySQL, and each answer is compared with Cassandra's
+	ReadsCassandra Reads = "cassandra" // Cassandra, or until the cut-over MySQL when that fails or is behind
+)
+
 // Status is how far a move has come.
 type Status struct {
-	// Phase is "not started", "copying", "following", "cutting over", "cut over" or "stopped".
-	Phase string
-	// Reads is where the application reads: "mysql", "shadow" or "cassandra".
-	Reads   string
+	Phase   Phase
+	Reads   Reads
 	Syncing bool
 	// Reason says why the move has stopped, or what a running sync is waiting for.
 	Reason string
@@ -24,9 +45,10 @@ type Status struct {
 	Changes int64
 
 	Tables []TableStatus
-	// Rate is the rows copied a second, and Left the time that the rest should take. Both are zero unless a sync is copying.
-	Rate float64
-	Left time.Duration
+	// RowsPerSecond is the rate of the copy, and Remaining the time that the rest of it should take.
+	// Both are zero unless a sync is copying.
+	RowsPerSecond float64
+	Remaining     time.Duration
 }
 
 // TableStatus is how far the copy of one MySQL table has come.
@@ -46,7 +68,7 @@ func (m *Move) Status(ctx context.Context) (*Status, error) {
 	}
 	c, err := control.Load(ctx, m.db)
 	if errors.Is(err, control.ErrNotStarted) {
-		return &Status{Phase: "not started", Reads: string(control.MySQL), Syncing: syncing}, nil
+		return &Status{Phase: PhaseNotStarted, Reads: ReadsMySQL, Syncing: syncing}, nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -54,7 +76,7 @@ func (m *Move) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Status{Phase: "following", Reads: string(state.Reads), Syncing: syncing, Changes: c.Changes}
+	s := &Status{Phase: PhaseFollowing, Reads: Reads(state.Reads), Syncing: syncing, Changes: c.Changes}
 	if state.AppliedThrough > 0 {
 		s.Lag = max(state.Now.Sub(state.AppliedThrough), 0)
 	} else if state.BeatAt > 0 {
@@ -73,14 +95,14 @@ func (m *Move) Status(ctx context.Context) (*Status, error) {
 	}
 	switch {
 	case state.CutOver:
-		s.Phase, s.Reads, s.Reason, s.Lag = "cut over", string(control.Cassandra), "", 0
+		s.Phase, s.Reads, s.Reason, s.Lag = PhaseCutOver, ReadsCassandra, "", 0
 	case c.Stopped != "" && !syncing:
-		s.Phase, s.Reason = "stopped", c.Stopped
+		s.Phase, s.Reason = PhaseStopped, c.Stopped
 	case state.Held():
-		s.Phase = "cutting over"
+		s.Phase = PhaseCuttingOver
 	case !c.Copied():
-		if s.Phase = "copying"; syncing && c.Rate >= 1 {
-			s.Rate, s.Left = c.Rate, time.Duration(float64(left)/c.Rate*float64(time.Second))
+		if s.Phase = PhaseCopying; syncing && c.Rate >= 1 {
+			s.RowsPerSecond, s.Remaining = c.Rate, time.Duration(float64(left)/c.Rate*float64(time.Second))
 		}
 	}
 	return s, nil

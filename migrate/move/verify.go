@@ -16,24 +16,23 @@ import (
 	"github.com/cqlguard/cqlguard/session"
 )
 
-type (
-	// Report is what a comparison of the two databases found. Its method Differing counts the rows that are wrong.
-	Report = verify.Report
-	// TableReport has the counts of one table in Cassandra.
-	TableReport = verify.TableReport
-	// Difference names a row that Cassandra has wrong, by its key, and its columns that differ.
-	Difference = verify.Difference
-)
+// VerifyConfig tunes [Move.Verify]. The zero value changes neither database.
+type VerifyConfig struct {
+	// Repair makes Cassandra's rows what MySQL's are. After the cut-over it is refused.
+	Repair bool
+}
 
-// Verify compares every row and column of both databases, in both directions, while writes go on. It
-// changes neither. It keeps each row's key in a temporary file, and at most 20,000 or one in 256 in memory.
-func (m *Move) Verify(ctx context.Context, s *session.Session) (*Report, error) {
+// Verify compares every row and column of both databases, in both directions, while writes go on.
+// It keeps each row's key in a temporary file, and at most 20,000 or one in 256 in memory.
+func (m *Move) Verify(ctx context.Context, s *session.Session, cfg VerifyConfig) (*Report, error) {
+	if cfg.Repair {
+		return m.repair(ctx, s)
+	}
 	report, _, err := m.compare(ctx, s, false)
 	return report, err
 }
 
-// Repair is [Move.Verify] that also makes Cassandra's rows what MySQL's are. After the cut-over it is refused.
-func (m *Move) Repair(ctx context.Context, s *session.Session) (*Report, error) {
+func (m *Move) repair(ctx context.Context, s *session.Session) (*Report, error) {
 	lock, cutOver, err := m.operate(ctx)
 	if err != nil {
 		return nil, err
@@ -78,12 +77,22 @@ func (m *Move) compare(ctx context.Context, s *session.Session, repair bool) (*R
 		return nil, nil, err
 	}
 	report, err := verify.Run(ctx, verify.Config{DB: m.db, Plan: p, Keyspace: target.New(s, p, c.ID), Syncing: syncing, Repair: repair})
-	return report, p, err
+	if err != nil {
+		return nil, nil, err
+	}
+	return reportOf(report), p, nil
+}
+
+// CutoverConfig tunes [Move.Cutover]. The zero value is ready to use.
+type CutoverConfig struct {
+	// MaxHold is the longest that the application's writes wait at a time, even if this process dies.
+	// The default is 3 s, and the least is 500 ms.
+	MaxHold time.Duration
 }
 
 // CutoverResult is what came of [Move.Cutover].
 type CutoverResult struct {
-	// Report is nil if the databases were not compared.
+	// Report is nil if the cut-over had already taken place.
 	Report *Report
 	// Held is for how long the application's writes waited.
 	Held time.Duration
@@ -92,36 +101,38 @@ type CutoverResult struct {
 // Cutover verifies the copy, fences MySQL's tables for good, waits for the log to drain, and sends
 // the application to Cassandra. A sync must be running. If the cut-over has taken place, it does nothing.
 //
-// It holds writes for at most maxHold at a time, or 3 s if that is zero, even if this process dies. It
-// tries three times. After an error MySQL still takes the writes, unless the error says that this is unknown.
-func (m *Move) Cutover(ctx context.Context, s *session.Session, maxHold time.Duration) (result CutoverResult, err error) {
+// It tries three times. After an error MySQL still takes the writes, unless the error says that this is unknown.
+// An error that follows the comparison comes with a result, whose Report has any wrong rows. With an earlier one the result is nil.
+func (m *Move) Cutover(ctx context.Context, s *session.Session, cfg CutoverConfig) (*CutoverResult, error) {
 	const leastHold = 500 * time.Millisecond
-	if maxHold = cmp.Or(maxHold, 3*time.Second); maxHold < leastHold {
-		return result, fmt.Errorf("writes may be held for %v, which is too short to cut over: allow at least %v", maxHold, leastHold)
+	maxHold := cmp.Or(cfg.MaxHold, 3*time.Second)
+	if maxHold < leastHold {
+		return nil, fmt.Errorf("MaxHold is %v, which is too short to cut over: allow at least %v", maxHold, leastHold)
 	}
 	lock, cutOver, err := m.operate(ctx)
 	if err != nil {
-		return result, err
+		return nil, err
 	}
 	defer lock.Release()
 	if cutOver {
-		return result, nil
+		return &CutoverResult{}, nil
 	}
 	switch status, err := m.Status(ctx); {
 	case err != nil:
-		return result, err
-	case status.Phase == "stopped":
-		return result, errors.New("the sync has stopped: " + status.Reason)
+		return nil, err
+	case status.Phase == PhaseStopped:
+		return nil, errors.New("the sync has stopped: " + status.Reason)
 	case !status.Syncing:
-		return result, control.ErrNotSyncing
+		return nil, control.ErrNotSyncing
 	}
+	result := &CutoverResult{}
 	var p *plan.Plan
 	err = lock.While(ctx, func(ctx context.Context) (err error) {
 		result.Report, p, err = m.compare(ctx, s, false)
 		return err
 	})
 	if err != nil {
-		return result, err
+		return nil, err
 	}
 	if n := result.Report.Differing(); n > 0 {
 		return result, fmt.Errorf("the cut-over is refused, because Cassandra has rows wrong (%d): find out why, and run cqlguard mysql verify --repair", n)

@@ -114,7 +114,7 @@ func (d *database) await(ctx context.Context, wanted func(*move.Status) bool) er
 }
 
 func begun(s *move.Status) bool  { return len(s.Tables) > 0 }
-func copied(s *move.Status) bool { return s.Phase == "following" }
+func copied(s *move.Status) bool { return s.Phase == move.PhaseFollowing }
 
 // peakMiB is the most memory that a running process has had resident.
 func peakMiB(pid int) (float64, error) {

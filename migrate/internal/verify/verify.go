@@ -20,41 +20,24 @@ const (
 	repairTries = 3
 )
 
-// Report is what a comparison of the two databases found.
+// Report is what a comparison found. Package move has the public form of it and of its parts, and describes their fields.
 type Report struct {
-	Tables []TableReport `json:"tables"`
-	// Differences has the first 100 rows that differed, whether or not they were then repaired.
-	Differences []Difference `json:"differences"`
-	// Syncing says that a sync was running, so that a difference is not just a change on its way.
-	Syncing bool `json:"syncing"`
+	Tables      []TableReport
+	Differences []Difference
+	Syncing     bool
 }
 
-// TableReport is about one table in Cassandra. While writes go on, its two counts of rows are from
-// different moments. Each row by which they differ has been looked at again.
+// TableReport is about one table in Cassandra.
 type TableReport struct {
-	Table         string `json:"table"`
-	Source        string `json:"source"`
-	MySQLRows     int64  `json:"mysql_rows"`
-	CassandraRows int64  `json:"cassandra_rows"`
-	Differing     int64  `json:"differing"` // and not repaired
-	Repaired      int64  `json:"repaired"`
-	Changing      int64  `json:"changing"` // too fast to be compared
+	Table, Source                 string
+	MySQLRows, CassandraRows      int64
+	Differing, Repaired, Changing int64
 }
 
 // Difference is a row that Cassandra has wrong.
 type Difference struct {
-	Table   string   `json:"table"`
-	Key     string   `json:"key"`
-	Kind    string   `json:"kind"` // "missing" from Cassandra, "extra" there, or "different"
-	Columns []string `json:"columns,omitempty"`
-}
-
-// Differing counts the rows that are still wrong.
-func (r *Report) Differing() (rows int64) {
-	for _, t := range r.Tables {
-		rows += t.Differing
-	}
-	return rows
+	Table, Key, Kind string
+	Columns          []string
 }
 
 // Config is what a comparison works with.
@@ -68,7 +51,7 @@ type Config struct {
 
 // Run compares each table in Cassandra with its source.
 func Run(ctx context.Context, cfg Config) (*Report, error) {
-	r := run{cfg, &Report{Differences: []Difference{}, Syncing: cfg.Syncing}}
+	r := run{cfg, &Report{Syncing: cfg.Syncing}}
 	if err := r.catchUp(ctx); err != nil {
 		return nil, err
 	}

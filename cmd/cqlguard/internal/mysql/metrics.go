@@ -48,11 +48,12 @@ func collect(out chan<- prometheus.Metric, s *move.Status) {
 	}
 	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
 	oneIf := map[bool]float64{true: 1}
-	for _, phase := range []string{"not started", "copying", "following", "cutting over", "cut over", "stopped"} {
-		give(gauge, "phase", "1 for the phase of the move, and 0 for the others.", oneIf[phase == s.Phase], prometheus.Labels{"phase": phase})
+	phases := []move.Phase{move.PhaseNotStarted, move.PhaseCopying, move.PhaseFollowing, move.PhaseCuttingOver, move.PhaseCutOver, move.PhaseStopped}
+	for _, phase := range phases {
+		give(gauge, "phase", "1 for the phase of the move, and 0 for the others.", oneIf[phase == s.Phase], prometheus.Labels{"phase": string(phase)})
 	}
 	for _, from := range readSources() {
-		give(gauge, "reads", "1 for where the application reads, and 0 for the others.", oneIf[from == s.Reads], prometheus.Labels{"from": from})
+		give(gauge, "reads", "1 for where the application reads, and 0 for the others.", oneIf[from == string(s.Reads)], prometheus.Labels{"from": from})
 	}
 	give(gauge, "syncing", "1 while a sync is running.", oneIf[s.Syncing], nil)
 	give(gauge, "lag_seconds", "The most that Cassandra is behind MySQL.", s.Lag.Seconds(), nil)

@@ -28,7 +28,7 @@ func (p *progress) print(text string) {
 // watch prints the status at each change of phase, and between those often during the copy and seldom after it.
 func (p *progress) watch(ctx context.Context, m *move.Move) {
 	const poll, copyPeriod, followPeriod, notableLag = 500 * time.Millisecond, 2 * time.Second, time.Minute, 5 * time.Second
-	var phase string
+	var phase move.Phase
 	var printedAt time.Time
 	for {
 		select {
@@ -37,11 +37,11 @@ func (p *progress) watch(ctx context.Context, m *move.Move) {
 		case <-time.After(poll):
 		}
 		s, err := m.Status(ctx)
-		if err != nil || s.Phase != "copying" && s.Phase != "following" { // sync itself says what is wrong
+		if err != nil || s.Phase != move.PhaseCopying && s.Phase != move.PhaseFollowing { // sync itself says what is wrong
 			continue
 		}
 		period := followPeriod
-		if (s.Phase == "copying" || s.Lag > notableLag) && s.Reason == "" {
+		if (s.Phase == move.PhaseCopying || s.Lag > notableLag) && s.Reason == "" {
 			period = copyPeriod
 		}
 		if s.Phase != phase || time.Since(printedAt) >= period {
@@ -63,12 +63,12 @@ func summary(s *move.Status) string {
 	if current == "" {
 		return fmt.Sprintf("following the log: %d rows copied, %d changes applied, lag %v", copied, s.Changes, lag)
 	}
-	return fmt.Sprintf("copying %s: %d of about %d rows (%d%%), %.0f rows/s, %s, lag %v", current, copied, rows, min(100*copied/max(rows, 1), 99), s.Rate, timeLeft(s), lag)
+	return fmt.Sprintf("copying %s: %d of about %d rows (%d%%), %.0f rows/s, %s, lag %v", current, copied, rows, min(100*copied/max(rows, 1), 99), s.RowsPerSecond, timeLeft(s), lag)
 }
 
 func timeLeft(s *move.Status) string {
-	if s.Left == 0 {
+	if s.Remaining == 0 {
 		return "time left unknown"
 	}
-	return fmt.Sprintf("about %v left", max(s.Left.Round(time.Second), time.Second))
+	return fmt.Sprintf("about %v left", max(s.Remaining.Round(time.Second), time.Second))
 }

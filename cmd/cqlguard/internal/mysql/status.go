@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,15 +14,15 @@ import (
 )
 
 type status struct {
-	Phase       string        `json:"phase"`
-	Reads       string        `json:"reads"`
-	Syncing     bool          `json:"syncing"`
-	Reason      string        `json:"reason,omitempty"`
-	LagSeconds  float64       `json:"lag_seconds"`
-	Changes     int64         `json:"changes"`
-	Rate        float64       `json:"rows_per_second"`
-	SecondsLeft float64       `json:"seconds_left"`
-	Tables      []tableStatus `json:"tables"`
+	Phase            move.Phase    `json:"phase"`
+	Reads            move.Reads    `json:"reads"`
+	Syncing          bool          `json:"syncing"`
+	Reason           string        `json:"reason,omitempty"`
+	LagSeconds       float64       `json:"lag_seconds"`
+	Changes          int64         `json:"changes"`
+	RowsPerSecond    float64       `json:"rows_per_second"`
+	RemainingSeconds float64       `json:"remaining_seconds"`
+	Tables           []tableStatus `json:"tables"`
 }
 
 type tableStatus struct {
@@ -58,7 +59,7 @@ It exits 1 if the sync has stopped at a fault.`,
 		default:
 			err = d.printStatus(s)
 		}
-		if err == nil && s.Phase == "stopped" {
+		if err == nil && s.Phase == move.PhaseStopped {
 			return cli.ErrFound
 		}
 		return err
@@ -67,26 +68,26 @@ It exits 1 if the sync has stopped at a fault.`,
 
 func (d *databases) printStatus(s *move.Status) error {
 	if d.env.JSON {
-		shown := status{s.Phase, s.Reads, s.Syncing, s.Reason, s.Lag.Seconds(), s.Changes, s.Rate, s.Left.Seconds(), []tableStatus{}}
+		shown := status{s.Phase, s.Reads, s.Syncing, s.Reason, s.Lag.Seconds(), s.Changes, s.RowsPerSecond, s.Remaining.Seconds(), []tableStatus{}}
 		for _, t := range s.Tables {
 			shown.Tables = append(shown.Tables, tableStatus(t))
 		}
 		return d.env.PrintJSON(shown)
 	}
 	line := func(label, text string) { fmt.Fprintf(d.env.Stdout, "%-9s%s\n", label+":", cli.Safe(text)) }
-	line("Phase", s.Phase)
+	line("Phase", strings.ReplaceAll(string(s.Phase), "_", " "))
 	if s.Reason != "" {
 		line("Reason", s.Reason)
 	}
 	line("Sync", map[bool]string{true: "running", false: "not running"}[s.Syncing])
-	line("Reads", s.Reads)
+	line("Reads", string(s.Reads))
 	if len(s.Tables) == 0 {
 		return nil
 	}
 	line("Lag", s.Lag.Round(time.Millisecond).String())
 	line("Changes", fmt.Sprintf("%d applied from the log", s.Changes))
-	if s.Rate > 0 {
-		line("Copy", fmt.Sprintf("%.0f rows/s, %s", s.Rate, timeLeft(s)))
+	if s.RowsPerSecond > 0 {
+		line("Copy", fmt.Sprintf("%.0f rows/s, %s", s.RowsPerSecond, timeLeft(s)))
 	}
 	var rows [][]string
 	for _, t := range s.Tables {

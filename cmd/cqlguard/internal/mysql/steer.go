@@ -17,7 +17,9 @@ import (
 
 // This file has the subcommands that change the phase of a move.
 
-func readSources() []string { return []string{"mysql", "shadow", "cassandra"} }
+func readSources() []string {
+	return []string{string(move.ReadsMySQL), string(move.ReadsShadow), string(move.ReadsCassandra)}
+}
 
 // say prints a sentence, or its facts for a script.
 func (d *databases) say(sentence string, facts map[string]string) error {
@@ -55,7 +57,7 @@ Until the cut-over you can go back at no cost.`,
 	}
 	return d.withPlan(cmd, 1, func(ctx context.Context, m *move.Move, args []string) error {
 		from := strings.ToLower(args[0])
-		if err := m.SetReads(ctx, from); err != nil {
+		if err := m.SetReads(ctx, move.Reads(from)); err != nil {
 			return err
 		}
 		return d.say(fmt.Sprintf("Reads are now in the phase %s. MySQL still takes the writes.", from), map[string]string{"reads": from})
@@ -86,9 +88,11 @@ back. So there is no way back that keeps them. If it fails or is killed, MySQL s
 		return nil
 	}
 	return d.withCassandra(cmd, func(ctx context.Context, m *move.Move, s *session.Session) error {
-		result, err := m.Cutover(ctx, s, *maxHold)
+		result, err := m.Cutover(ctx, s, move.CutoverConfig{MaxHold: *maxHold})
 		switch {
-		case d.env.JSON && (err == nil || result.Report != nil && result.Report.Differing() > 0):
+		case result == nil:
+			return err
+		case d.env.JSON && (err == nil || result.Report.Differing() > 0):
 			return errors.Join(err, d.env.PrintJSON(cutoverOutput{err == nil, result.Held.Seconds(), result.Report}))
 		case d.env.JSON:
 			return err
@@ -96,7 +100,7 @@ back. So there is no way back that keeps them. If it fails or is killed, MySQL s
 			if err = errors.Join(err, d.printReport(result.Report)); err == nil {
 				_, err = fmt.Fprintf(d.env.Stdout, "Cassandra now takes all reads and writes. Writes were held for %v.\n", result.Held.Round(time.Millisecond))
 			}
-		case err == nil:
+		default:
 			_, err = fmt.Fprintln(d.env.Stdout, "The cut-over has already taken place.")
 		}
 		return err
@@ -116,6 +120,6 @@ Stop the sync first. The plan's tables stay in Cassandra: drop them before you s
 		if err := m.Reset(ctx, s); err != nil {
 			return err
 		}
-		return d.say("MySQL is as it was before the move. Drop the plan's tables in Cassandra before you start again.", map[string]string{"phase": "not started"})
+		return d.say("MySQL is as it was before the move. Drop the plan's tables in Cassandra before you start again.", map[string]string{"phase": string(move.PhaseNotStarted)})
 	})
 }

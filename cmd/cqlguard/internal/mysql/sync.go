@@ -26,9 +26,9 @@ func (d *databases) syncCommand() *cobra.Command {
 
 Leave it running: it exits 0 at the cut-over. It waits out a failure of either database. If it is
 stopped or killed, run it again and it goes on where it was. Progress goes to standard error.`,
-		Example: "  cqlguard mysql sync plan.yaml --metrics 127.0.0.1:9180",
+		Example: "  cqlguard mysql sync plan.yaml --metrics-listen 127.0.0.1:9180",
 	}
-	listen := cmd.Flags().String("metrics", "", "serve Prometheus metrics at /metrics on this `address`")
+	listen := cmd.Flags().String("metrics-listen", "", "serve Prometheus metrics at /metrics on this `address`")
 	busy := cmd.Flags().Int("busy-threads", 32, "pause the copy while MySQL has more threads running")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if *busy < 1 {
@@ -40,7 +40,7 @@ stopped or killed, run it again and it goes on where it was. Progress goes to st
 		if *listen != "" {
 			stop, err := serveMetrics(*listen, m)
 			if err != nil {
-				return cli.Usagef("--metrics: %w", err)
+				return cli.Usagef("--metrics-listen: %w", err)
 			}
 			defer stop()
 		}
@@ -57,7 +57,7 @@ stopped or killed, run it again and it goes on where it was. Progress goes to st
 		case err != nil:
 			return err
 		default:
-			return d.say("The cut-over has taken place, so there is nothing more to sync.", map[string]string{"phase": "cut over"})
+			return d.say("The cut-over has taken place, so there is nothing more to sync.", map[string]string{"phase": string(move.PhaseCutOver)})
 		}
 	})
 }

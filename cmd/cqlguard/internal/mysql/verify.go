@@ -25,11 +25,7 @@ It prints the keys and columns of the first 100 rows that differ, and exits 1 if
 	}
 	repair := cmd.Flags().Bool("repair", false, "make Cassandra's rows what MySQL's are")
 	return d.withCassandra(cmd, func(ctx context.Context, m *move.Move, s *session.Session) error {
-		compare := m.Verify
-		if *repair {
-			compare = m.Repair
-		}
-		report, err := compare(ctx, s)
+		report, err := m.Verify(ctx, s, move.VerifyConfig{Repair: *repair})
 		switch {
 		case err != nil:
 		case d.env.JSON:
