@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -57,4 +58,22 @@ func (s *Session) agreeWith(ctx context.Context, host *cluster.Host) error {
 		}
 	})
 	return s.cluster.AwaitAgreement(ctx, host)
+}
+
+func (c *cursor) awaitAgreement(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.agreementWait, time.Until(c.runner.Answer.Deadline)))
+	defer cancel()
+	defer context.AfterFunc(c.session.executor.Closed, cancel)()
+	err := c.session.cluster.AwaitAgreement(ctx, c.runner.Answer.Coordinator)
+	if err == nil {
+		return nil
+	}
+	reasons := []error{ErrOutcomeUnknown}
+	if c.session.executor.Closed.Err() != nil {
+		reasons = append(reasons, ErrClosed)
+	} else if ctx.Err() != nil {
+		reasons = append(reasons, interrupted(ctx)...)
+	}
+	// Its text alone: the ping's own deadline is not the caller's.
+	return c.fail(append(reasons, errors.New("the change was made, but not every node is known to have it: "+err.Error()))...)
 }

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -152,24 +151,6 @@ func (c *cursor) takeAnswer(ctx context.Context) error {
 	return nil
 }
 
-func (c *cursor) awaitAgreement(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.agreementWait, time.Until(c.runner.Answer.Deadline)))
-	defer cancel()
-	defer context.AfterFunc(c.session.executor.Closed, cancel)()
-	err := c.session.cluster.AwaitAgreement(ctx, c.runner.Answer.Coordinator)
-	if err == nil {
-		return nil
-	}
-	reasons := []error{ErrOutcomeUnknown}
-	if c.session.executor.Closed.Err() != nil {
-		reasons = append(reasons, ErrClosed)
-	} else if ctx.Err() != nil {
-		reasons = append(reasons, interrupted(ctx)...)
-	}
-	// Its text alone: the ping's own deadline is not the caller's.
-	return c.fail(append(reasons, errors.New("the change was made, but not every node is known to have it: "+err.Error()))...)
-}
-
 // start fetches the first page for a caller who wants rows.
 func (c *cursor) start(ctx context.Context) error {
 	if err := c.fetch(ctx); err != nil {
@@ -215,40 +196,4 @@ func (c *cursor) first(ctx context.Context) error {
 		return ErrNotFound
 	}
 	return err
-}
-
-func (c *cursor) fail(reasons ...error) error {
-	c.failure = &callError{subject: c.subject(), reasons: reasons}
-	return c.failure
-}
-
-// failAfterAttempts is fail for an error that lists what came of the latest call's attempts.
-func (c *cursor) failAfterAttempts(reasons ...error) error {
-	err := c.fail(reasons...)
-	c.failure.attempts = c.failures
-	return err
-}
-
-// scanError is for a row that does not fit where the caller wants it. A write has
-// run by then, and that row was the news of its outcome.
-func (c *cursor) scanError(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case c.statement.Writes():
-		return c.fail(ErrOutcomeUnknown, ErrInvalidQuery, err)
-	default:
-		return c.fail(ErrInvalidQuery, err)
-	}
-}
-
-// wrap is for a reply that cannot be read. err may be nil.
-func (c *cursor) wrap(err error) error {
-	if err == nil {
-		return nil
-	}
-	if c.statement.Writes() {
-		return c.fail(ErrOutcomeUnknown, err)
-	}
-	return c.fail(err)
 }

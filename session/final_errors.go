@@ -81,3 +81,39 @@ func interrupted(ctx context.Context) []error {
 	}
 	return reasons
 }
+
+func (c *cursor) fail(reasons ...error) error {
+	c.failure = &callError{subject: c.subject(), reasons: reasons}
+	return c.failure
+}
+
+// failAfterAttempts is fail for an error that lists what came of the latest call's attempts.
+func (c *cursor) failAfterAttempts(reasons ...error) error {
+	err := c.fail(reasons...)
+	c.failure.attempts = c.failures
+	return err
+}
+
+// scanError is for a row that does not fit where the caller wants it. A write has
+// run by then, and that row was the news of its outcome.
+func (c *cursor) scanError(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case c.statement.Writes():
+		return c.fail(ErrOutcomeUnknown, ErrInvalidQuery, err)
+	default:
+		return c.fail(ErrInvalidQuery, err)
+	}
+}
+
+// wrap is for a reply that cannot be read. err may be nil.
+func (c *cursor) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	if c.statement.Writes() {
+		return c.fail(ErrOutcomeUnknown, err)
+	}
+	return c.fail(err)
+}
