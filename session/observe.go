@@ -21,11 +21,11 @@ const keptAttempts, keptFailures = 32, 10
 // Each page of a result is a call. A query that is refused before it could be
 // sent, as for a wrong number of values, is none.
 type Call struct {
-	Operation       string  // the statement's verb, such as "SELECT" or "BATCH", from a fixed set
-	Statement       string  // with ? for every literal; of a [Session.Batch], its first conditional entry, or else its first
-	Keyspace, Table string  // empty if unknown
-	BatchSize       int     // the entries of a [Session.Batch], and otherwise 0
-	Entries         []Entry // those entries, in order
+	Operation       string       // the statement's verb, such as "SELECT" or "BATCH", from a fixed set
+	Statement       string       // with ? for every literal; of a [Session.Batch], its first conditional entry, or else its first
+	Keyspace, Table string       // empty if unknown
+	BatchSize       int          // the entries of a [Session.Batch], and otherwise 0
+	Entries         []BatchEntry // those entries, in order
 	Consistency     Consistency
 	DC              string // where it was last routed; empty if nowhere
 	Background      bool   // see [Query.Background]
@@ -43,8 +43,8 @@ type Call struct {
 	Err      error     // nil if the cluster served it, even with no row or a failed condition
 }
 
-// Entry is one statement of a [Session.Batch]. Its fields are as in [Call].
-type Entry struct {
+// BatchEntry is one statement of a [Session.Batch]. Its fields are as in [Call].
+type BatchEntry struct {
 	Operation, Statement string
 	Keyspace, Table      string
 }
@@ -140,10 +140,10 @@ func (c *cursor) report(ctx context.Context, observers []*observerEntry, began t
 	}
 	if c.request.Batch != 0 {
 		call.Operation, call.BatchSize = "BATCH", c.request.Len()
-		call.Entries = make([]Entry, call.BatchSize)
+		call.Entries = make([]BatchEntry, call.BatchSize)
 		for i := range call.Entries {
 			s := c.request.Statement(i)
-			call.Entries[i] = Entry{s.Verb, s.ForLog(), cmp.Or(s.Keyspace, c.session.cfg.Keyspace), s.Table}
+			call.Entries[i] = BatchEntry{s.Verb, s.ForLog(), cmp.Or(s.Keyspace, c.session.cfg.Keyspace), s.Table}
 		}
 	}
 	call.Partition, call.TokenRange = c.locate(call.DC)

@@ -54,7 +54,7 @@ func (s spans) record(ctx context.Context, call *session.Call, subject subject, 
 
 // queryText joins a batch's statements unless they are all the same.
 func queryText(call *session.Call) string {
-	if !slices.ContainsFunc(call.Entries, func(e session.Entry) bool { return e.Statement != call.Statement }) {
+	if !slices.ContainsFunc(call.Entries, func(e session.BatchEntry) bool { return e.Statement != call.Statement }) {
 		return clip(call.Statement, maxQueryText)
 	}
 	var text strings.Builder

@@ -30,7 +30,7 @@ func subjectOf(call *session.Call) subject {
 
 // batchSubject keeps what the entries have in common. The conventions take a batch of
 // one for a plain statement.
-func batchSubject(entries []session.Entry) subject {
+func batchSubject(entries []session.BatchEntry) subject {
 	s := subject{entries[0].Operation, entries[0].Keyspace, entries[0].Table}
 	if len(entries) == 1 {
 		return s
