@@ -39,7 +39,7 @@ groups:
       # After a blip, the session returns in about a minute.
       - alert: CqlguardFailedOver
         expr: |
-          count by (job) (cqlguard_failed_over == 1)
+          count by (job) (cqlguard_dc_failed_over == 1)
         for: 3m
         labels:
           severity: warning
@@ -116,7 +116,7 @@ groups:
       # A denial is the limiter at work. Denials are not in the share either, or an attack would hide a fault.
       - alert: CqlguardLimiterFailing
         expr: |
-          sum by (job, cqlguard_limiter) (increase(cqlguard_limiter_decisions_total{cqlguard_outcome="failed"}[2m])) >= 3
+          sum by (job, cqlguard_limiter) (increase(cqlguard_limiter_decisions_total{cqlguard_outcome="error"}[2m])) >= 3
           > 0.05 * sum by (job, cqlguard_limiter) (increase(cqlguard_limiter_decisions_total{cqlguard_outcome!="denied"}[2m]))
         for: 3m
         labels:

@@ -34,6 +34,6 @@ func (l limiters) collect(o observer, _ *session.Stats) {
 		name := limiterKey.String(stats.Name)
 		o.observe(l.decisions, int64(stats.Allowed), name, outcomeKey.String("allowed"))
 		o.observe(l.decisions, int64(stats.Denied), name, outcomeKey.String("denied"))
-		o.observe(l.decisions, int64(stats.Failed), name, outcomeKey.String("failed"))
+		o.observe(l.decisions, int64(stats.Failed), name, outcomeKey.String("error"))
 	}
 }

@@ -37,5 +37,5 @@ func TestLimitersAreReportedByName(t *testing.T) {
 		testutil.Equal(t, "status", w.Code, http.StatusServiceUnavailable)
 	}
 	const decisions = "cqlguard.limiter.decisions cqlguard.limiter=login cqlguard.outcome="
-	k.expect(t, map[string]int64{decisions + "allowed": 0, decisions + "denied": 0, decisions + "failed": 2})
+	k.expect(t, map[string]int64{decisions + "allowed": 0, decisions + "denied": 0, decisions + "error": 2})
 }

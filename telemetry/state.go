@@ -39,7 +39,7 @@ func newState(set *instruments, monitor *health.Monitor) *state {
 		hosts:       level("cqlguard.hosts", "{host}", "Hosts by datacenter and state."),
 		dcActive:    level("cqlguard.dc.active", "{session}", "1 for the datacenter that calls go to, and 0 for the others."),
 		dcAvailable: level("cqlguard.dc.available", "{session}", "1 for a datacenter that can serve calls at quorum, and otherwise 0."),
-		failedOver:  level("cqlguard.failed_over", "{session}", "1 while calls go to a datacenter other than the local one, and otherwise 0."),
+		failedOver:  level("cqlguard.dc.failed_over", "{session}", "1 while calls go to a datacenter other than the local one, and otherwise 0."),
 		health:      level("cqlguard.health.state", "{monitor}", "1 for the state of the health verdict, and 0 for the others."),
 	}
 }

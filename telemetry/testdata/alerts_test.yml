@@ -47,7 +47,7 @@ tests:
   - name: a failover lasts
     interval: 1m
     input_series:
-      - {series: 'cqlguard_failed_over{job="app", instance="a"}', values: 1x30}
+      - {series: 'cqlguard_dc_failed_over{job="app", instance="a"}', values: 1x30}
     promql_expr_test:
       - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 2m}
       - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 3m, exp_samples: [{labels: '{alertname="CqlguardFailedOver"}', value: 1}]}
@@ -55,7 +55,7 @@ tests:
   - name: a failover returns by itself
     interval: 1m
     input_series:
-      - {series: 'cqlguard_failed_over{job="app", instance="a"}', values: 0 1 1 0x27}
+      - {series: 'cqlguard_dc_failed_over{job="app", instance="a"}', values: 0 1 1 0x27}
     promql_expr_test:
       - {expr: 'group by (alertname) (max_over_time(ALERTS{alertstate="firing"}[1h]))', eval_time: 30m}
 
@@ -195,7 +195,7 @@ tests:
   - name: a limiter fails during an attack
     interval: 1m
     input_series:
-      - {series: 'cqlguard_limiter_decisions_total{job="app", instance="a", cqlguard_outcome="failed"}', values: 0+10x30}
+      - {series: 'cqlguard_limiter_decisions_total{job="app", instance="a", cqlguard_outcome="error"}', values: 0+10x30}
       - {series: 'cqlguard_limiter_decisions_total{job="app", instance="a", cqlguard_outcome="allowed"}', values: 0+10x30}
       - {series: 'cqlguard_limiter_decisions_total{job="app", instance="a", cqlguard_outcome="denied"}', values: 0+9000x30}
     promql_expr_test:
@@ -205,7 +205,7 @@ tests:
   - name: an attacker is denied
     interval: 1m
     input_series:
-      - {series: 'cqlguard_limiter_decisions_total{job="app", instance="a", cqlguard_outcome="failed"}', values: 0x30}
+      - {series: 'cqlguard_limiter_decisions_total{job="app", instance="a", cqlguard_outcome="error"}', values: 0x30}
       - {series: 'cqlguard_limiter_decisions_total{job="app", instance="a", cqlguard_outcome="allowed"}', values: 0+10x30}
       - {series: 'cqlguard_limiter_decisions_total{job="app", instance="a", cqlguard_outcome="denied"}', values: 0+9000x30}
     promql_expr_test:

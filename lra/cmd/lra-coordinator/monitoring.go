@@ -40,7 +40,7 @@ func metrics(group string, stats func() lra.Stats) http.HandlerFunc {
 		single("cqlguard_lra_stuck_actions", "Those with a participant that has been called and must be called again.", float64(s.Stuck))
 		single("cqlguard_lra_oldest_stuck_age_seconds", "The longest that one of them has been stuck.", s.OldestStuck.Seconds())
 		family("cqlguard_lra_callbacks_total", "Calls to participants.", map[string]float64{
-			`,result="accepted"`: float64(s.AcceptedCallbacks), `,result="doubtful"`: float64(s.DoubtfulCallbacks), `,result="failed"`: float64(s.FailedCallbacks),
+			`,outcome="accepted"`: float64(s.AcceptedCallbacks), `,outcome="doubtful"`: float64(s.DoubtfulCallbacks), `,outcome="failed"`: float64(s.FailedCallbacks),
 		})
 		single("cqlguard_lra_takeovers_total", "Shards that this member has taken after an earlier owner.", float64(s.Takeovers))
 		single("cqlguard_lra_shards", "Shards that this member serves, of the group's 16.", float64(s.Shards))

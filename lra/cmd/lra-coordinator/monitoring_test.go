@@ -24,7 +24,7 @@ func TestPagesGiveTheStats(t *testing.T) {
 	for text, lines := range map[string][]string{
 		page(metrics): {
 			`cqlguard_lra_actions{group="g",status="FailedToCancel"} 2`, `cqlguard_lra_oldest_stuck_age_seconds{group="g"} 90`,
-			`cqlguard_lra_callbacks_total{group="g",result="failed"} 7`, `cqlguard_lra_unreachable{group="g"} 1`, "# TYPE cqlguard_lra_takeovers_total counter",
+			`cqlguard_lra_callbacks_total{group="g",outcome="failed"} 7`, `cqlguard_lra_unreachable{group="g"} 1`, "# TYPE cqlguard_lra_takeovers_total counter",
 		},
 		page(status): {`"FailedToCancel": 2`, `"oldest_stuck_age_seconds": 90,`, `"unreachable": "no route",`, `"shards": 8,`},
 	} {
