@@ -2,7 +2,6 @@
 package saga
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -40,7 +39,7 @@ An ID is an action's whole id, or its last segment, which list prints.`,
   cqlguard saga resolve ID --reason 'refunded by hand, ticket 4711'`,
 	})
 	cmd.PersistentFlags().StringVar(&o.url, "url", "", "the group's `URL` (default $LRA_URL)")
-	cmd.PersistentFlags().DurationVar(&o.timeout, "timeout", 20*time.Second, "how long to try")
+	cmd.PersistentFlags().DurationVar(&o.timeout, "timeout", 20*time.Second, "how long to try in all; one request is given up after 30s, even if this is longer")
 	cmd.AddCommand(o.listCommand(), o.showCommand(), o.retryCommand(), o.resolveCommand())
 	return cmd
 }
@@ -52,7 +51,12 @@ func (o *operator) runs(cmd *cobra.Command, run func(ctx context.Context, id str
 		cmd.Args = oneID
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		base := strings.TrimSpace(cmp.Or(o.url, o.Getenv("LRA_URL")))
+		base := o.Getenv("LRA_URL")
+		// An empty flag is a script's unset variable, and must not fall back on another group.
+		if cmd.Flags().Changed("url") {
+			base = o.url
+		}
+		base = strings.TrimSpace(base)
 		if u, err := url.Parse(base); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil {
 			return cli.Usagef("set LRA_URL or --url to the coordinator's URL, like http://host:8080, with no user name")
 		}
