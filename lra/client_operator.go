@@ -38,17 +38,17 @@ type ParticipantState struct {
 	// StuckSince is when the first call was made, of a run that has not yet ended in an answer that settles it.
 	StuckSince time.Time `json:"stuck_since,omitzero"`
 	// LastCall and NextCall are "complete", "compensate", "status", "forget" or "after", or empty if there is none.
-	LastCall string    `json:"last_call,omitempty"`
-	LastTry  time.Time `json:"last_try,omitzero"`
+	LastCall   string    `json:"last_call,omitempty"`
+	LastCallAt time.Time `json:"last_call_at,omitzero"`
 	// LastCode is the HTTP status of the last answer, and LastAnswer up to 512 bytes of its text, as one
 	// line without control characters. If there was no answer, the code is 0 and the text says why.
 	LastCode   int       `json:"last_code"`
 	LastAnswer string    `json:"last_answer"`
 	NextCall   string    `json:"next_call,omitempty"`
-	NextTry    time.Time `json:"next_try,omitzero"`
+	NextCallAt time.Time `json:"next_call_at,omitzero"`
 
-	// Resolved is the reason that was given to [Client.Resolve], if any.
-	Resolved string `json:"resolved,omitempty"`
+	// ResolvedReason is the reason that was given to [Client.Resolve], if any.
+	ResolvedReason string `json:"resolved_reason,omitempty"`
 }
 
 // ListOptions picks the actions that meet all its conditions. The zero value picks every one.
@@ -87,8 +87,8 @@ func (c *Client) Show(ctx context.Context, id string) (Action, error) {
 		last := p.LastAnswer
 		action.Participants = append(action.Participants, ParticipantState{
 			ID: p.ID, ActionID: p.Action, Status: string(p.Status), URL: p.URL, Data: p.Data, Attempts: p.Attempts, StuckSince: timeOf(p.StuckSince),
-			LastCall: string(last.Rel), LastTry: timeOf(last.Time), LastCode: last.Code, LastAnswer: last.Text,
-			NextCall: string(p.NextCall), NextTry: timeOf(p.NextTry), Resolved: p.Resolved,
+			LastCall: string(last.Rel), LastCallAt: timeOf(last.Time), LastCode: last.Code, LastAnswer: last.Text,
+			NextCall: string(p.NextCall), NextCallAt: timeOf(p.NextTry), ResolvedReason: p.Resolved,
 		})
 	}
 	return action, err

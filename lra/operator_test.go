@@ -57,13 +57,13 @@ func TestWhatIsShownSurvivesATakeover(t *testing.T) {
 
 		before := s.show(stuck).Participants[0]
 		if !strings.HasPrefix(before.LastAnswer, "no ledger \ufffd[2Jx") || len(before.LastAnswer) > 512 || before.Attempts < 9 ||
-			before.NextCall != "compensate" || !before.NextTry.After(before.LastTry) || time.Since(before.StuckSince) < time.Minute {
+			before.NextCall != "compensate" || !before.NextCallAt.After(before.LastCallAt) || time.Since(before.StuckSince) < time.Minute {
 			t.Errorf("the stuck participant is %+v", before)
 		}
 		s.script("/slow/compensate", hang)
 		s.owner(stuck).kill()
 		after := s.show(stuck).Participants[0]
-		after.NextTry = before.NextTry
+		after.NextCallAt = before.NextCallAt
 		equal(t, "what is shown after a takeover", after, before)
 
 		time.Sleep(6 * time.Second)
@@ -206,7 +206,7 @@ func TestResolve(t *testing.T) {
 			s.want(resolve(gone, "refunded\nby hand"), 200, "Cancelled")
 		}
 		time.Sleep(time.Minute)
-		equal(t, "the reason", s.show(id).Participants[0].Resolved, "refunded by hand")
+		equal(t, "the reason", s.show(id).Participants[0].ResolvedReason, "refunded by hand")
 		s.want(resolve(listener, "retired"), 200, "Cancelled")
 		s.wantGone(id)
 		s.takeReceived()

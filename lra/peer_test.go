@@ -21,7 +21,7 @@ func TestAMemberWithAWrongURLGivesUpItsShards(t *testing.T) {
 				equal(t, "its shards", wrong.held(), 0)
 				time.Sleep(time.Second)
 			}
-			if why := wrong.Stats().Unreachable; !strings.Contains(why, url) || !strings.Contains(why, cause) {
+			if why := wrong.Stats().UnreachableReason; !strings.Contains(why, url) || !strings.Contains(why, cause) {
 				t.Errorf("it says %q", why)
 			}
 			s.wantLog("gives up its shards", 1)
@@ -50,7 +50,7 @@ func TestAMemberTakesShardsAgainOnceItIsReached(t *testing.T) {
 		s.loseRequests(func(*http.Request, string) bool { return false })
 		time.Sleep(3 * time.Second)
 		equal(t, "its shards afterwards", s.members[1].held(), store.Shards/2)
-		equal(t, "the cause", s.members[1].Stats().Unreachable, "")
+		equal(t, "the cause", s.members[1].Stats().UnreachableReason, "")
 	})
 }
 

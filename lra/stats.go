@@ -12,8 +12,8 @@ import (
 type Stats struct {
 	Members int // that are alive, this one included
 	Shards  int // of the group's 16
-	// Unreachable says why this member leaves its shards to its peers, while they cannot reach it.
-	Unreachable string
+	// UnreachableReason says why this member leaves its shards to its peers, while they cannot reach it.
+	UnreachableReason string
 
 	Actions map[Status]int // has every status; nested actions count too
 	// Stuck counts the actions with a participant that has been called and must be called again.
@@ -31,7 +31,7 @@ type Stats struct {
 // Stats reads memory alone, so it works while Cassandra is down.
 func (c *Coordinator) Stats() Stats {
 	stats := Stats{
-		Members: len(c.member.View().Peers) + 1, Unreachable: *c.unreachable.Load(), Actions: map[Status]int{}, Takeovers: c.member.Takeovers(),
+		Members: len(c.member.View().Peers) + 1, UnreachableReason: *c.unreachable.Load(), Actions: map[Status]int{}, Takeovers: c.member.Takeovers(),
 		AcceptedCallbacks: c.caller.Accepted.Load(), DoubtfulCallbacks: c.caller.Doubtful.Load(), FailedCallbacks: c.caller.Failed.Load(),
 	}
 	for _, status := range saga.Statuses() {

@@ -48,7 +48,7 @@ func (c commandLine) run(t *testing.T, url string, code int, args ...string) (st
 type diagnosis struct {
 	Nodes []struct {
 		Address, State, Version string
-		ClockSkew               *float64 `json:"clock_skew_ms"`
+		ClockSkew               *float64 `json:"clock_skew_seconds"`
 	}
 	Keyspace struct {
 		DCs []struct {

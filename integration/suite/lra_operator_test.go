@@ -73,8 +73,8 @@ func TestAnOperatorMendsSagasAcrossATakeover(t *testing.T) {
 }
 
 type memberStatus struct {
-	Shards, Members int
-	Unreachable     string
+	Shards, Members   int
+	UnreachableReason string `json:"unreachable_reason"`
 }
 
 // statusAt returns the zero value if nothing answers.
@@ -97,7 +97,7 @@ func TestAMemberThatCannotBeReachedLeavesItsShardsToItsPeers(t *testing.T) {
 	g.add()
 	right, wrong := g.inTurns[0], g.inTurns[1]
 	eventually(t, "the member says why it gives up its shards", func() bool {
-		return strings.Contains(statusAt(t, g.balancer.Client(), "http://"+wrong.Addr()).Unreachable, silent.Addr().String())
+		return strings.Contains(statusAt(t, g.balancer.Client(), "http://"+wrong.Addr()).UnreachableReason, silent.Addr().String())
 	})
 	eventually(t, "its peer serves them all", func() bool { return statusAt(t, g.balancer.Client(), "http://"+right.Addr()).Shards == 16 })
 	wantPhrases(t, wrong.Log(), "cannot reach its -member-url")

@@ -45,7 +45,7 @@ func metrics(group string, stats func() lra.Stats) http.HandlerFunc {
 		single("cqlguard_lra_takeovers_total", "Shards that this member has taken after an earlier owner.", float64(s.Takeovers))
 		single("cqlguard_lra_shards", "Shards that this member serves, of the group's 16.", float64(s.Shards))
 		single("cqlguard_lra_members", "Members that this one takes for alive.", float64(s.Members))
-		single("cqlguard_lra_unreachable", "1 while this member's peers cannot reach it.", float64(min(len(s.Unreachable), 1)))
+		single("cqlguard_lra_unreachable", "1 while this member's peers cannot reach it.", float64(min(len(s.UnreachableReason), 1)))
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		fmt.Fprint(w, page.String())
 	}
@@ -55,7 +55,7 @@ type statusPage struct {
 	Group              string             `json:"group"`
 	Members            int                `json:"members"`
 	Shards             int                `json:"shards"`
-	Unreachable        string             `json:"unreachable,omitempty"`
+	UnreachableReason  string             `json:"unreachable_reason,omitempty"`
 	Actions            map[lra.Status]int `json:"actions"`
 	Stuck              int                `json:"stuck_actions"`
 	OldestStuckSeconds float64            `json:"oldest_stuck_age_seconds"`
@@ -71,7 +71,7 @@ func status(group string, stats func() lra.Stats) http.HandlerFunc {
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")
 		_ = encoder.Encode(statusPage{ // nothing can be done for a client that has gone
-			Group: group, Members: s.Members, Shards: s.Shards, Unreachable: s.Unreachable,
+			Group: group, Members: s.Members, Shards: s.Shards, UnreachableReason: s.UnreachableReason,
 			Actions: s.Actions, Stuck: s.Stuck, OldestStuckSeconds: s.OldestStuck.Seconds(), Takeovers: s.Takeovers,
 			Callbacks: map[string]uint64{"accepted": s.AcceptedCallbacks, "doubtful": s.DoubtfulCallbacks, "failed": s.FailedCallbacks},
 		})

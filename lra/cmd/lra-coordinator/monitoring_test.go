@@ -15,7 +15,7 @@ import (
 func page(handler func(string, func() lra.Stats) http.HandlerFunc) string {
 	w := httptest.NewRecorder()
 	handler("g", func() lra.Stats {
-		return lra.Stats{Shards: 8, Unreachable: "no route", Actions: map[lra.Status]int{lra.FailedToCancel: 2}, OldestStuck: 90 * time.Second, FailedCallbacks: 7}
+		return lra.Stats{Shards: 8, UnreachableReason: "no route", Actions: map[lra.Status]int{lra.FailedToCancel: 2}, OldestStuck: 90 * time.Second, FailedCallbacks: 7}
 	})(w, httptest.NewRequest(http.MethodGet, "/", nil))
 	return w.Body.String()
 }
@@ -26,7 +26,7 @@ func TestPagesGiveTheStats(t *testing.T) {
 			`cqlguard_lra_actions{group="g",status="FailedToCancel"} 2`, `cqlguard_lra_oldest_stuck_age_seconds{group="g"} 90`,
 			`cqlguard_lra_callbacks_total{group="g",outcome="failed"} 7`, `cqlguard_lra_unreachable{group="g"} 1`, "# TYPE cqlguard_lra_takeovers_total counter",
 		},
-		page(status): {`"FailedToCancel": 2`, `"oldest_stuck_age_seconds": 90,`, `"unreachable": "no route",`, `"shards": 8,`},
+		page(status): {`"FailedToCancel": 2`, `"oldest_stuck_age_seconds": 90,`, `"unreachable_reason": "no route",`, `"shards": 8,`},
 	} {
 		for _, line := range lines {
 			if !strings.Contains(text, line+"\n") {

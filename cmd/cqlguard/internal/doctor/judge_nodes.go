@@ -75,7 +75,7 @@ func (r *Report) judgeNode(s *survey, n Node, needed bool) {
 		return
 	}
 	n.State, n.DC, n.Rack, n.Version, n.Schema = stateUp, local.DC, local.Rack, local.Details.Version, e.schema
-	n.RoundTripMillis = millis(e.roundTrip)
+	n.RoundTripSeconds = seconds(e.roundTrip)
 	if s.cluster == nil {
 		r.add(Fault, "membership", n.Address, sentence("It did not list the cluster's nodes and keyspaces: "+cause(e.listErr)),
 			"Let the role read system.peers_v2 and system_schema.keyspaces, or look in the node's log for overload.")
@@ -88,7 +88,7 @@ func (r *Report) judgeNode(s *survey, n Node, needed bool) {
 		r.add(Note, "clock", n.Address, sentence("Its clock could not be read: "+cause(e.clockErr)), "Check on the node that NTP keeps its clock.")
 		return
 	}
-	n.ClockSkewMillis = millis(e.skew.Round(time.Millisecond))
+	n.ClockSkewSeconds = seconds(e.skew.Round(time.Millisecond))
 	if e.skew.Abs()-e.skewDoubt > maxSkew {
 		r.add(Warning, "clock", n.Address,
 			fmt.Sprintf("Its clock is over %v from this machine's. The write with the latest timestamp wins, so a newer write can lose to an older one.", maxSkew),
@@ -135,6 +135,6 @@ func (r *Report) judgeAgreement() {
 	}
 }
 
-func millis(d time.Duration) *float64 { return new(float64(d.Microseconds()) / 1000) }
+func seconds(d time.Duration) *float64 { return new(float64(d.Microseconds()) / 1e6) }
 
 func minute(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }

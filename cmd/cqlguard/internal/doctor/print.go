@@ -47,7 +47,7 @@ func (r *Report) printNodes(w io.Writer) error {
 			expires = n.CertificateExpires.Format(time.DateOnly)
 		}
 		row := []string{address, n.DC, n.Rack, n.State, n.Version,
-			optional("%.1f ms", n.RoundTripMillis), optional("%+.0f ms", n.ClockSkewMillis), shortSchema(n.Schema), expires}
+			optional("%.1f ms", millis(n.RoundTripSeconds)), optional("%+.0f ms", millis(n.ClockSkewSeconds)), shortSchema(n.Schema), expires}
 		rows = append(rows, row[:len(header)])
 	}
 	defer fmt.Fprintln(w)
@@ -80,6 +80,13 @@ func optional[T int | float64](format string, n *T) string {
 		return ""
 	}
 	return fmt.Sprintf(format, *n)
+}
+
+func millis(seconds *float64) *float64 {
+	if seconds == nil {
+		return nil
+	}
+	return new(*seconds * 1000)
 }
 
 func shortSchema(version string) string { return version[:min(len(version), 8)] }

@@ -34,8 +34,8 @@ type Node struct {
 	State              string     `json:"state"`
 	Version            string     `json:"version,omitempty"`
 	Schema             string     `json:"schema,omitempty"`
-	RoundTripMillis    *float64   `json:"round_trip_ms,omitempty"`
-	ClockSkewMillis    *float64   `json:"clock_skew_ms,omitempty"` // ahead of this machine
+	RoundTripSeconds   *float64   `json:"round_trip_seconds,omitempty"`
+	ClockSkewSeconds   *float64   `json:"clock_skew_seconds,omitempty"` // ahead of this machine
 	CertificateExpires *time.Time `json:"certificate_expires,omitempty"`
 }
 

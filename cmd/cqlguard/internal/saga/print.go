@@ -54,13 +54,13 @@ func (o *operator) printAction(a lra.Action) error {
 		field("Attempts", fmt.Sprint(p.Attempts))
 		field("Stuck since", moment(p.StuckSince))
 		if p.LastCall != "" {
-			field("Last try", p.LastCall+", at "+moment(p.LastTry))
+			field("Last try", p.LastCall+", at "+moment(p.LastCallAt))
 			field("Last answer", answer(p))
 		}
 		if p.NextCall != "" {
-			field("Next try", p.NextCall+", at "+moment(p.NextTry))
+			field("Next try", p.NextCall+", at "+moment(p.NextCallAt))
 		}
-		field("Resolved", p.Resolved)
+		field("Resolved", p.ResolvedReason)
 	}
 	_, err := fmt.Fprint(o.Stdout, text.String())
 	return err
