@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/repo"
 )
 
 // doctorLimit is the time within which doctor promises to end.
@@ -23,9 +24,8 @@ type commandLine string
 func buildCommand(t *testing.T) commandLine {
 	t.Helper()
 	binary := filepath.Join(t.TempDir(), "cqlguard")
-	if out, err := exec.CommandContext(t.Context(), "go", "-C", "../../cmd/cqlguard", "build", "-o", binary).CombinedOutput(); err != nil {
-		t.Fatalf("build the command: %v\n%s", err, out)
-	}
+	_, err := repo.Build(t.Context(), repo.Command, binary)
+	must(t, err)
 	return commandLine(binary)
 }
 

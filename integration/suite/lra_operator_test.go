@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/child"
-	"github.com/cqlguard/cqlguard/integration/internal/coordinator"
 	"github.com/cqlguard/cqlguard/lra"
 )
 
@@ -126,7 +125,7 @@ func TestAGroupWithTLSTokensAndCredentials(t *testing.T) {
 
 	var clients [2]*lra.Client
 	for i := range clients {
-		free, err := coordinator.FreeAddr()
+		free, err := child.FreeAddr()
 		must(t, err)
 		address := "127.0.0.1" + free[strings.LastIndexByte(free, ':'):] // which the certificate is for
 		cmd := exec.Command(g.program.Path(), "-cassandra", g.options.Cassandra, "-create-tables", "-group", g.options.Group, "-listen", address,

@@ -47,7 +47,7 @@ func newSagaGroup(t *testing.T, r *rig, members int) *sagaGroup {
 	})
 	t.Cleanup(func() { g.balancer.Close(); transport.CloseIdleConnections() })
 	g.client = &lra.Client{URL: g.balancer.URL, HTTP: g.balancer.Client()}
-	g.options = coordinator.Options{Cassandra: coordinator.KeyspaceURL(r.Cluster, keyspace), Group: r.name("group"), Advertise: g.balancer.URL}
+	g.options = coordinator.Options{Cassandra: r.KeyspaceURL(keyspace), Group: r.name("group"), Advertise: g.balancer.URL}
 	for range members {
 		g.add()
 	}

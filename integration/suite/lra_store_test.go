@@ -14,7 +14,6 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"github.com/cqlguard/cqlguard/integration/internal/coordinator"
 	"github.com/cqlguard/cqlguard/integration/internal/proxy"
 	"github.com/cqlguard/cqlguard/lra"
 	"github.com/cqlguard/cqlguard/session"
@@ -199,7 +198,7 @@ func TestALateBatchChangesNothing(t *testing.T) {
 
 func TestSagaExample(t *testing.T) {
 	r := use(t, oneDC)
-	out, err := exec.CommandContext(t.Context(), "go", "-C", "../../examples", "run", "./saga", "-cassandra", coordinator.KeyspaceURL(r.Cluster, keyspace)).CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), "go", "-C", "../../examples", "run", "./saga", "-cassandra", r.KeyspaceURL(keyspace)).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}

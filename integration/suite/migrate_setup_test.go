@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -55,7 +54,7 @@ func (s *site) newMove(t *testing.T, schema string) *moving {
 	must(t, s.CreateKeyspace(t.Context(), name, map[string]int{localDC: 3}))
 	m := &moving{
 		site: s, t: t, database: name, dsn: s.mysql.DSN(name), planFile: filepath.Join(t.TempDir(), "plan.yaml"),
-		url: fmt.Sprintf("cassandra://%s/%s?dc=%s", strings.Join(s.Hosts(localDC), ","), name, localDC),
+		url: s.KeyspaceURL(name),
 	}
 	var err error
 	m.db, err = mariadb.Open(m.dsn)

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cqlguard/cqlguard/integration/internal/coordinator"
 	"github.com/cqlguard/cqlguard/lra"
 	"github.com/cqlguard/cqlguard/session"
 	"github.com/cqlguard/cqlguard/session/sessiontest"
@@ -19,7 +18,7 @@ import (
 
 func TestLiveKeyspaces(t *testing.T) {
 	r := use(t, oneDC)
-	t.Setenv("CASSANDRA_URL", coordinator.KeyspaceURL(r.Cluster, keyspace))
+	t.Setenv("CASSANDRA_URL", r.KeyspaceURL(keyspace))
 	keyspaces := func(t *testing.T) []string {
 		s := open(t, r.calmConfig(t))
 		names, err := session.All[string](t.Context(), s.Query(`SELECT keyspace_name FROM system_schema.keyspaces`))

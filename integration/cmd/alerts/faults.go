@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/proxy"
+	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 )
 
 // run takes the jobs through each fault, under steady traffic.
@@ -39,11 +40,11 @@ func (t *trial) allIsWell(ctx context.Context) error {
 	defer t.jobs.send(ctx, "local", 5, guess)()
 	for _, node := range t.cluster.Nodes("ORD") {
 		node.Proxy().Cut()
-		if err := errors.Join(sleep(ctx, 2*minute), node.Proxy().Heal(), sleep(ctx, minute)); err != nil {
+		if err := errors.Join(traffic.Sleep(ctx, 2*minute), node.Proxy().Heal(), traffic.Sleep(ctx, minute)); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(t.jobs.drain("failover"), t.jobs.start(ctx, "failover"), sleep(ctx, 2*minute)); err != nil {
+	if err := errors.Join(t.jobs.drain("failover"), t.jobs.start(ctx, "failover"), traffic.Sleep(ctx, 2*minute)); err != nil {
 		return err
 	}
 	alerts, err := t.firing(ctx, `max_over_time(ALERTS{alertstate="firing"}[1h])`)

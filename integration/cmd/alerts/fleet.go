@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -29,15 +28,15 @@ func newFleet(app loginapp.App, c *cluster.Cluster, dir string) (*fleet, error) 
 	f := &fleet{
 		app: app, dir: dir, public: make(map[string]string), admin: make(map[string]string), running: make(map[string]*child.Process),
 		urls: map[string]string{
-			"local":    urlOf(c, "demo?dc=ORD"),
-			"failover": urlOf(c, "demo?dc=ORD&failover=DFW"),
-			"idle":     urlOf(c, "demo?dc=ORD"),
-			"column":   urlOf(c, "stale?dc=ORD"),
-			"limiter":  urlOf(c, "stale?dc=ORD"),
-			"graves":   urlOf(c, "graves?dc=ORD"),
+			"local":    c.KeyspaceURL("demo"),
+			"failover": c.KeyspaceURL("demo") + "&failover=DFW",
+			"idle":     c.KeyspaceURL("demo"),
+			"column":   c.KeyspaceURL("stale"),
+			"limiter":  c.KeyspaceURL("stale"),
+			"graves":   c.KeyspaceURL("graves"),
 		},
 	}
-	addrs, err := freeAddresses(2 * len(f.urls))
+	addrs, err := child.FreeAddrs(2 * len(f.urls))
 	if err != nil {
 		return nil, err
 	}
@@ -89,25 +88,12 @@ func (f *fleet) close() {
 	}
 }
 
-// freeAddresses holds each port until it has them all, so that they differ.
-func freeAddresses(n int) (addrs []string, err error) {
-	for range n {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer l.Close()
-		addrs = append(addrs, l.Addr().String())
-	}
-	return addrs, nil
-}
-
 func awaitOK(ctx context.Context, url string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for {
 		err := farm.Get(ctx, url)
-		if err == nil || traffic.SleepUntil(ctx, time.Now().Add(100*time.Millisecond)) != nil {
+		if err == nil || traffic.Sleep(ctx, 100*time.Millisecond) != nil {
 			return err
 		}
 	}

@@ -76,11 +76,11 @@ func startPrometheus(ctx context.Context, dir, shipped string, targets map[strin
 			return nil, err
 		}
 	}
-	addrs, err := freeAddresses(1)
+	addr, err := child.FreeAddr()
 	if err != nil {
 		return nil, err
 	}
-	p := &prometheus{addr: addrs[0]}
+	p := &prometheus{addr: addr}
 	for _, match := range regexp.MustCompile(`- alert: Cqlguard(\w+)`).FindAllSubmatch(rules, -1) {
 		p.alerts = append(p.alerts, string(match[1]))
 	}

@@ -22,7 +22,7 @@ func createSchemas(ctx context.Context, c *cluster.Cluster, app loginapp.App) er
 			return err
 		}
 	}
-	if err := app.CreateTables(ctx, urlOf(c, "demo?dc=ORD")); err != nil {
+	if err := app.CreateTables(ctx, c.KeyspaceURL("demo")); err != nil {
 		return err
 	}
 	rows := make([]string, 1100) // Cassandra warns from 1,000
@@ -35,8 +35,4 @@ func createSchemas(ctx context.Context, c *cluster.Cluster, app loginapp.App) er
 		"CREATE TABLE graves.accounts (name text PRIMARY KEY, password_hash text)",
 		"CREATE TABLE graves.tokens (digest blob, n int, name text, PRIMARY KEY (digest, n))",
 		fmt.Sprintf("DELETE FROM graves.tokens WHERE digest = 0x%x AND n IN (%s)", sha256.Sum256([]byte(buriedToken)), strings.Join(rows, ",")))
-}
-
-func urlOf(c *cluster.Cluster, path string) string {
-	return "cassandra://" + strings.Join(c.Hosts("ORD"), ",") + "/" + path
 }

@@ -56,7 +56,7 @@ func (t *trial) expect(ctx context.Context, fault string, want, also []string) e
 		if time.Since(began) > patience {
 			return fmt.Errorf("%s: %v did not fire within %v", fault, missing, patience)
 		}
-		if err := sleep(ctx, time.Second/2); err != nil {
+		if err := traffic.Sleep(ctx, time.Second/2); err != nil {
 			return err
 		}
 	}
@@ -80,12 +80,8 @@ func (t *trial) heal(ctx context.Context) error {
 		case time.Since(began) > patience:
 			return fmt.Errorf("%v did not clear within %v", alerts, patience)
 		}
-		if err := sleep(ctx, time.Second/2); err != nil {
+		if err := traffic.Sleep(ctx, time.Second/2); err != nil {
 			return err
 		}
 	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	return traffic.SleepUntil(ctx, time.Now().Add(d))
 }

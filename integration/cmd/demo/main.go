@@ -85,7 +85,7 @@ func compare(ctx context.Context, out io.Writer, c *cluster.Cluster) error {
 	}
 	r := report{out: out, runs: runs}
 	r.terms()
-	if err := traffic.SleepUntil(ctx, time.Now().Add(warmUp)); err != nil {
+	if err := traffic.Sleep(ctx, warmUp); err != nil {
 		return err
 	}
 	phases, err := runScenarios(ctx, r, script(c))

@@ -163,5 +163,5 @@ func prepare(ctx context.Context, c *cluster.Cluster) error {
 		}
 		defer generator.Stop()
 	}
-	return traffic.SleepUntil(ctx, time.Now().Add(warmUp))
+	return traffic.Sleep(ctx, warmUp)
 }

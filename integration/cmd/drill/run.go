@@ -153,7 +153,7 @@ func (r *result) countRequests(bed testbed) {
 }
 
 func (l *clientRun) timeFailover(ctx context.Context, activeDC func() string, from time.Time) {
-	for traffic.SleepUntil(ctx, time.Now().Add(10*time.Millisecond)) == nil {
+	for traffic.Sleep(ctx, 10*time.Millisecond) == nil {
 		if activeDC() == remoteDC {
 			l.left, l.leftAfter = true, time.Since(from)
 			return

@@ -93,11 +93,11 @@ func measureCapacity(ctx context.Context, c *cluster.Cluster, name string) (floa
 			})
 		}
 	}
-	if traffic.SleepUntil(ctx, time.Now().Add(settle)) != nil {
+	if traffic.Sleep(ctx, settle) != nil {
 		return 0, context.Cause(ctx)
 	}
 	served.Store(0)
-	if traffic.SleepUntil(ctx, time.Now().Add(length)) != nil {
+	if traffic.Sleep(ctx, length) != nil {
 		return 0, context.Cause(ctx)
 	}
 	return float64(served.Load()) / length.Seconds(), nil

@@ -109,7 +109,7 @@ func awaitReady(ctx context.Context, p *child.Process, admin string) error {
 		if err == nil {
 			return nil
 		}
-		if !p.Alive() || traffic.SleepUntil(ctx, time.Now().Add(100*time.Millisecond)) != nil {
+		if !p.Alive() || traffic.Sleep(ctx, 100*time.Millisecond) != nil {
 			return fmt.Errorf("the process at %s did not become ready, and its log is above: %w", admin, err)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/coordinator"
+	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 )
 
 const (
@@ -124,7 +125,7 @@ func (g *ageing) takeOver(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	newOwner := g.newest().URL()
-	if err := sleep(ctx, rebalancing); err != nil {
+	if err := traffic.Sleep(ctx, rebalancing); err != nil {
 		return 0, err
 	}
 	actions := make([]*action, orphans)
@@ -163,17 +164,8 @@ func (l *load) awaitActive(ctx context.Context, base string, a *action) error {
 			return nil
 		case err == nil:
 			return fmt.Errorf("an open action has become %s", status)
-		case !errors.Is(err, errUnavailable) || sleep(ctx, 20*time.Millisecond) != nil:
+		case !errors.Is(err, errUnavailable) || traffic.Sleep(ctx, 20*time.Millisecond) != nil:
 			return fmt.Errorf("status of an open action: %w", err)
 		}
-	}
-}
-
-func sleep(ctx context.Context, length time.Duration) error {
-	select {
-	case <-time.After(length):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 )
 
 // sample is one round of actions.
@@ -76,7 +78,7 @@ func summarize(samples ...sample) summary {
 	}
 	slices.Sort(rates)
 	slices.Sort(latencies)
-	percentile := func(p int) float64 { return latencies[(len(latencies)*p+99)/100-1].Seconds() * 1000 }
+	percentile := func(p int) float64 { return traffic.Percentile(latencies, p).Seconds() * 1000 }
 	return summary{
 		rate: (rates[(len(rates)-1)/2] + rates[len(rates)/2]) / 2, slowest: rates[0], fastest: rates[len(rates)-1],
 		p50: percentile(50), p99: percentile(99), errors: failed,

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/cqlguard/cqlguard/integration/internal/child"
 	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/coordinator"
 	"github.com/cqlguard/cqlguard/integration/internal/maven"
@@ -20,7 +21,7 @@ type narayana struct {
 }
 
 func startNarayana(ctx context.Context) (*narayana, error) {
-	addr, err := coordinator.FreeAddr()
+	addr, err := child.FreeAddr()
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +74,7 @@ func startCassandra(ctx context.Context, nodes int, paxos string) (cassandra, er
 // newKeyspace makes one with a replica on every node, and returns a member's options for it.
 func (c cassandra) newKeyspace(ctx context.Context, name string) (coordinator.Options, error) {
 	err := c.CreateKeyspace(ctx, name, map[string]int{dc: len(c.Nodes())})
-	return coordinator.Options{Cassandra: coordinator.KeyspaceURL(c.Cluster, name)}, err
+	return coordinator.Options{Cassandra: c.KeyspaceURL(name)}, err
 }
 
 // store returns the settings that the first node has in force.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/cluster"
@@ -60,7 +59,7 @@ func run(ctx context.Context, out io.Writer) (err error) {
 	if err := c.CreateKeyspace(ctx, "shop", map[string]int{"ORD": 3}); err != nil {
 		return err
 	}
-	cfg.URL = "cassandra://" + strings.Join(c.Hosts(), ",") + "/shop?dc=ORD"
+	cfg.URL = c.KeyspaceURL("shop")
 	return move(ctx, cfg)
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 	"github.com/cqlguard/cqlguard/migrate"
 )
 
@@ -35,7 +37,7 @@ func (t *timings) lag() string {
 		return "no change was made"
 	}
 	slices.Sort(t.lags)
-	percentile := func(p int) int64 { return t.lags[(len(t.lags)*p+99)/100-1].Milliseconds() }
+	percentile := func(p int) int64 { return traffic.Percentile(t.lags, p).Milliseconds() }
 	return fmt.Sprintf("p50 %d ms, p99 %d ms, at %.0f changes a second", percentile(50), percentile(99), float64(t.changes)/t.elapsed.Seconds())
 }
 
@@ -67,7 +69,8 @@ func (d *database) underChanges(ctx context.Context, work func() error) (*timing
 			return d.watch(ctx, t, id, version)
 		})
 	}
-	return nil, group.Wait()
+	// An interrupt ends the loop too, and may leave the group with no error.
+	return nil, cmp.Or(group.Wait(), ctx.Err())
 }
 
 func (d *database) change(ctx context.Context, sw *migrate.Switch, t *timings, id int, version int64) error {

@@ -40,7 +40,7 @@ func (b *bench) with(ctx context.Context, rows int, measure func(*database) erro
 	name := fmt.Sprint("bench_", b.databases)
 	d := &database{
 		bench: b, dsn: b.mysql.DSN(name), planFile: filepath.Join(b.dir, name+".yaml"),
-		url: fmt.Sprintf("cassandra://%s/%s?dc=%s", strings.Join(b.cassandra.Hosts(), ","), name, dc),
+		url: b.cassandra.KeyspaceURL(name),
 	}
 	if err := b.mysql.Exec(ctx, "CREATE DATABASE "+name+" CHARACTER SET utf8mb4",
 		"CREATE TABLE "+name+".events (id BIGINT PRIMARY KEY, version BIGINT NOT NULL, note VARCHAR(200) NOT NULL)",
@@ -106,7 +106,7 @@ func (d *database) await(ctx context.Context, wanted func(*move.Status) bool) er
 		if status, err := d.move.Status(ctx); err != nil || wanted(status) {
 			return err
 		}
-		if err := traffic.SleepUntil(ctx, time.Now().Add(50*time.Millisecond)); err != nil {
+		if err := traffic.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 	}

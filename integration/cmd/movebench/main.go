@@ -10,12 +10,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 
 	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/command"
 	"github.com/cqlguard/cqlguard/integration/internal/mariadb"
+	"github.com/cqlguard/cqlguard/integration/internal/repo"
 )
 
 const dc = "ORD"
@@ -54,8 +54,8 @@ func (b *bench) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer os.RemoveAll(b.dir)
-	if output, err := exec.CommandContext(ctx, "go", "-C", "../cmd/cqlguard", "build", "-o", b.program()).CombinedOutput(); err != nil {
-		return fmt.Errorf("build the command: %w\n%s", err, output)
+	if _, err := repo.Build(ctx, repo.Command, b.program()); err != nil {
+		return err
 	}
 	if b.mysql, err = mariadb.Start(ctx); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/cqlguard/cqlguard/integration/internal/child"
 	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/command"
 	"github.com/cqlguard/cqlguard/integration/internal/coordinator"
@@ -66,7 +67,7 @@ func withCoordinator(ctx context.Context, use func(url string) error) error {
 	if err := c.CreateKeyspace(ctx, "tck", map[string]int{"ORD": 1}); err != nil {
 		return err
 	}
-	member, err := program.Start(ctx, coordinator.Options{Cassandra: coordinator.KeyspaceURL(c, "tck")})
+	member, err := program.Start(ctx, coordinator.Options{Cassandra: c.KeyspaceURL("tck")})
 	if err != nil {
 		return err
 	}
@@ -102,7 +103,7 @@ func checkClient(ctx context.Context, folder, url string) error {
 }
 
 func participantsAddr() (ip, port string, err error) {
-	addr, err := coordinator.FreeAddr()
+	addr, err := child.FreeAddr()
 	if err != nil {
 		return "", "", err
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 )
 
 // A Plan holds two schedules of faults, one for processes and one for the
@@ -68,7 +69,7 @@ func (p Plan) carryOut(ctx context.Context, nodes []*cluster.Node, d *damage) er
 	for _, schedule := range p.schedules {
 		group.Go(func() {
 			for _, s := range schedule {
-				if sleep(ctx, s.at-time.Since(began)) != nil || time.Since(began) > schedule[len(schedule)-1].at+overtime {
+				if traffic.Sleep(ctx, s.at-time.Since(began)) != nil || time.Since(began) > schedule[len(schedule)-1].at+overtime {
 					return
 				}
 				var victims []*cluster.Node
@@ -94,7 +95,7 @@ func (s injection) inject(ctx context.Context, victims []*cluster.Node) (err err
 	for _, n := range victims {
 		err = errors.Join(err, s.begin(n))
 	}
-	err = errors.Join(err, sleep(ctx, s.lasts))
+	err = errors.Join(err, traffic.Sleep(ctx, s.lasts))
 	for _, n := range victims {
 		err = errors.Join(err, s.end(ctx, n))
 	}

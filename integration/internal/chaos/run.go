@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -63,7 +64,7 @@ func Run(ctx context.Context, s *session.Session, nodes []*cluster.Node, plan Pl
 		for id := range workers {
 			w := Worker{ID: id, Random: rand.New(rand.NewPCG(plan.seed, uint64(len(plan.schedules)+i*workers+id)))}
 			group.Go(func() {
-				for sleep(calling, between(w.Random, 0, 2*meanPause)) == nil {
+				for traffic.Sleep(calling, between(w.Random, 0, 2*meanPause)) == nil {
 					hadQuorum := d.sparesQuorum()
 					err := workload.Call(ctx, s, w)
 					tallies[i].add(err, hadQuorum && d.sparesQuorum())
@@ -76,14 +77,6 @@ func Run(ctx context.Context, s *session.Session, nodes []*cluster.Node, plan Pl
 
 func between(random *rand.Rand, least, most time.Duration) time.Duration {
 	return (least + time.Duration(random.Int64N(int64(most-least)))).Truncate(time.Millisecond)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
 }
 
 // violations counts what went wrong, and keeps the first few.

@@ -19,6 +19,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -190,6 +191,12 @@ func (c *Cluster) Hosts(dcs ...string) []string {
 		hosts = append(hosts, n.IP())
 	}
 	return hosts
+}
+
+// KeyspaceURL returns the way to a keyspace through the fault proxies, in the DC of the first node.
+func (c *Cluster) KeyspaceURL(keyspace string) string {
+	dc := c.Nodes()[0].DC()
+	return fmt.Sprintf("cassandra://%s/%s?dc=%s", strings.Join(c.Hosts(dc), ","), keyspace, dc)
 }
 
 // Version returns the release of Cassandra that the nodes run.

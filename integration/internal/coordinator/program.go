@@ -6,14 +6,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/cqlguard/cqlguard/integration/internal/cluster"
+	"github.com/cqlguard/cqlguard/integration/internal/child"
 )
 
 const source = "github.com/cqlguard/cqlguard/lra/cmd/lra-coordinator"
@@ -45,11 +43,11 @@ func (p *Program) Close() { os.RemoveAll(p.dir) }
 
 // Options describes one member. Only Cassandra is required.
 type Options struct {
-	// Cassandra is the URL of a keyspace that exists: see [KeyspaceURL].
+	// Cassandra is the URL of a keyspace that exists: see cluster.Cluster.KeyspaceURL.
 	Cassandra string
 	// Group names the failover group. Default: "test".
 	Group string
-	// Listen is the member's "ip:port". Default: a [FreeAddr].
+	// Listen is the member's "ip:port". Default: a [child.FreeAddr].
 	Listen string
 	// Advertise is the URL that ids begin with. Default: the member's own.
 	Advertise string
@@ -62,7 +60,7 @@ type Options struct {
 func (p *Program) Start(ctx context.Context, o Options) (*Member, error) {
 	if o.Listen == "" {
 		var err error
-		if o.Listen, err = FreeAddr(); err != nil {
+		if o.Listen, err = child.FreeAddr(); err != nil {
 			return nil, err
 		}
 	}
@@ -74,22 +72,4 @@ func (p *Program) Start(ctx context.Context, o Options) (*Member, error) {
 		"-allow-callbacks", "127.0.0.0/8",
 	}, o.Flags...)
 	return Launch(ctx, exec.Command(p.Path(), args...), o.Listen, "/readyz")
-}
-
-// KeyspaceURL returns the way to a keyspace through the cluster's fault proxies,
-// in the DC of its first node.
-func KeyspaceURL(c *cluster.Cluster, keyspace string) string {
-	dc := c.Nodes()[0].DC()
-	return fmt.Sprintf("cassandra://%s/%s?dc=%s", strings.Join(c.Hosts(dc), ","), keyspace, dc)
-}
-
-// FreeAddr returns an "ip:port" that nothing listens on. Outgoing connections take
-// their ports on 127.0.0.1, so none takes this one while a member is down.
-func FreeAddr() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.10.1:0")
-	if err != nil {
-		return "", err
-	}
-	defer listener.Close()
-	return listener.Addr().String(), nil
 }

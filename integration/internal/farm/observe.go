@@ -83,7 +83,7 @@ func await(ctx context.Context, check func(context.Context) error) (time.Duratio
 	defer cancel()
 	for began := time.Now(); ; {
 		err := check(ctx)
-		if err == nil || time.Since(began) > waitTimeout || traffic.SleepUntil(ctx, time.Now().Add(100*time.Millisecond)) != nil {
+		if err == nil || time.Since(began) > waitTimeout || traffic.Sleep(ctx, 100*time.Millisecond) != nil {
 			return time.Since(began), err
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
 	"github.com/cqlguard/cqlguard/integration/internal/child"
+	"github.com/cqlguard/cqlguard/integration/internal/repo"
 )
 
 // App is the example's binary.
@@ -21,17 +21,9 @@ type App struct {
 
 // Build compiles the example into dir. It must be called from within the integration module.
 func Build(ctx context.Context, dir string) (App, error) {
-	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/cqlguard/cqlguard").Output()
-	if err != nil {
-		return App{}, fmt.Errorf("find the repository: run this in its integration folder: %w", err)
-	}
-	app := App{Source: filepath.Join(strings.TrimSpace(string(root)), "examples", "login"), binary: filepath.Join(dir, "login")}
-	build := exec.CommandContext(ctx, "go", "build", "-o", app.binary)
-	build.Dir = app.Source
-	if out, err := build.CombinedOutput(); err != nil {
-		return App{}, fmt.Errorf("build examples/login: %w\n%s", err, out)
-	}
-	return app, nil
+	binary := filepath.Join(dir, "login")
+	source, err := repo.Build(ctx, "examples/login", binary)
+	return App{Source: source, binary: binary}, err
 }
 
 // CreateTables runs the example's own step for that.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 )
 
 // packetSize is how much of a message crosses a Bandwidth at a time, before
@@ -41,21 +43,11 @@ func (d *direction) carry(ctx context.Context, size int) bool {
 	d.carried += size
 	through := d.freeAt
 	d.mu.Unlock()
-	return sleepUntil(ctx, through)
+	return traffic.SleepUntil(ctx, through) == nil
 }
 
 func (d *direction) total() int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.carried
-}
-
-// sleepUntil reports false if ctx ends first.
-func sleepUntil(ctx context.Context, t time.Time) bool {
-	select {
-	case <-time.After(time.Until(t)):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/cqlguard/cqlguard/integration/internal/traffic"
 )
 
 // queueLength bounds the messages held in each direction. Past it the sender
@@ -199,7 +201,7 @@ func (l *link) deliverLate(reply frame, h *hold) {
 	if h.timeOut {
 		reply = reply.timedOut()
 	}
-	if sleepUntil(l.forwarding, time.Now().Add(h.delay)) && l.proxy.admit(l.forwarding, time.Time{}) {
+	if traffic.Sleep(l.forwarding, h.delay) == nil && l.proxy.admit(l.forwarding, time.Time{}) {
 		l.write(l.client, reply)
 	}
 }

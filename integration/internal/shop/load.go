@@ -123,7 +123,7 @@ func (l *load) snapshot() Counts {
 // advance returns after so many more writes.
 func (l *load) advance(ctx context.Context, writes int) error {
 	for goal := l.snapshot().Writes + writes; l.snapshot().Writes < goal; {
-		if err := traffic.SleepUntil(ctx, time.Now().Add(50*time.Millisecond)); err != nil {
+		if err := traffic.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -92,7 +92,7 @@ func (s *Site) startSync(ctx context.Context) (err error) {
 	}
 	s.processes = append(s.processes, s.sync)
 	for s.sync.Alive() {
-		if err := traffic.SleepUntil(ctx, time.Now().Add(500*time.Millisecond)); err != nil {
+		if err := traffic.Sleep(ctx, 500*time.Millisecond); err != nil {
 			return err
 		}
 		var status struct{ Phase string }

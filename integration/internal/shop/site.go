@@ -17,6 +17,7 @@ import (
 	"sync"
 
 	"github.com/cqlguard/cqlguard/integration/internal/child"
+	"github.com/cqlguard/cqlguard/integration/internal/repo"
 )
 
 // Programs are the example and the command.
@@ -24,17 +25,11 @@ type Programs struct{ source, dir string }
 
 // Build compiles them into dir, which also gets the plan. It must be called from within the integration module.
 func Build(ctx context.Context, dir string) (Programs, error) {
-	found, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/cqlguard/cqlguard").Output()
-	if err != nil {
-		return Programs{}, fmt.Errorf("find the repository: run this in its integration folder: %w", err)
+	if _, err := repo.Build(ctx, repo.Command, filepath.Join(dir, "cqlguard")); err != nil {
+		return Programs{}, err
 	}
-	root := strings.TrimSpace(string(found))
-	for name, source := range map[string]string{"shop": "examples/migrate", "cqlguard": "cmd/cqlguard"} {
-		if out, err := exec.CommandContext(ctx, "go", "-C", filepath.Join(root, source), "build", "-o", filepath.Join(dir, name)).CombinedOutput(); err != nil {
-			return Programs{}, fmt.Errorf("build %s: %w\n%s", source, err, out)
-		}
-	}
-	return Programs{filepath.Join(root, "examples", "migrate"), dir}, nil
+	source, err := repo.Build(ctx, "examples/migrate", filepath.Join(dir, "shop"))
+	return Programs{source, dir}, err
 }
 
 // Config says where the shop runs.

@@ -60,7 +60,7 @@ func (calls Calls) describe(w Window) Summary {
 		}
 	}
 	slices.Sort(latencies)
-	s.P50, s.P99 = percentile(latencies, 50), percentile(latencies, 99)
+	s.P50, s.P99 = Percentile(latencies, 50), Percentile(latencies, 99)
 	return s
 }
 
@@ -101,7 +101,8 @@ func (calls Calls) endedBefore(t time.Time) int {
 	return n
 }
 
-func percentile(sorted []time.Duration, percent int) time.Duration {
+// Percentile picks by nearest rank, from at least one duration.
+func Percentile(sorted []time.Duration, percent int) time.Duration {
 	rank := (len(sorted)*percent + 99) / 100
 	return sorted[rank-1]
 }

@@ -89,3 +89,6 @@ func SleepUntil(ctx context.Context, t time.Time) error {
 	}
 	return ctx.Err()
 }
+
+// Sleep is [SleepUntil] for a length of time.
+func Sleep(ctx context.Context, d time.Duration) error { return SleepUntil(ctx, time.Now().Add(d)) }
