@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/child"
-	"github.com/cqlguard/cqlguard/integration/internal/coordinator"
 	"github.com/cqlguard/cqlguard/lra"
 )
 
@@ -73,8 +72,8 @@ func TestAnOperatorMendsSagasAcrossATakeover(t *testing.T) {
 }
 
 type memberStatus struct {
-	Shards, Members int
-	Unreachable     string
+	Shards, Members   int
+	UnreachableReason string `json:"unreachable_reason"`
 }
 
 // statusAt returns the zero value if nothing answers.
@@ -97,7 +96,7 @@ func TestAMemberThatCannotBeReachedLeavesItsShardsToItsPeers(t *testing.T) {
 	g.add()
 	right, wrong := g.inTurns[0], g.inTurns[1]
 	eventually(t, "the member says why it gives up its shards", func() bool {
-		return strings.Contains(statusAt(t, g.balancer.Client(), "http://"+wrong.Addr()).Unreachable, silent.Addr().String())
+		return strings.Contains(statusAt(t, g.balancer.Client(), "http://"+wrong.Addr()).UnreachableReason, silent.Addr().String())
 	})
 	eventually(t, "its peer serves them all", func() bool { return statusAt(t, g.balancer.Client(), "http://"+right.Addr()).Shards == 16 })
 	wantPhrases(t, wrong.Log(), "cannot reach its -member-url")
@@ -126,7 +125,7 @@ func TestAGroupWithTLSTokensAndCredentials(t *testing.T) {
 
 	var clients [2]*lra.Client
 	for i := range clients {
-		free, err := coordinator.FreeAddr()
+		free, err := child.FreeAddr()
 		must(t, err)
 		address := "127.0.0.1" + free[strings.LastIndexByte(free, ':'):] // which the certificate is for
 		cmd := exec.Command(g.program.Path(), "-cassandra", g.options.Cassandra, "-create-tables", "-group", g.options.Group, "-listen", address,
