@@ -42,14 +42,3 @@ func TestBatchesAreNamedForWhatTheirEntriesShare(t *testing.T) {
 		contains(t, attributes, c.attributes)
 	}
 }
-
-func TestEveryBatchIsBATCHInTheHistogram(t *testing.T) {
-	const addUser = "INSERT INTO users (id) VALUES (?)"
-	db, k := sessiontest.New(t, schema), newSDK()
-	s := db.Session()
-	k.instrument(t, s)
-	db.On(addUser)
-	must(t, s.Batch(session.LoggedBatch, s.Query(addUser, 1)).Exec(t.Context()))
-	must(t, s.Batch(session.LoggedBatch, s.Query(addUser, 1), s.Query(addUser, 2)).Exec(t.Context()))
-	k.expect(t, map[string]int64{"db.client.operation.duration db.namespace=app db.operation.name=BATCH db.system.name=cassandra": 2})
-}

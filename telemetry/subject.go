@@ -18,20 +18,13 @@ const batch = "BATCH"
 // subject is what a call does, and to what.
 type subject struct{ operation, keyspace, table string }
 
-// metricSubject calls every batch BATCH, with no table, because dashboards filter on that.
-func metricSubject(call *session.Call) subject {
-	s := subject{call.Operation, clip(call.Keyspace, maxName), clip(call.Table, maxName)}
-	if call.Operation == batch {
-		s.table = "" // it is only the first entry's
+func subjectOf(call *session.Call) subject {
+	s := subject{call.Operation, call.Keyspace, call.Table}
+	if len(call.Entries) > 0 {
+		s = batchSubject(call.Entries)
+	} else if call.Operation == batch {
+		s.table = "" // of a batch written as text, only the first table is known
 	}
-	return s
-}
-
-func spanSubject(call *session.Call) subject {
-	if len(call.Entries) == 0 {
-		return metricSubject(call)
-	}
-	s := batchSubject(call.Entries)
 	return subject{s.operation, clip(s.keyspace, maxName), clip(s.table, maxName)}
 }
 

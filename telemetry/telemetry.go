@@ -77,9 +77,9 @@ func Instrument(s *session.Session, cfg Config) (stop func() error, err error) {
 	stopObserving := s.Observe(func(ctx context.Context, call session.Call) {
 		hosts.record(call.Attempts)
 		statements.record(&call)
-		failure := classify(call.Err)
+		subject, failure := subjectOf(&call), classify(call.Err)
 		// The span's context lets an exemplar lead from a slow bucket to its trace.
-		durations.record(spans.record(ctx, &call, spanSubject(&call), failure), call.Took, series{metricSubject(&call), failure})
+		durations.record(spans.record(ctx, &call, subject, failure), call.Took, series{subject, failure})
 	})
 	return sync.OnceValue(func() error {
 		stopObserving()
