@@ -31,6 +31,7 @@ func Cause(ctx context.Context) error {
 	return &masked{cause, isSentinel}
 }
 
+//nolint:errorlint // It is given the target of errors.Is, which is never unwrapped.
 func isSentinel(target error) bool {
 	switch target {
 	case gocql.ErrNotFound, gocql.ErrNoConnections, gocql.ErrTimeoutNoResponse, gocql.ErrSessionClosed:
@@ -42,7 +43,7 @@ func isSentinel(target error) bool {
 
 // Without matches all that err does, except hidden.
 func Without(err, hidden error) error {
-	return &masked{err, func(target error) bool { return target == hidden }}
+	return &masked{err, func(target error) bool { return target == hidden }} //nolint:errorlint // a target of errors.Is
 }
 
 type masked struct {
