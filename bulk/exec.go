@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/cqlguard/cqlguard/internal/sentinel"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -41,7 +42,7 @@ func Exec(ctx context.Context, writes iter.Seq[session.Query]) error {
 
 	// A stream that watches ctx ends early and says nothing, which must not pass for its end.
 	result := &w.result
-	if result.cause = cmp.Or(result.cause, interrupted(ctx)); result.cause == nil {
+	if result.cause = cmp.Or(result.cause, sentinel.Interrupted(ctx)); result.cause == nil {
 		return nil
 	}
 	byIndex := func(a, b Write) int { return cmp.Compare(a.Index, b.Index) }

@@ -12,6 +12,7 @@ import (
 // them, each in the stream's order.
 //
 // It matches the first failure under [errors.Is], and [session.ErrOutcomeUnknown] if Unknown has any.
+// Once a write has run it never matches gocql.ErrNoConnections, which says that nothing was sent.
 type ExecError struct {
 	Taken      int     // how many writes Exec took from the stream; it never saw the rest
 	NotApplied []Write // safe to run again

@@ -3,7 +3,6 @@ package bulk
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -38,7 +37,7 @@ func persist(ctx context.Context, patience time.Duration, call func() error) err
 		select {
 		case <-time.After(pause/2 + rand.N(pause/2)):
 		case <-ctx.Done():
-			return interrupted(ctx)
+			return sentinel.Interrupted(ctx)
 		}
 	}
 }
@@ -46,14 +45,6 @@ func persist(ctx context.Context, patience time.Duration, call func() error) err
 func mayPass(err error) bool {
 	return (errors.Is(err, session.ErrNoHostAvailable) || errors.Is(err, session.ErrOperationTimedOut)) &&
 		!errors.Is(err, session.ErrBadConfig)
-}
-
-// interrupted is the error of ctx with its cause, or nil while ctx lasts.
-func interrupted(ctx context.Context) error {
-	if cause := sentinel.Cause(ctx); cause != nil {
-		return fmt.Errorf("%w: %w", ctx.Err(), cause)
-	}
-	return ctx.Err()
 }
 
 type link = bulklink.Link[session.Query]

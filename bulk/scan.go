@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cqlguard/cqlguard/internal/bulklink"
+	"github.com/cqlguard/cqlguard/internal/sentinel"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -108,7 +109,7 @@ func (sc *scan[T]) run(ctx context.Context, yield func(T, error) bool) error {
 		case p = <-sc.pages:
 		case <-ctx.Done():
 		}
-		if err := interrupted(ctx); err != nil {
+		if err := sentinel.Interrupted(ctx); err != nil {
 			return err
 		}
 		if p.err != nil {

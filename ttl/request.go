@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/cqlguard/cqlguard/internal/sentinel"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -73,10 +74,7 @@ func (r *request) await() error {
 
 // interrupted returns what a session's call would, when ctx has ended.
 func interrupted(ctx context.Context) error {
-	err := ctx.Err()
-	if cause := context.Cause(ctx); !errors.Is(err, cause) {
-		err = fmt.Errorf("%w: %w", err, cause)
-	}
+	err := sentinel.Interrupted(ctx)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("%w: %w", session.ErrOperationTimedOut, err)
 	}

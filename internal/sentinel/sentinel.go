@@ -5,6 +5,7 @@ package sentinel
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/gocql/gocql"
 )
@@ -24,11 +25,20 @@ func New(text string, also ...error) error { return &sentinel{text, also} }
 // sentinel, ours or gocql's, because an errgroup cancels with the error of another call:
 // that one may have been refused unsent while this one was applied.
 func Cause(ctx context.Context) error {
-	cause := context.Cause(ctx)
-	if errors.Is(ctx.Err(), cause) {
+	// The error is read first: once that is set, the cause is too.
+	if err := ctx.Err(); err == nil || errors.Is(err, context.Cause(ctx)) {
 		return nil
 	}
-	return &masked{cause, isSentinel}
+	return &masked{context.Cause(ctx), isSentinel}
+}
+
+// Interrupted is the error of ctx with its [Cause], or nil while ctx lasts.
+func Interrupted(ctx context.Context) error {
+	err := ctx.Err()
+	if cause := Cause(ctx); err != nil && cause != nil {
+		return fmt.Errorf("%w: %w", err, cause)
+	}
+	return err
 }
 
 //nolint:errorlint // It is given the target of errors.Is, which is never unwrapped.

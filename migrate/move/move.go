@@ -169,6 +169,7 @@ func (m *Move) reset(ctx context.Context, s *session.Session, keyspace string, l
 	// Only the checkpoint knows the name of the table in Cassandra, and it goes with the reset.
 	c, err := control.Load(ctx, m.db)
 	_, unreadable := errors.AsType[control.StopError](err)
+	unreadable = unreadable && c.Format <= control.Format // a later version may have added what this one would leave behind
 	recorded := err == nil
 	switch {
 	case recorded && c.Keyspace != keyspace:

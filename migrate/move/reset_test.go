@@ -30,6 +30,7 @@ func TestResetLeavesNoTableBehindInSilence(t *testing.T) {
 			db.checkpoint = strings.Replace(db.checkpoint, "keyspace shop", "keyspace other", 1)
 		}, "correct the URL", false, false},
 		{"MySQL fails a read", children, func(db *fakeMySQL) { db.loadErr = errors.New("connection lost") }, "connection lost", false, false},
+		{"a later version's move", children, func(db *fakeMySQL) { db.checkpoint = `{"Format": 99}` }, "use that version", false, false},
 		{"a damaged checkpoint", children, func(db *fakeMySQL) { db.checkpoint = "{" }, "cqlguard_children_2a", false, true},
 		{"a damaged checkpoint and no table", "", func(db *fakeMySQL) { db.checkpoint = "{" }, "", false, true},
 	} {

@@ -96,7 +96,7 @@ func Group(cmd *cobra.Command) *cobra.Command {
 // NoArgs is cobra.NoArgs, but does not quote the argument.
 func NoArgs(_ *cobra.Command, args []string) error {
 	if len(args) > 0 {
-		return Usagef("it takes flags, and no arguments: give a URL with its flag, such as --cassandra")
+		return Usagef("it takes flags, and no arguments: give each value after its flag")
 	}
 	return nil
 }
