@@ -24,7 +24,7 @@ test: announce-test unit check-install need-cassandra need-tools ## Run the unit
 	$(INTEGRATION_TEST) -timeout 60m -skip '$(SLOW_TESTS)' ./...
 
 announce-test:
-	@echo "This takes about 35 minutes on two cores. For the unit tests alone, which take about 10, run make unit."
+	@echo "This takes about 25 minutes on two cores. For the unit tests alone, which take about 10, run make unit."
 
 test-slow: need-race need-cassandra need-tools ## Run the tests on real Cassandra that make test leaves out
 	$(INTEGRATION_TEST) -timeout 60m -run '$(SLOW_TESTS)' ./suite ./upstream
