@@ -70,7 +70,9 @@ func (t *trial) badDeploys(ctx context.Context) error {
 	defer t.jobs.send(ctx, "column", 5, lookUp)()
 	defer t.jobs.send(ctx, "limiter", 5, guess)()
 	defer t.jobs.send(ctx, "graves", 2, lookUpBuried)()
-	return t.expect(ctx, "bad deploys", []string{"StatementFailing/column", "LimiterFailing/limiter", "Tombstones/graves"}, nil)
+	// A limiter that has no table also has a statement that fails.
+	return t.expect(ctx, "bad deploys",
+		[]string{"StatementFailing/column", "LimiterFailing/limiter", "StatementFailing/limiter", "Tombstones/graves"}, nil)
 }
 
 func (t *trial) silentNode(ctx context.Context) error {
