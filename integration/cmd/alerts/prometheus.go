@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -27,7 +28,7 @@ const minute = 3 * time.Second
 type prometheus struct {
 	process *child.Process
 	addr    string
-	alerts  []string // the name of every rule
+	alerts  []string // the name of every rule that the login example can fire
 }
 
 // tool prefers the copy that scripts/install unpacks.
@@ -81,8 +82,11 @@ func startPrometheus(ctx context.Context, dir, shipped string, targets map[strin
 		return nil, err
 	}
 	p := &prometheus{addr: addr}
-	for _, match := range regexp.MustCompile(`- alert: Cqlguard(\w+)`).FindAllSubmatch(rules, -1) {
-		p.alerts = append(p.alerts, string(match[1]))
+	for _, match := range regexp.MustCompile(`- alert: Cqlguard(\w+)`).FindAllStringSubmatch(string(rules), -1) {
+		// The login example runs no sagas, so their alerts are left to promtool.
+		if !strings.HasPrefix(match[1], "Saga") {
+			p.alerts = append(p.alerts, match[1])
+		}
 	}
 	cmd := exec.Command(tool("prometheus"), "--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address="+p.addr, "--log.level=error")
 	cmd.Dir, cmd.Stderr = dir, os.Stderr
