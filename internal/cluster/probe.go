@@ -70,9 +70,10 @@ func (m *Manager) sendProbeLocked(dc *datacenter, key uint8) {
 	if dc == m.activeLocked() && len(m.probes) > 1 && dc.detector.ProbeFails() {
 		m.probeOtherTableLocked(dc, h)
 	}
+	queue := dc.queueLocked(time.Now())
 	m.probeLocked(dc, h, key, func(r driver.Result, took time.Duration) {
 		replied := r.Err == nil || driver.IsServerError(r.Err)
-		dc.detector.RecordProbe(detect.ProbeResult{Key: key, Failure: r.Failure, Replied: replied, Latency: took})
+		dc.detector.RecordProbe(detect.ProbeResult{Key: key, Failure: r.Failure, Replied: replied, Latency: took, Queue: queue})
 		if r.Err == nil {
 			dc.probeOKAt, dc.otherTable.successes = time.Now(), 0
 		}

@@ -54,6 +54,7 @@ type ProbeResult struct {
 	Failure Failure
 	Replied bool // the coordinator answered, if only with an error
 	Latency time.Duration
+	Queue   time.Duration // the hosts' queue when it was sent
 }
 
 // RebuildReason is why the session should find the cluster anew, in the words of its log.
@@ -278,7 +279,9 @@ func (d *Datacenter) RecordProbe(r ProbeResult) {
 			d.quorum.Forget() // or all the time for which it was set aside would now count
 		}
 		// The queue is allowed for while it lasts, and must not slow a failover afterwards.
-		d.probeLatency.Observe(max(r.Latency-queuesPerProbe*d.sample.Queue, min(r.Latency, d.sample.RoundTrip)))
+		// By now it may have drained, or the hosts that had it may be gone.
+		queue := max(r.Queue, d.sample.Queue)
+		d.probeLatency.Observe(max(r.Latency-queuesPerProbe*queue, min(r.Latency, d.sample.RoundTrip)))
 	}
 	if r.Replied {
 		d.resetNoReply()

@@ -293,7 +293,7 @@ func (dc *simulatedDC) sendProbe(now time.Time, key uint8) {
 		return
 	}
 	failure := dc.answers[key]
-	result := ProbeResult{Key: key, Failure: failure, Replied: failure != ConnectionLost, Latency: dc.roundTrip + 2*dc.queue}
+	result := ProbeResult{Key: key, Failure: failure, Replied: failure != ConnectionLost, Latency: dc.roundTrip + 2*dc.queue, Queue: dc.queue}
 	dc.pending = append(dc.pending, pendingProbe{now.Add(result.Latency), result})
 }
 
