@@ -49,6 +49,16 @@ func (g *queueGauge) pingEnded(sentAt time.Time, took time.Duration, answered bo
 	}
 }
 
+// wantsPing reports whether another ping would tell something. One that is under way is
+// enough, unless the node has answered since and then gone quiet: only what is asked after
+// its last answer can show that it is silent.
+func (g *queueGauge) wantsPing(now time.Time) bool {
+	if len(g.sentAt) == 0 {
+		return now.Sub(g.endedAt) >= queuePingGap
+	}
+	return g.respondedAt.After(g.sentAt[len(g.sentAt)-1]) && now.Sub(g.respondedAt) >= queuePingGap
+}
+
 // wait counts an unanswered ping only up to the node's last answer, since silence is no queue.
 // A queue is served in order, so a ping that a later request has overtaken was lost, not queued.
 func (g *queueGauge) wait(now time.Time) (wait time.Duration) {
@@ -109,8 +119,9 @@ func (m *Manager) measureQueuesLocked(dc *datacenter, key uint8) {
 		return
 	}
 	replicas := dc.keys[i].Replicas // none if the ring is not known
+	now := time.Now()
 	for _, h := range dc.hosts {
-		if h.Usable() && h.pings == 0 && time.Since(h.queue.endedAt) >= queuePingGap && (len(replicas) == 0 || slices.Contains(replicas, h.detector)) {
+		if h.Usable() && h.queue.wantsPing(now) && (len(replicas) == 0 || slices.Contains(replicas, h.detector)) {
 			m.pingLocked(dc, h, nil)
 		}
 	}
