@@ -153,6 +153,27 @@ func TestADCThatIsLostDuringOverloadIsLeft(t *testing.T) {
 	}
 }
 
+func TestARoundTripShowsAQueueBeforeItsPingIsBack(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		_, cfg := queueingDCs(t, false)
+		cfg.Admission.Off, cfg.Timeout = true, 10*time.Second
+		s := open(t, cfg)
+		must(t, read(t, s, 0))
+		time.Sleep(time.Second)
+		var burst sync.WaitGroup
+		defer burst.Wait()
+		for id := range 4 * dcCapacity { // four seconds of work
+			burst.Go(func() { _ = read(t, s, id) })
+		}
+		time.Sleep(2500 * time.Millisecond)
+		for _, h := range s.Stats().Hosts {
+			if h.DC == "ORD" {
+				atLeast(t, "the round trip to "+h.Addr, h.RoundTrip, 500*time.Millisecond)
+			}
+		}
+	})
+}
+
 func TestOpenWaitsOutTheNodesQueues(t *testing.T) {
 	for _, queue := range []time.Duration{250 * time.Millisecond, time.Second} {
 		for _, failover := range [][]string{nil, {"DFW"}} {

@@ -57,7 +57,7 @@ type HostStats struct {
 	Reason     string // why it is not up
 	Breaker    string // "closed", "open" or "half-open"
 	Unanswered int
-	RoundTrip  time.Duration // of the last ping; zero if none has been answered, or the host no longer answers
+	RoundTrip  time.Duration // of the last ping, or of one that has queued for longer; zero if none has been answered, or the host no longer answers
 }
 
 // HostState is how far the session relies on a node.

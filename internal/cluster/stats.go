@@ -65,6 +65,8 @@ func (m *Manager) Report() (counts Counts, dcs []DCReport, hosts []HostReport) {
 
 func (h *Host) reportLocked(dc string) HostReport {
 	r := HostReport{Addr: h.Addr, DC: dc, State: Up, Breaker: h.detector.Breaker(), RoundTrip: h.roundTrip}
+	// Behind a queue that has just grown, the last ping to come back is seconds out of date.
+	r.RoundTrip = max(r.RoundTrip, h.queue.wait(time.Now()))
 	ejected, reason := h.detector.Ejected()
 	switch rank := h.Rank(0); {
 	case rank == detect.Unreachable:
