@@ -50,6 +50,7 @@ func newEvaluator(cfg *Config) *evaluator {
 // step advances the evaluator by one tick.
 func (e *evaluator) step(stats *session.Stats, calls sample) {
 	e.age++
+	calls.nodesQueue = nodesQueue(stats)
 	e.window = e.window.with(calls)
 	e.history = e.history.with(calls.outcomes)
 	e.quorum.step(stats, calls.quorumSeen)
@@ -57,7 +58,7 @@ func (e *evaluator) step(stats *session.Stats, calls sample) {
 	if e.verdict.Ready() {
 		recent = recent.last(e.age) // failures from before the recovery must not count twice
 	}
-	failing := recent.failing(e.cfg.FailureShare) && e.history.widespread(e.cfg.FailureShare, e.quorum.partial)
+	failing := recent.failing(e.cfg.FailureShare) && e.history.widespread(e.cfg.FailureShare, e.quorum.partial) && !e.window.overloadIsNew()
 	shedsAlone := recent.shedsAlone(e.cfg.FailureShare, e.siblingServed)
 	// The loss of a part of the ring looks like that of all until the next probe finds a
 	// quorum elsewhere. That must not start the wait for Rise afresh.

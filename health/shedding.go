@@ -1,9 +1,46 @@
 package health
 
+import (
+	"slices"
+	"time"
+
+	"github.com/cqlguard/cqlguard/session"
+)
+
 // A session sheds calls when the cluster is overloaded. Every server then sheds alike, and
 // one that left the pool would only hand its load to the others. So shed calls are kept
 // apart from failed ones, and make a process unhealthy only when a sibling shows that the
 // cluster has room.
+
+const (
+	// queuedPing is the round trip from which a ping is taken to have waited in its node.
+	queuedPing = 500 * time.Millisecond
+	// newOverloadTicks is how long the nodes get to work off what queued before the shedding
+	// began. It is twice Cassandra's default read timeout, after which they drop a request.
+	newOverloadTicks = int(10 * time.Second / tick)
+)
+
+// nodesQueue reports whether most nodes of the active datacenter are slow to answer pings.
+func nodesQueue(stats *session.Stats) bool {
+	active, majority := activeDC(stats).Name, 0
+	for _, h := range stats.Hosts {
+		switch {
+		case h.DC != active:
+		case h.RoundTrip >= queuedPing:
+			majority++
+		default:
+			majority--
+		}
+	}
+	return majority > 0
+}
+
+// overloadIsNew reports whether the session has only just begun to shed, and the nodes have
+// had queues since. Until those are gone, even the calls that it sends can all time out.
+func (w window) overloadIsNew() bool {
+	first := slices.IndexFunc(w, func(s sample) bool { return s.shed > 0 })
+	return first >= 0 && len(w)-first <= newOverloadTicks && slices.ContainsFunc(w[first:], func(s sample) bool { return s.nodesQueue })
+}
 
 // shed adds up the calls that were shed.
 func (w window) shed() (calls int) {

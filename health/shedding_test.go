@@ -41,6 +41,39 @@ func TestWhenAProcessShedsAlone(t *testing.T) {
 	}
 }
 
+func TestCallsMayFailForAWhileWhenOverloadBegins(t *testing.T) {
+	const prompt, queued = time.Millisecond, 2 * time.Second
+	for name, test := range map[string]struct {
+		shed         int
+		pings        [3]time.Duration
+		unreadyAfter time.Duration
+	}{
+		"it sheds, and most nodes queue": {10, [3]time.Duration{queued, queued, prompt}, 10 * time.Second},
+		"one node queues":                {10, [3]time.Duration{queued, prompt, prompt}, 3 * time.Second},
+		"it sheds nothing":               {0, [3]time.Duration{queued, queued, queued}, 3 * time.Second},
+	} {
+		cfg, err := Config{}.withDefaults()
+		testutil.Must(t, err)
+		e, stats := newEvaluator(&cfg), &session.Stats{DCs: []session.DCStats{{Name: "ORD", Active: true, ProbeTable: "t", ProvenAt: time.Now()}}}
+		for _, ping := range test.pings {
+			stats.Hosts = append(stats.Hosts, session.HostStats{DC: "ORD", RoundTrip: ping}, session.HostStats{DC: "DFW", RoundTrip: prompt})
+		}
+		e.step(stats, sample{})
+		var took time.Duration
+		for ; e.verdict.Ready() && took < time.Minute; took += tick {
+			s := repeated(1, counts{0, 10}, counts{0, 10})[0]
+			s.shed = test.shed
+			for i := range 20 {
+				s.outcomes = append(s.outcomes, outcome{began: took, statement: uint64(1 + i%2), partition: uint64(took) + uint64(i+1), onePartition: true, failed: true})
+			}
+			stats.DCs[0].ProvenAt = stats.DCs[0].ProvenAt.Add(tick)
+			e.step(stats, s)
+		}
+		testutil.Equal(t, name+": the time until it is unready", took.Truncate(time.Second), test.unreadyAfter)
+		testutil.Equal(t, name+": the reason", e.verdict.Reason, reasonFailing)
+	}
+}
+
 func TestTheReasonNamesTheGreaterLoss(t *testing.T) {
 	failing := repeated(2, counts{0, 10}, counts{0, 10})
 	testutil.Equal(t, "with more shed", append(shedding(20, 5, 5), failing...).lossReason(), reasonShedding)

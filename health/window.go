@@ -50,6 +50,7 @@ type sample struct {
 	ignoredFailures int               // failures that are left out of counts: they can only degrade
 	shed            int               // calls refused unsent for overload; not in counts
 	quorumSeen      bool              // some call reached the quorum that the probe asks for
+	nodesQueue      bool              // most nodes keep pings waiting
 }
 
 type statementCounts struct {
