@@ -8,15 +8,14 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/cqlguard/cqlguard/bulk"
 	"github.com/cqlguard/cqlguard/internal/fake"
+	"github.com/cqlguard/cqlguard/internal/leakcheck"
 	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 var must = testutil.Must
 

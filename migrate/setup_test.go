@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
-	"go.uber.org/goleak"
 
+	"github.com/cqlguard/cqlguard/internal/leakcheck"
 	"github.com/cqlguard/cqlguard/migrate/internal/control"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 func serverError(number uint16, state, message string) error {
 	return &mysql.MySQLError{Number: number, SQLState: [5]byte([]byte(state)), Message: message}

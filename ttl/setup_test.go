@@ -10,8 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
+	"github.com/cqlguard/cqlguard/internal/leakcheck"
 	"github.com/cqlguard/cqlguard/session"
 )
 
@@ -19,7 +18,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("rapid.seed", "1"); err != nil { // the command line is parsed later, and wins
 		panic(err)
 	}
-	goleak.VerifyTestMain(m)
+	leakcheck.Main(m)
 }
 
 var (

@@ -8,10 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/cqlguard/cqlguard/cmd/cqlguard/internal/cli"
 	"github.com/cqlguard/cqlguard/internal/fake"
+	"github.com/cqlguard/cqlguard/internal/leakcheck"
 	"github.com/cqlguard/cqlguard/internal/testutil"
 	"github.com/cqlguard/cqlguard/session"
 )
@@ -22,7 +21,7 @@ const (
 	readClock = "SELECT toTimestamp(now()) AS clock FROM system.local"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 // world is a fake cluster, and a user who runs the command against it.
 type world struct {

@@ -3,7 +3,7 @@ package gocql_test
 import (
 	"testing"
 
-	"go.uber.org/goleak"
+	"github.com/cqlguard/cqlguard/internal/leakcheck"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }

@@ -25,7 +25,10 @@ const (
 	adaForm   = "name=ada&password=" + password
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// gocql's heartbeat can outlive Close by a second, which is longer than goleak waits.
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/gocql/gocql.(*controlConn).heartBeat"))
+}
 
 // fixture is the API on a real session, whose cluster answers from a script.
 type fixture struct {

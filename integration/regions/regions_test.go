@@ -14,12 +14,12 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest"
 
 	"github.com/cqlguard/cqlguard/integration/internal/cluster"
 	"github.com/cqlguard/cqlguard/integration/internal/traffic"
+	"github.com/cqlguard/cqlguard/internal/leakcheck"
 	"github.com/cqlguard/cqlguard/policy"
 	"github.com/cqlguard/cqlguard/session"
 )
@@ -41,7 +41,7 @@ const (
 	replication = 10 * time.Second
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 func TestTwoOfThreeDatacentersAreLost(t *testing.T) {
 	dcs := []string{"ORD", "DFW", "SYD"}

@@ -8,16 +8,16 @@ import (
 	"time"
 
 	"github.com/gocql/gocql"
-	"go.uber.org/goleak"
 	"go.uber.org/zap"
 
 	"github.com/cqlguard/cqlguard/internal/fake"
+	"github.com/cqlguard/cqlguard/internal/leakcheck"
 )
 
 func TestMain(m *testing.M) {
 	// The race detector can crash when two threads fire a bubble's timers at once.
 	runtime.GOMAXPROCS(1)
-	goleak.VerifyTestMain(m)
+	leakcheck.Main(m)
 }
 
 const (

@@ -9,16 +9,12 @@ import (
 	"time"
 
 	"github.com/gocql/gocql"
-	"go.uber.org/goleak"
 
 	"github.com/cqlguard/cqlguard/internal/fake"
+	"github.com/cqlguard/cqlguard/internal/leakcheck"
 )
 
-func TestMain(m *testing.M) {
-	// A gocql session that is closed before its heartbeat goroutine has first
-	// run never stops that goroutine.
-	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/gocql/gocql.(*controlConn).heartBeat"))
-}
+func TestMain(m *testing.M) { leakcheck.Main(m) }
 
 const (
 	readName = "SELECT name FROM users WHERE id = ?"
