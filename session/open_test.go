@@ -93,6 +93,46 @@ func TestOpenNeedsOnlyOneGoodHost(t *testing.T) {
 	})
 }
 
+func TestOpenOutlivesTheContactPointThatAnsweredFirst(t *testing.T) {
+	for name, test := range map[string]struct {
+		lost  int // how many nodes die, each as it is asked about the cluster
+		reply fake.Reply
+	}{
+		"it hangs up":     {1, fake.HangUp()},
+		"it falls silent": {1, fake.NoReply()},
+		"they all do":     {3, fake.HangUp()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T) {
+				c := startCluster(t, dcs("ORD"))
+				var asked atomic.Int64
+				for i, n := range c.Nodes() {
+					n.Latency(time.Duration(i) * 10 * time.Millisecond)
+					if i >= test.lost {
+						continue
+					}
+					n.InterceptAll(func(r *fake.Request) (fake.Reply, bool) {
+						if !strings.Contains(r.CQL, "system_schema.keyspaces") {
+							return fake.Reply{}, false
+						}
+						asked.Add(1)
+						time.AfterFunc(time.Millisecond, func() { n.Silence() })
+						return test.reply, true
+					})
+				}
+				cfg := configFor(c)
+				cfg.Hosts = c.Addrs("ORD")
+				if test.lost == len(c.Nodes()) {
+					is(t, openError(t, cfg), session.ErrNoHostAvailable)
+					return
+				}
+				must(t, read(t, open(t, cfg), 1))
+				equal(t, "the first node was asked", asked.Load() > 0, true)
+			})
+		})
+	}
+}
+
 func TestOpenObeysItsContext(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		c := startCluster(t, dcs("ORD"))

@@ -94,13 +94,14 @@ func (m *Manager) bootstrapLoop(ctx context.Context) {
 			return m.Snapshot().Active == nil || Sleep(ctx, 2*loginJitter)
 		},
 	}
-	for ctx.Err() == nil {
+	for first := true; ctx.Err() == nil; first = false {
 		conn := redialer.run(ctx)
 		if conn == nil {
 			return
 		}
 		err := m.pollContactPoint(ctx, conn)
-		if err != nil && ctx.Err() == nil {
+		// Only the winner of the race has failed, so the others get a second race before Open gives up.
+		if err != nil && ctx.Err() == nil && (!first || driver.IsMisconfigured(err)) {
 			m.bootstrapFailed(err)
 		}
 		if driver.IsMisconfigured(err) {
