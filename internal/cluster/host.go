@@ -49,7 +49,6 @@ type Host struct {
 	mustReplace bool  // conn is to be replaced whatever it does next
 	connSuspect bool  // conn has been silent, and may have lost requests
 	ejected     bool  // as of the last tick
-	pings       int   // under way
 	roundTrip   time.Duration
 	queue       queueGauge
 	schema      string

@@ -27,11 +27,11 @@ func (m *Manager) sendPingsLocked(dc *datacenter, active bool) {
 		switch {
 		case !h.Conn().Alive():
 		// Where no call waits, the reconnect loop's dials are enough to find a long silence over.
-		case h.detector.WantsPing() && dc.callQueue == 0 && (active || !h.connSuspect), h.roundTrip == 0 && h.pings == 0:
+		case h.detector.WantsPing() && dc.callQueue == 0 && (active || !h.connSuspect), h.roundTrip == 0 && !h.queue.pingUnderWay():
 			m.pingLocked(dc, h, nil)
 		case m.ticks%period == 0 && h == dc.hosts[m.ticks/period%len(dc.hosts)]:
 			m.pingLocked(dc, h, nil)
-		case peerPings > 0 && h.pings == 0:
+		case peerPings > 0 && !h.queue.pingUnderWay():
 			peerPings--
 			m.pingLocked(dc, h, nil)
 		}
@@ -44,7 +44,7 @@ func (m *Manager) pingQuietestLocked(dc *datacenter) {
 		return
 	}
 	h := slices.MaxFunc(dc.hosts, func(a, b *Host) int { return cmp.Compare(a.detector.QuietFor(), b.detector.QuietFor()) })
-	if h.detector.QuietFor() >= pingEvery && h.pings == 0 {
+	if h.detector.QuietFor() >= pingEvery && !h.queue.pingUnderWay() {
 		m.pingLocked(dc, h, nil)
 	}
 }
@@ -56,13 +56,11 @@ func (m *Manager) pingLocked(dc *datacenter, h *Host, then func(ok bool, took ti
 		err    error
 	}
 	conn, sentAt := h.Conn(), time.Now()
-	h.pings++
 	h.queue.pingSent(sentAt)
 	inBackground(m, func(ctx context.Context) (p pong) {
 		p.schema, p.err = conn.Ping(ctx)
 		return p
 	}, func(p pong, took time.Duration) {
-		h.pings--
 		answered := p.err == nil || driver.IsServerError(p.err)
 		h.queue.pingEnded(sentAt, took, answered)
 		if answered {

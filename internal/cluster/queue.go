@@ -49,11 +49,13 @@ func (g *queueGauge) pingEnded(sentAt time.Time, took time.Duration, answered bo
 	}
 }
 
+func (g *queueGauge) pingUnderWay() bool { return len(g.sentAt) > 0 }
+
 // wantsPing reports whether another ping would tell something. One that is under way is
 // enough, unless the node has answered since and then gone quiet: only what is asked after
 // its last answer can show that it is silent.
 func (g *queueGauge) wantsPing(now time.Time) bool {
-	if len(g.sentAt) == 0 {
+	if !g.pingUnderWay() {
 		return now.Sub(g.endedAt) >= queuePingGap
 	}
 	return g.respondedAt.After(g.sentAt[len(g.sentAt)-1]) && now.Sub(g.respondedAt) >= queuePingGap
@@ -65,7 +67,7 @@ func (g *queueGauge) wait(now time.Time) (wait time.Duration) {
 	if now.Sub(g.endedAt) < queueMemory {
 		wait = g.latest
 	}
-	if len(g.sentAt) > 0 {
+	if g.pingUnderWay() {
 		wait = max(wait, g.respondedAt.Sub(g.sentAt[0]))
 	}
 	return max(min(wait, g.respondedAt.Sub(g.servedUpTo))-g.fastest, 0)
