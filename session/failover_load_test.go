@@ -145,7 +145,7 @@ func TestADCThatIsLostDuringOverloadIsLeft(t *testing.T) {
 				equal(checks, "the datacenter before the loss", s.ActiveDC(), "ORD")
 				lose(c.Nodes("ORD"), 0)
 				lostAt := time.Now()
-				movesTo(t, s, "DFW", 15*time.Second)
+				movesTo(t, s, "DFW", 6*time.Second)
 				atMost(checks, "the time until it left", time.Since(lostAt), 5*time.Second)
 				t.Log("left after", time.Since(lostAt))
 			})
