@@ -83,7 +83,7 @@ func (s *Session) logShedding() {
 }
 
 // release ends an admitted call, and tells the gate what it showed of the cluster's queue.
-// An outage or a quick error shows nothing.
+// An outage, a quick error or a deadline that could never be met shows nothing.
 func (c *cursor) release(permit admission.Permit, started time.Time, allowed time.Duration) {
 	outcome := admission.Outcome{Allowed: allowed}
 	switch answer := &c.runner.Answer; {
@@ -91,7 +91,7 @@ func (c *cursor) release(permit admission.Permit, started time.Time, allowed tim
 	case answer.Ending == execution.Served:
 		outcome.Latency = max(answer.RepliedAt.Sub(started), 1)
 	case answer.Ending == execution.Expired, answer.Ending == execution.Failed && answer.Failure == detect.TimedOut:
-		if waited := time.Since(started); allowed > 0 && waited > allowed/4 {
+		if waited := time.Since(started); waited > allowed/4 && c.session.gate.CanMeet(allowed) {
 			outcome.Latency, outcome.Missed = waited, true
 		}
 	}

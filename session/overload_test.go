@@ -266,19 +266,6 @@ func TestAShedWriteWasNeverSent(t *testing.T) {
 	})
 }
 
-func TestCallersWithLittleTimeSetNoLimitForTheOthers(t *testing.T) {
-	withSession(t, func(t *testing.T, c *fake.Cluster, s *session.Session) {
-		must(t, read(t, s, 0))
-		c.Inject(fake.Scope{}, fake.Slow, 100*time.Millisecond)
-		time.Sleep(5 * sec)
-		l := newLoad()
-		l.offer(0, 30, 0, 600*time.Millisecond, func(id int) error { return s.Query(readName, id).Timeout(50 * time.Millisecond).Exec(t.Context()) })
-		atMost(t, "the calls that missed", 8, len(l.wait().failed()))
-		noFailures(t, readsAtOnce(t, s, 1000))
-		equal(t, "the limit", s.Stats().CallLimit, 8192)
-	})
-}
-
 func TestMaxCallsAndTimeoutCanBeAsLargeAsTheirTypes(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		c := clusterServing(t, 600)

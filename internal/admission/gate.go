@@ -22,6 +22,11 @@ const (
 	// With fewer than fewCalls in flight, an answer within 1/promptPart of the time
 	// allowed shows that all is well, and takes no lock.
 	fewCalls, promptPart = 256, 128
+	// minQueue is the shortest wait that is taken for a queue. A busy Go scheduler causes shorter ones.
+	minQueue = 5 * time.Millisecond
+	// A deadline counts as at least minAllowedFactor times the latency with no queue. A target
+	// taken from a tighter one would be so near that latency that noise would set a limit.
+	minAllowedFactor = 3
 	// startsPerTimeout is how many calls may start in one timeout, however low the limit.
 	startsPerTimeout = 8
 )
@@ -55,7 +60,7 @@ type Permit struct {
 type Outcome struct {
 	Latency time.Duration // of its answer, or of its wait for one
 	Allowed time.Duration // from its start to its deadline
-	Missed  bool          // no answer came in time
+	Missed  bool          // no answer came in time, although [Gate.CanMeet] says that one could have
 }
 
 // Stats is the state of a gate.
@@ -122,6 +127,16 @@ func (g *Gate) Limited() bool {
 	return g.limit.active() && g.queue.waiting > 0
 }
 
+// CanMeet reports whether a call that allows so long could be answered if there were no queue.
+// If not, its miss tells of its caller's hurry, and nothing of the cluster.
+func (g *Gate) CanMeet(allowed time.Duration) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return allowed >= g.unqueuedLatencyLocked()
+}
+
+func (g *Gate) unqueuedLatencyLocked() time.Duration { return max(g.limit.base, minQueue) }
+
 // TryAcquire admits a call if there is plenty of room. If not, call Acquire.
 func (g *Gate) TryAcquire() (Permit, bool) {
 	for {
@@ -154,7 +169,7 @@ func (g *Gate) Release(p Permit, o Outcome) {
 		if o.Latency == 0 && !o.Missed || g.cfg.Off {
 			return
 		}
-		if !o.Missed && running < fewCalls && o.Latency < min(o.Allowed, g.cfg.Timeout)/promptPart {
+		if !o.Missed && running < fewCalls && o.Latency < max(min(o.Allowed, g.cfg.Timeout)/promptPart, minQueue) {
 			if !g.prompt.Load() {
 				g.prompt.Store(true)
 			}
@@ -180,7 +195,8 @@ func (g *Gate) learnLocked(now time.Time, p Permit, o Outcome, running int) {
 		g.limit.sawPromptAnswer(now)
 	}
 	wasActive := g.limit.active()
-	g.limit.add(now, sample{latency: o.Latency, allowed: min(o.Allowed, maxAllowed), ahead: p.ahead, missed: o.Missed}, running)
+	allowed := max(o.Allowed, min(minAllowedFactor*g.unqueuedLatencyLocked(), g.cfg.Timeout))
+	g.limit.add(now, sample{latency: o.Latency, allowed: min(allowed, maxAllowed), ahead: p.ahead, missed: o.Missed}, running)
 	if !wasActive {
 		g.heldAt = now
 	}
