@@ -172,6 +172,7 @@ func TestThrottleTable(t *testing.T) {
 		_, err = c.Add(ctx, "k", 1)
 		wantError(t, err, nil, "format 2", "upgrade")
 		wantOne(t, s.Query(`SELECT format FROM "Limit"`), 2)
+		must(t, r.Exec(ctx, `DROP TABLE `+keyspace+`."Limit"`)) // its name is fixed, and -count shares the cluster
 	})
 	t.Run("another shape", func(t *testing.T) {
 		wantError(t, ttl.CreateTable(ctx, s, "kv"), nil, "app.kv has the wrong shape")
