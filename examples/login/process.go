@@ -74,6 +74,6 @@ func (p process) run(ctx context.Context, public, admin http.Handler) error {
 func (p process) newServer(handler http.Handler) *http.Server {
 	return &http.Server{
 		Handler: handler, ErrorLog: zap.NewStdLog(p.log), MaxHeaderBytes: 16 << 10,
-		ReadTimeout: readTimeout, WriteTimeout: shutdownTimeout, IdleTimeout: time.Minute,
+		ReadTimeout: readTimeout, WriteTimeout: shutdownTimeout, IdleTimeout: 2 * time.Minute,
 	}
 }

@@ -68,7 +68,8 @@ func run(address string) error {
 		return err
 	}
 	fmt.Printf("http://%s\n", listener.Addr())
-	server := &http.Server{Handler: http.MaxBytesHandler(api, 16<<10), ReadTimeout: requestTimeout}
+	// IdleTimeout outlasts a client's usual 90 s, or a connection could be closed just as a POST is sent on it.
+	server := &http.Server{Handler: http.MaxBytesHandler(api, 16<<10), ReadTimeout: requestTimeout, IdleTimeout: 2 * time.Minute}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {

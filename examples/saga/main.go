@@ -83,7 +83,7 @@ func listen() (*host, error) {
 		return nil, err
 	}
 	h := &host{mux: http.NewServeMux(), url: "http://" + listener.Addr().String()}
-	h.Server = &http.Server{Handler: h.mux, ReadTimeout: 10 * time.Second}
+	h.Server = &http.Server{Handler: h.mux, ReadTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	go func() { _ = h.Serve(listener) }() // until Close
 	return h, nil
 }

@@ -39,7 +39,7 @@ func newSagaGroup(t *testing.T, r *rig, members int) *sagaGroup {
 	must(t, err)
 	t.Cleanup(program.Close)
 	g := &sagaGroup{sagaParticipants: newSagaParticipants(t), t: t, program: program}
-	transport := &http.Transport{MaxIdleConnsPerHost: 64}
+	transport := &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 5 * time.Second} // so that no request meets a member's close
 	g.balancer = httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", g.next() },
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/cqlguard/cqlguard/integration/internal/child"
 	"github.com/cqlguard/cqlguard/integration/internal/repo"
@@ -63,7 +64,9 @@ type Site struct {
 
 // Open fills MySQL, and starts the processes and the load.
 func Open(ctx context.Context, cfg Config) (*Site, error) {
-	s := &Site{cfg: cfg, out: &lockedWriter{to: cfg.Out}, http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16}}}
+	// The client drops an idle connection first, because a POST that meets the server's close is not sent again.
+	transport := &http.Transport{MaxIdleConnsPerHost: 16, IdleConnTimeout: 5 * time.Second}
+	s := &Site{cfg: cfg, out: &lockedWriter{to: cfg.Out}, http: &http.Client{Transport: transport}}
 	schema, err := os.ReadFile(filepath.Join(cfg.Programs.source, "schema.sql"))
 	if err != nil {
 		return nil, err
