@@ -39,6 +39,10 @@ func guardedReader(t *testing.T, s *session.Session) reader {
 	return func(id int) error { return read(t, s, id) }
 }
 
+func readerWithin(t *testing.T, s *session.Session, timeout time.Duration) reader {
+	return func(id int) error { return s.Query(readName, id).Timeout(timeout).Exec(t.Context()) }
+}
+
 func gocqlReader(t *testing.T, c *fake.Cluster) reader {
 	cfg := gocql.NewCluster(c.Nodes()[0].IP())
 	cfg.Port, cfg.Dialer, cfg.Keyspace, cfg.Consistency, cfg.Logger = c.Port(), c, "app", gocql.LocalQuorum, log.New(io.Discard, "", 0)

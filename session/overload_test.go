@@ -272,7 +272,7 @@ func TestMaxCallsAndTimeoutCanBeAsLargeAsTheirTypes(t *testing.T) {
 		cfg := configFor(c)
 		cfg.MaxCalls = math.MaxInt
 		s, l := open(t, cfg), newLoad()
-		l.offer(0, 1200, 0, 2*sec, func(id int) error { return s.Query(readName, id).Timeout(math.MaxInt64).Exec(t.Context()) })
+		l.offer(0, 1200, 0, 2*sec, readerWithin(t, s, math.MaxInt64))
 		equal(t, "failures", len(l.wait().failed()), 0)
 	})
 }

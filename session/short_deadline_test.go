@@ -10,10 +10,6 @@ import (
 	"github.com/cqlguard/cqlguard/session"
 )
 
-func readerWithin(t *testing.T, s *session.Session, timeout time.Duration) reader {
-	return func(id int) error { return s.Query(readName, id).Timeout(timeout).Exec(t.Context()) }
-}
-
 // answerReadsAfter delays each read by least, and by a random time with the mean jitter. No queue forms.
 func answerReadsAfter(c *fake.Cluster, least, jitter time.Duration) {
 	for _, n := range c.Nodes() {
@@ -29,7 +25,7 @@ func TestCallersWithLittleTimeSetNoLimitForTheOthers(t *testing.T) {
 		c.Inject(fake.Scope{}, fake.Slow, 100*time.Millisecond)
 		time.Sleep(5 * sec)
 		l := newLoad()
-		l.offer(0, 30, 0, 600*time.Millisecond, func(id int) error { return s.Query(readName, id).Timeout(50 * time.Millisecond).Exec(t.Context()) })
+		l.offer(0, 30, 0, 600*time.Millisecond, readerWithin(t, s, 50*time.Millisecond))
 		atMost(t, "the calls that missed", 8, len(l.wait().failed()))
 		noFailures(t, readsAtOnce(t, s, 1000))
 		equal(t, "the limit", s.Stats().CallLimit, 8192)
