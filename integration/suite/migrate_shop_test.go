@@ -17,7 +17,7 @@ func TestShopMovesUnderLoad(t *testing.T) {
 	programs, err := shop.Build(t.Context(), t.TempDir())
 	must(t, err)
 	m := newSite(t).newMove(t, "DO 0") // the shop loads its own schema
-	ctx, cancel := context.WithTimeout(t.Context(), 6*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	site, err := shop.Open(ctx, shop.Config{Programs: programs, DB: m.db, DSN: m.dsn, URL: m.url, Customers: 50, Rate: 20, Out: t.Output()})
 	must(t, err)
